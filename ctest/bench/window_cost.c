@@ -1,0 +1,54 @@
+/* What AMD's API adds to a kernel, against clFinish and a bare read of the same threads on each side. */
+#include "amd.h"
+#include "timing.h"
+
+static rig bench;
+static cl_kernel kernel;
+static cl_perfcounter_amd counter;
+static int leaders[1024], leader_count, pairs_per_finish;
+
+static void finish_batch(int done) {
+    if ((done + 1) % pairs_per_finish == 0)
+        CHECK_OK(clFinish(bench.queue));
+}
+
+static void bare(int repeats) {
+    for (int i = 0; i < repeats; i++) {
+        enqueue_empty(bench.queue, kernel);
+        finish_batch(i);
+    }
+}
+
+static void finish_and_read(void) {
+    CHECK_OK(clFinish(bench.queue));
+    for (int i = 0; i < leader_count; i++)
+        read_bare_group(leaders[i]);
+}
+
+static void blocking(int repeats) {
+    for (int i = 0; i < repeats; i++) {
+        finish_and_read();
+        enqueue_empty(bench.queue, kernel);
+        finish_and_read();
+    }
+}
+
+static void queued(int repeats) {
+    for (int i = 0; i < repeats; i++) {
+        begin(&bench, 1, &counter);
+        enqueue_empty(bench.queue, kernel);
+        end(&bench, 1, &counter);
+        finish_batch(i);
+    }
+}
+
+CASE(begin_and_end) {
+    bench = open_rig(CL_DEVICE_TYPE_CPU, 0);
+    kernel = new_kernel(bench.program, "empty");
+    counter = new_counter(&bench, SOFTWARE, PAGE_FAULTS);
+    leader_count = open_bare_groups_on_workers(leaders, 1024, 1);
+    pairs_per_finish = (int)case_argument(0, 20);
+    contender ways[] = {{.run = bare}, {.run = blocking}, {.run = queued}};
+    race(ways, 3, 101, 200);
+    report("Begin/End pair, added / clFinish and read, added", ways[2].ns - ways[0].ns, ways[1].ns - ways[0].ns, 0.5);
+}

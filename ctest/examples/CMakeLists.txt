@@ -1,0 +1,1 @@
+add_program(two_kernels two_kernels.c OpenCL::OpenCL)

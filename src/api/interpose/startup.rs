@@ -1,0 +1,56 @@
+//! What happens when the library is loaded. It opens nothing and starts nothing.
+
+use super::session::START_FOLDER;
+use crate::api::guard;
+use crate::settings::{self, Settings};
+use crate::sys::library::{self, Library};
+use crate::sys::process;
+use std::ffi::{OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = on_load;
+
+extern "C" fn on_load() {
+    let _ = guard::boundary(|| {
+        if Settings::requested() {
+            START_FOLDER.get_or_init(|| std::env::current_dir().unwrap_or_default());
+        }
+        offer_as_layer()
+    });
+}
+
+/// Adds this file to `OPENCL_LAYERS`, where symbol interposition alone would miss calls: a program that
+/// takes its entry points from `dlsym`, or one that was linked with the loader ahead of us.
+fn offer_as_layer() -> Option<()> {
+    let own = library::own_file()?;
+    let global = Library::global();
+    let provider = |symbol| global.address(symbol).and_then(library::file_of);
+    // Only a copy that was loaded with the program is in its global scope.
+    if provider("clInitLayerWithProperties")? != own {
+        return None;
+    }
+    let layers = std::env::var_os(settings::LAYERS).unwrap_or_default();
+    let preloaded = lists(&process::setting("LD_PRELOAD").unwrap_or_default(), &own);
+    let wanted = preloaded || Settings::requested() || provider("clGetEventInfo")? != own;
+    let own = std::path::absolute(&own).ok()?;
+    if !wanted || lists(&layers, &own) || own.as_os_str().as_bytes().contains(&b':') {
+        return None;
+    }
+    // SAFETY: glibc defines this symbol as one byte.
+    if unsafe { *global.symbol::<*const c_char>("__libc_single_threaded")? } == 0 {
+        return None;
+    }
+    let layers = if layers.is_empty() { own.into() } else { [layers, own.into()].join(OsStr::new(":")) };
+    // SAFETY: the process has one thread, so nobody reads the environment meanwhile.
+    unsafe { std::env::set_var(settings::LAYERS, layers) };
+    Some(())
+}
+
+/// Whether a list of libraries names one with `file`'s name.
+fn lists(list: &OsStr, file: &Path) -> bool {
+    let mut entries = list.as_bytes().split(|byte| b": ".contains(byte));
+    entries.any(|entry| Path::new(OsStr::from_bytes(entry)).file_name() == file.file_name())
+}

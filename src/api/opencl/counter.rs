@@ -1,0 +1,137 @@
+//! What stands behind a counter handle: a description, and its place in its latest window.
+
+use super::failure::Failure;
+use super::in_flight;
+use super::placement::{Ordering, Placement};
+use crate::backend::{Delivery, Window};
+use crate::counter::{Counter, CounterId, Measurement, Reading};
+use crate::error::{Error, Result};
+use crate::profiler::{Profiler, Set};
+use crate::sync::lock;
+use crate::sys::opencl::{Device, Event, Queue, WaitList};
+use std::sync::{Arc, Mutex, OnceLock};
+
+type Outcome = OnceLock<Result<Measurement>>;
+
+#[derive(Clone)]
+enum Phase {
+    Open(Arc<dyn Window>),
+    Ended(Arc<Outcome>),
+}
+
+#[derive(Clone)]
+struct Membership {
+    /// Keeps the hardware open for the next Begin, until the set's last counter is released.
+    set: Arc<Set>,
+    slot: usize,
+    phase: Phase,
+}
+
+/// One counter of one device.
+pub struct PerfCounter {
+    pub profiler: Arc<Profiler>,
+    pub counter: Counter,
+    /// The block and event as the caller gave them.
+    pub id: Option<CounterId>,
+    pub register: u64,
+    membership: Mutex<Option<Membership>>,
+}
+
+impl PerfCounter {
+    /// Fails if `counter` cannot be counted.
+    pub fn new(
+        profiler: Arc<Profiler>,
+        counter: Counter,
+        id: Option<CounterId>,
+        register: u64,
+    ) -> Result<Self> {
+        profiler.backend().probe(&counter).map_err(|error| error.about(&counter.name))?;
+        Ok(Self { id: id.or(counter.id), profiler, counter, register, membership: Mutex::new(None) })
+    }
+
+    /// The result of the latest window. It never waits.
+    pub fn reading(&self) -> Result<Reading> {
+        let (outcome, slot) = match &*lock(&self.membership) {
+            None => return Err(Error::state("the counter has no value yet; enqueue Begin and End first")),
+            Some(Membership { phase: Phase::Open(_), .. }) => {
+                return Err(Error::lost("the counter's window is still open; enqueue End and wait for it"));
+            }
+            Some(Membership { phase: Phase::Ended(outcome), slot, .. }) => (Arc::clone(outcome), *slot),
+        };
+        if outcome.get().is_none() {
+            in_flight::sweep();
+        }
+        match outcome.get() {
+            None => {
+                Err(Error::lost("the counter's End has not run yet; wait for its event, or call clFinish"))
+            }
+            Some(Ok(measurement)) => Ok(measurement.readings[slot].clone()),
+            Some(Err(reason)) => Ok(Reading::lost(reason.clone())),
+        }
+    }
+
+    fn join(&self, membership: Membership) {
+        // The old membership may hold the last reference to a set, which is freed after the lock.
+        let _old = lock(&self.membership).replace(membership);
+    }
+}
+
+/// A checked Begin or End.
+pub struct Request<'a> {
+    pub queue: Queue,
+    pub device: Device,
+    /// At least one, all of `device`.
+    pub counters: Vec<Arc<PerfCounter>>,
+    pub wait: WaitList<'a>,
+}
+
+impl Request<'_> {
+    /// Opens one window for all the counters. Any that was open already starts again.
+    pub fn begin(&self) -> Result<Event, Failure> {
+        let mut distinct: Vec<&Counter> = self.counters.iter().map(|counter| &counter.counter).collect();
+        distinct.sort_unstable_by_key(|counter| &counter.name);
+        distinct.dedup_by_key(|counter| &counter.name);
+        let set = self.counters[0].profiler.set(&distinct);
+        let mut placement = self.placement();
+        let window = set.begin(&mut placement)?;
+        let event = placement.submit(self.wait, Ordering::Fenced)?;
+        for counter in &self.counters {
+            let slot = distinct.partition_point(|earlier| earlier.name < counter.counter.name);
+            counter.join(Membership { set: Arc::clone(&set), slot, phase: Phase::Open(Arc::clone(&window)) });
+        }
+        Ok(event)
+    }
+
+    /// Closes the counters' windows, with one read for each. Counters that are not named stay open.
+    pub fn end(&self) -> Result<Event, Failure> {
+        let mut windows: Vec<(Arc<dyn Window>, Arc<Outcome>)> = Vec::new();
+        let mut ended = Vec::with_capacity(self.counters.len());
+        for counter in &self.counters {
+            let Some(Membership { set, slot, phase: Phase::Open(window) }) =
+                lock(&counter.membership).clone()
+            else {
+                let name = &counter.counter.name;
+                return Err(
+                    Error::state(format!("{name} has no open window; enqueue Begin before End")).into()
+                );
+            };
+            let index =
+                windows.iter().position(|(known, _)| Arc::ptr_eq(known, &window)).unwrap_or_else(|| {
+                    windows.push((window, Arc::default()));
+                    windows.len() - 1
+                });
+            ended.push(Membership { set, slot, phase: Phase::Ended(Arc::clone(&windows[index].1)) });
+        }
+        let mut placement = self.placement();
+        for (window, outcome) in windows {
+            window.end(&mut placement, Delivery::new(move |result| drop(outcome.set(result))));
+        }
+        let event = placement.submit(self.wait, Ordering::Fenced)?;
+        self.counters.iter().zip(ended).for_each(|(counter, membership)| counter.join(membership));
+        Ok(event)
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::new(self.queue, self.device, self.queue.key() as u64)
+    }
+}

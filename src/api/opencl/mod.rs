@@ -1,0 +1,25 @@
+//! AMD's counter extension for OpenCL, and the queue commands that it is built from.
+
+mod abi;
+
+pub mod failure;
+
+pub mod in_flight;
+
+pub mod placement;
+
+pub mod own_events;
+
+mod counter;
+
+mod counter_exports;
+
+mod clock_mode;
+
+pub mod lookup;
+
+/// Lets go of the OpenCL objects that we no longer need, so that their queue and context can be freed.
+pub fn release_finished() {
+    in_flight::sweep();
+    own_events::sweep();
+}

@@ -1,0 +1,145 @@
+//! Which threads a set counts.
+
+use crate::counter::Scope;
+use crate::error::Error;
+use crate::sys::library;
+use crate::sys::threads::{self, StartRoutines, Starter, ThreadId};
+use std::io;
+use std::time::Duration;
+
+/// The threads whose work is counted.
+#[derive(Clone, Debug)]
+pub enum Coverage {
+    /// A runtime's workers.
+    Workers(WorkerPool),
+    /// Every thread, present and future.
+    Process,
+}
+
+impl Coverage {
+    /// The workers of `pool` if they can be told from the application's threads, else the process.
+    pub fn narrowest(pool: Option<WorkerPool>) -> Self {
+        match pool {
+            Some(pool) if pool.threads().is_ok() => Self::Workers(pool),
+            _ => Self::Process,
+        }
+    }
+
+    pub(super) fn scope(&self) -> Scope {
+        match self {
+            Self::Workers(_) => Scope::Workers,
+            Self::Process => Scope::Process,
+        }
+    }
+
+    pub(super) fn threads(&self) -> io::Result<Vec<ThreadId>> {
+        match self {
+            Self::Workers(pool) => pool.threads(),
+            Self::Process => threads::all(),
+        }
+    }
+}
+
+/// A runtime whose kernels are known to run only on a fixed pool of its own threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WorkerPool {
+    /// PoCL's threaded driver, with one worker for each compute unit.
+    Pocl {
+        /// How many compute units the device has.
+        compute_units: u32,
+    },
+    /// Mesa's llvmpipe under rusticl.
+    Llvmpipe,
+}
+
+impl WorkerPool {
+    /// The pool behind an OpenCL CPU device, if it is one that we know.
+    pub fn of(platform: &str, device: &str, compute_units: u32) -> Option<Self> {
+        // PoCL's other CPU drivers run kernels on the caller's thread or on TBB's.
+        let threaded = device.starts_with("pthread")
+            || (device.starts_with("cpu")
+                && !device.starts_with("cpu-minimal")
+                && !device.starts_with("cpu-tbb"));
+        match platform {
+            "Portable Computing Language" if threaded => Some(Self::Pocl { compute_units }),
+            "rusticl" if device.starts_with("llvmpipe") => Some(Self::Llvmpipe),
+            _ => None,
+        }
+    }
+
+    /// The whole pool, or an error: part of it would give partial sums.
+    fn threads(self) -> io::Result<Vec<ThreadId>> {
+        // A thread that was created a moment ago may not have run yet.
+        const ATTEMPTS: usize = 50;
+        if let Some(routines) = StartRoutines::new() {
+            for attempt in 1..=ATTEMPTS {
+                let (workers, undecided) = self.scan(&routines)?;
+                if !undecided || attempt == ATTEMPTS {
+                    if self.is_whole(&workers) {
+                        return Ok(workers.into_iter().map(|(thread, _)| thread).collect());
+                    }
+                    break;
+                }
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+        Err(io::Error::other(Error::unavailable("the runtime's worker threads cannot be found")))
+    }
+
+    /// The workers with their names, and whether any thread could not be judged yet.
+    fn scan(self, routines: &StartRoutines) -> io::Result<(Vec<(ThreadId, String)>, bool)> {
+        let libraries: &[&str] = match self {
+            Self::Pocl { .. } => &["libpocl"],
+            Self::Llvmpipe => &["libRusticlOpenCL", "libgallium", "pipe_swrast"],
+        };
+        let (mut workers, mut undecided) = (Vec::new(), false);
+        for thread in threads::all()? {
+            match routines.starter(thread) {
+                Starter::File(file)
+                    if libraries.iter().any(|name| library::name_starts_with(&file, name)) =>
+                {
+                    let name = match threads::name(thread) {
+                        Err(_) if !threads::is_alive(thread) => continue,
+                        name => name?,
+                    };
+                    // Mesa's queue and cache threads compile and copy, but run no kernel.
+                    if self != Self::Llvmpipe
+                        || !(name.starts_with("rusticl queue") || name.contains("disk$"))
+                    {
+                        workers.push((thread, name));
+                    }
+                }
+                Starter::NotYetKnown => undecided = true,
+                _ => {}
+            }
+        }
+        Ok((workers, undecided))
+    }
+
+    fn is_whole(self, workers: &[(ThreadId, String)]) -> bool {
+        match self {
+            Self::Pocl { compute_units } => workers.len() >= compute_units.max(1) as usize,
+            // With LP_NUM_THREADS=0 there is no pool, and kernels run on the queue's thread.
+            Self::Llvmpipe => workers.iter().any(|(_, name)| name.starts_with("llvmpipe-")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_drivers_with_a_pool_of_their_own_are_narrowed() {
+        let pocl = |device| WorkerPool::of("Portable Computing Language", device, 2);
+        assert!(pocl("pthread-haswell").is_some() && pocl("cpu-haswell").is_some());
+        assert!(pocl("basic-haswell").is_none() && pocl("cpu-minimal-haswell").is_none());
+        assert_eq!(WorkerPool::of("Oclgrind", "Oclgrind Simulator", 1), None);
+    }
+
+    #[test]
+    fn a_pool_that_is_not_there_widens_to_the_process() {
+        let coverage = Coverage::narrowest(Some(WorkerPool::Pocl { compute_units: 2 }));
+        assert_eq!(coverage.scope(), Scope::Process);
+    }
+}

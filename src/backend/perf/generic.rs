@@ -1,0 +1,101 @@
+//! perf's generic hardware, software and cache events.
+
+use super::event::Event;
+use crate::names;
+use crate::sys::perf::Encoding;
+use perf_event_open_sys::bindings as abi;
+
+/// Each row is `config`, then the name and its aliases, then the description.
+type Row = (u64, &'static [&'static str], &'static str);
+
+#[rustfmt::skip]
+const HARDWARE: &[Row] = &[
+    (0, &["cycles", "cpu-cycles"], "Core clock cycles"),
+    (1, &["instructions"], "Instructions retired"),
+    (2, &["cache-references"], "Cache accesses, usually of the last level"),
+    (3, &["cache-misses"], "Cache misses, usually of the last level"),
+    (4, &["branch-instructions", "branches"], "Branches retired"),
+    (5, &["branch-misses"], "Branches that were predicted wrongly"),
+    (6, &["bus-cycles"], "Bus clock cycles"),
+    (7, &["stalled-cycles-frontend", "idle-cycles-frontend"], "Cycles in which no instruction could be issued"),
+    (8, &["stalled-cycles-backend", "idle-cycles-backend"], "Cycles in which no instruction could retire"),
+    (9, &["ref-cycles"], "Cycles of a clock that ignores frequency scaling"),
+];
+
+#[rustfmt::skip]
+const SOFTWARE: &[Row] = &[
+    (0, &["cpu-clock"], "Processor time by the per-CPU timer, system calls included"),
+    (1, &["task-clock"], "Time for which the threads were running, system calls included"),
+    (2, &["page-faults", "faults"], "Page faults"),
+    (3, &["context-switches", "cs"], "Times that a thread left its processor"),
+    (4, &["cpu-migrations", "migrations"], "Times that a thread moved to another processor"),
+    (5, &["minor-faults"], "Page faults that needed no I/O"),
+    (6, &["major-faults"], "Page faults that needed I/O"),
+    (7, &["alignment-faults"], "Unaligned accesses that the kernel had to mend"),
+    (8, &["emulation-faults"], "Instructions that the kernel had to emulate"),
+    (11, &["cgroup-switches"], "Context switches to a task of another control group"),
+];
+
+/// In the kernel's order: the name, what it stands for, and the operations that make sense for it.
+#[rustfmt::skip]
+const CACHES: &[(&str, &str, &[usize])] = &[
+    ("L1-dcache", "level 1 data cache", &[0, 1, 2]),
+    ("L1-icache", "level 1 instruction cache", &[0, 2]),
+    ("LLC", "last level cache", &[0, 1, 2]),
+    ("dTLB", "data TLB", &[0, 1, 2]),
+    ("iTLB", "instruction TLB", &[0]),
+    ("branch", "branch predictor", &[0]),
+    ("node", "local memory node", &[0, 1, 2]),
+];
+
+/// In the kernel's order: singular and plural.
+const OPERATIONS: [(&str, &str); 3] = [("load", "loads"), ("store", "stores"), ("prefetch", "prefetches")];
+
+/// Every generic event.
+pub fn all() -> impl Iterator<Item = Event> {
+    named().map(|(kind, row)| from_row(kind, row)).chain(cache_events())
+}
+
+/// The generic event with this name or alias.
+pub fn find(name: &str) -> Option<Event> {
+    named()
+        .find(|(_, (_, aliases, _))| aliases.iter().any(|alias| names::same(alias, name)))
+        .map(|(kind, row)| from_row(kind, row))
+        .or_else(|| cache_events().find(|event| names::same(&event.name, name)))
+}
+
+fn named() -> impl Iterator<Item = (u32, &'static Row)> {
+    let hardware = HARDWARE.iter().map(|row| (abi::PERF_TYPE_HARDWARE, row));
+    hardware.chain(SOFTWARE.iter().map(|row| (abi::PERF_TYPE_SOFTWARE, row)))
+}
+
+fn from_row(kind: u32, &(config, aliases, description): &Row) -> Event {
+    let mut event = user_space_event(aliases[0].to_owned(), description.to_owned(), kind, config);
+    match aliases[0] {
+        "cpu-clock" | "task-clock" => event.unit = "ns",
+        // These happen only inside the kernel: without it they would open and read 0.
+        "context-switches" | "cpu-migrations" | "cgroup-switches" => event.encoding.exclude_kernel = false,
+        _ => {}
+    }
+    event
+}
+
+fn cache_events() -> impl Iterator<Item = Event> {
+    CACHES.iter().enumerate().flat_map(|(cache, &(prefix, meaning, operations))| {
+        operations.iter().flat_map(move |&operation| {
+            let (one, many) = OPERATIONS[operation];
+            let accesses = (format!("{prefix}-{many}"), format!("Accesses to the {meaning} by {many}"));
+            let misses = (format!("{prefix}-{one}-misses"), format!("Misses in the {meaning} by {many}"));
+            [accesses, misses].into_iter().enumerate().map(move |(result, (name, description))| {
+                let config = (cache | operation << 8 | result << 16) as u64;
+                user_space_event(name, description, abi::PERF_TYPE_HW_CACHE, config)
+            })
+        })
+    })
+}
+
+/// Leaving out the kernel needs no privilege, so a name means the same for every user.
+fn user_space_event(name: String, description: String, kind: u32, config: u64) -> Event {
+    let encoding = Encoding { kind, config: [config, 0, 0], exclude_user: false, exclude_kernel: true };
+    Event { name, unit: "count", description, encoding }
+}

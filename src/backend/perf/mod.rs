@@ -1,0 +1,75 @@
+//! CPU counters, from Linux's perf_event.
+
+mod coverage;
+mod event;
+mod generic;
+mod refusal;
+mod set;
+mod tally;
+mod window;
+
+pub use coverage::{Coverage, WorkerPool};
+
+use super::{Backend, Collector};
+use crate::counter::{Counter, CounterId};
+use crate::error::Result;
+use event::Event;
+use set::EventSet;
+use std::sync::Arc;
+use window::{Activity, PerfCollector};
+
+/// The counters of some threads of this process.
+pub struct Perf {
+    coverage: Coverage,
+    activity: Arc<Activity>,
+}
+
+impl Perf {
+    /// It opens nothing until a counter is probed or opened.
+    pub fn new(coverage: Coverage) -> Self {
+        Self { coverage, activity: Arc::default() }
+    }
+
+    fn describe(&self, event: Event) -> Counter {
+        event.into_counter(self.coverage.scope())
+    }
+}
+
+impl Backend for Perf {
+    fn catalog(&self) -> Result<Vec<Counter>> {
+        Ok(generic::all().map(|event| self.describe(event)).collect())
+    }
+
+    fn find(&self, name: &str) -> Result<Counter> {
+        Event::parse(name).map(|event| self.describe(event))
+    }
+
+    fn find_id(&self, id: CounterId) -> Result<Counter> {
+        Event::with_id(id).map(|event| self.describe(event))
+    }
+
+    fn probe(&self, counter: &Counter) -> Result<()> {
+        set::probe(&Event::parse(&counter.name)?)
+    }
+
+    fn default_names(&self) -> Vec<String> {
+        [
+            "task-clock",
+            "cycles",
+            "instructions",
+            "cache-misses",
+            "branch-misses",
+            "page-faults",
+            "context-switches",
+        ]
+        .map(String::from)
+        .into()
+    }
+
+    fn open(&self, counters: &[Counter]) -> Result<Arc<dyn Collector>> {
+        let events =
+            counters.iter().map(|counter| Event::parse(&counter.name)).collect::<Result<Vec<_>>>()?;
+        let set = EventSet::open(&events, &self.coverage)?;
+        Ok(Arc::new(PerfCollector::new(set, Arc::clone(&self.activity))))
+    }
+}

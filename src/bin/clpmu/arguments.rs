@@ -1,0 +1,89 @@
+//! The command line.
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use clpmu::report::{Format, Grouping};
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+const EXAMPLES: &str = "\
+Examples:
+  clpmu stat -- ./app                          time and a useful set of counters for each kernel
+  clpmu stat -e cycles,page-faults -- ./app    the counters that you name
+  clpmu list 'cache*'                          which counters there are, and which work here
+  clpmu check                                  what works on this machine, and how to mend the rest";
+
+/// Performance counters for each kernel of an OpenCL program
+#[derive(Parser)]
+#[command(name = "clpmu", version, after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub verb: Verb,
+}
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Run a program and report the counters of its kernels
+    Stat(Stat),
+    /// Show each device's counters, and whether they work here
+    List(List),
+    /// Show what works on this machine, what does not, and the fix
+    Check(OutputOptions),
+}
+
+#[derive(Args)]
+pub struct Stat {
+    #[command(flatten)]
+    pub collection: Collection,
+    #[command(flatten)]
+    pub view: View,
+    #[command(flatten)]
+    pub output: OutputOptions,
+}
+
+#[derive(Args)]
+pub struct List {
+    /// Show only counters whose name contains this, or matches it if it has * or ?
+    pub pattern: Option<String>,
+    #[command(flatten)]
+    pub output: OutputOptions,
+}
+
+/// What to run and what to count.
+#[derive(Args)]
+pub struct Collection {
+    /// The counters, with commas between them [default: $CLPMU_EVENTS, or a set for each device]
+    #[arg(short, long, value_name = "A,B")]
+    pub events: Vec<String>,
+    /// Leave the program's timing alone; launches that cannot be told apart are marked
+    #[arg(long)]
+    pub no_serialize: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
+}
+
+/// What a report's rows stand for.
+#[derive(Args)]
+pub struct View {
+    /// One row for each launch
+    #[arg(long)]
+    pub per_launch: bool,
+    /// In CSV and JSON, one row for each kernel name, or for each of its builds and work sizes
+    #[arg(long, default_value = "name", conflicts_with = "per_launch",
+          value_parser = PossibleValuesParser::new(["name", "variant"])
+              .map(|word| if word == "name" { Grouping::Name } else { Grouping::Variant }))]
+    pub by: Grouping,
+}
+
+/// Where a report goes.
+#[derive(Args)]
+pub struct OutputOptions {
+    /// The report's format [default: by the file's ending, or table]
+    #[arg(long, ignore_case = true,
+          value_parser = PossibleValuesParser::new(Format::NAMES.map(|(name, _)| name)).try_map(|name| Format::parse(&name)))]
+    pub format: Option<Format>,
+    /// Write the report to this file; - is stdout
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}

@@ -1,0 +1,108 @@
+//! Running a program with the library inside it.
+
+use crate::arguments::Collection;
+use crate::library_path;
+use clpmu::error::{Error, ErrorKind, Result};
+use clpmu::profiler::{self, Profiler};
+use clpmu::report::text;
+use clpmu::settings::{self, Settings};
+use clpmu::sys::child;
+use clpmu::{logging, names};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
+use tempfile::TempDir;
+
+/// A checked request to run a program.
+pub struct Launcher<'a> {
+    collection: &'a Collection,
+    counters: Vec<String>,
+    library: PathBuf,
+    /// Private to this run, and removed with it.
+    pub scratch: TempDir,
+}
+
+impl<'a> Launcher<'a> {
+    /// Fails on anything that can be known to be wrong before the program starts.
+    pub fn new(collection: &'a Collection) -> Result<Self> {
+        let inherited = Settings::from_environment(Path::new(""))?.counters;
+        let counters = match &collection.events[..] {
+            [] => inherited,
+            lists => settings::counter_list(&lists.join(",")).map_err(|error| error.about("-e"))?,
+        };
+        check_names(&counters)?;
+        let scratch = tempfile::Builder::new().prefix("clpmu-").tempdir().map_err(|error| {
+            Error::system(format!("cannot make a temporary folder: {error}; set TMPDIR to a writable one"))
+        })?;
+        let library = preloadable(library_path::find()?, scratch.path())?;
+        Ok(Self { collection, counters, library, scratch })
+    }
+
+    /// Runs the program, which records into `folder`. One that cannot start gets the status that a
+    /// shell would give, as an error.
+    pub fn run(&self, folder: &Path) -> Result<ExitStatus, ExitStatus> {
+        let mut command = Command::new(&self.collection.command[0]);
+        command.args(&self.collection.command[1..]);
+        command.env(settings::EVENTS, self.counters.join(","));
+        command.env(settings::OUTPUT, std::path::absolute(folder).unwrap_or(folder.into()).join(""));
+        if self.collection.no_serialize {
+            command.env(settings::SERIALIZE, "0");
+        }
+        // Both routes: the layer sees programs that use dlsym, and preloading sees loaders without layers.
+        for variable in ["LD_PRELOAD", settings::LAYERS] {
+            command.env(variable, put_first(self.library.as_os_str(), variable));
+        }
+        // AddressSanitizer otherwise refuses to start behind a preloaded library.
+        command.env("ASAN_OPTIONS", put_first("verify_asan_link_order=0".as_ref(), "ASAN_OPTIONS"));
+        child::run(&mut command).map_err(|error| {
+            let program = self.collection.command[0].to_string_lossy();
+            logging::tell_user(&format_args!("cannot run '{}': {error}", text::printable(&program)));
+            ExitStatus::from_raw(if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 } << 8)
+        })
+    }
+}
+
+fn put_first(item: &OsStr, variable: &str) -> OsString {
+    let rest = std::env::var_os(variable).filter(|rest| !rest.is_empty());
+    rest.map_or(item.to_owned(), |rest| [item, &rest].join(OsStr::new(":")))
+}
+
+/// `LD_PRELOAD` splits at spaces and colons, so a path with either needs a link.
+fn preloadable(library: PathBuf, scratch: &Path) -> Result<PathBuf> {
+    let is_plain = |path: &Path| !path.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte));
+    if is_plain(&library) {
+        return Ok(library);
+    }
+    let link = scratch.join("libclpmu.so");
+    if is_plain(&link) && std::os::unix::fs::symlink(&library, &link).is_ok() {
+        return Ok(link);
+    }
+    Err(Error::invalid(format!(
+        "{} cannot be preloaded, as its path has a space or a colon; set TMPDIR to a folder that has neither",
+        library.display()
+    )))
+}
+
+/// Fails on a name that no device knows.
+pub fn check_names(counters: &[String]) -> Result<()> {
+    let host = profiler::host();
+    // Starting the OpenCL drivers is slow, and CPU counters do not need it.
+    let mut devices: Option<Vec<Arc<Profiler>>> = None;
+    for name in counters {
+        let Err(on_host) = host.backend().find(name) else { continue };
+        let devices = devices.get_or_insert_with(profiler::all_devices);
+        if devices.iter().any(|device| device.backend().find(name).is_ok()) {
+            continue;
+        }
+        if on_host.kind() != ErrorKind::Unknown {
+            return Err(on_host);
+        }
+        let known: Vec<_> =
+            devices.iter().flat_map(|device| device.backend().catalog().unwrap_or_default()).collect();
+        return Err(names::unknown_counter(name, known.iter().map(|counter| counter.name.as_str())));
+    }
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! `clpmu list`: each device's counters, and whether they work here.
+
+use crate::arguments::List;
+use crate::output::{Output, Stream};
+use clpmu::error::{Error, Result};
+use clpmu::logging::tell_user;
+use clpmu::names;
+use clpmu::profiler::{self, Column, Profiler};
+use clpmu::report::Align::Left;
+use clpmu::report::{Cell, Footnotes, Format, Grid, Rows, text};
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+const COLUMNS: [&str; 9] =
+    ["device", "counter", "block", "event", "unit", "scope", "available", "reason", "description"];
+
+pub fn run(arguments: &List) -> Result<ExitCode> {
+    let output = Output::open(&arguments.output, Stream::Stdout)?;
+    let pattern = arguments.pattern.as_deref().unwrap_or_default();
+    let devices = profiler::all_devices();
+    let listed: Vec<(&str, Vec<Column>)> =
+        devices.iter().map(|device| (device.name(), matching(device, pattern))).collect();
+    if listed.iter().all(|(_, columns)| columns.is_empty()) {
+        tell_user(&format_args!("no counter matches '{}'; try a shorter pattern", text::printable(pattern)));
+    }
+    let format = output.format;
+    output.write(|out| {
+        if format == Format::Table { write_table(&listed, out) } else { write_rows(&listed, format, out) }
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The counters of `device` that match `pattern`, each of them probed.
+pub fn matching(device: &Profiler, pattern: &str) -> Vec<Column> {
+    let backend = device.backend();
+    let mut counters = match backend.catalog() {
+        Ok(counters) => counters,
+        Err(reason) => return vec![Column::unresolved(Column::EVERY_COUNTER, reason)],
+    };
+    counters.retain(|counter| names::search(pattern, &counter.name));
+    if counters.is_empty() {
+        // An alias, or a form that no list could hold.
+        counters.extend(backend.find(pattern));
+    }
+    counters.into_iter().map(|counter| Column { refusal: backend.probe(&counter).err(), counter }).collect()
+}
+
+fn write_rows(listed: &[(&str, Vec<Column>)], format: Format, out: &mut dyn Write) -> io::Result<()> {
+    let mut rows = Rows::new(format, COLUMNS, out)?;
+    for (device, columns) in listed {
+        for Column { counter, refusal } in columns {
+            rows.row([
+                (*device).into(),
+                counter.name.as_str().into(),
+                counter.id.map(|id| id.block).into(),
+                counter.id.map(|id| id.event).into(),
+                counter.unit.as_str().into(),
+                counter.scope.name().into(),
+                Cell::Flag(refusal.is_none()),
+                refusal.as_ref().map_or("", Error::message).into(),
+                counter.description.as_str().into(),
+            ])?;
+        }
+    }
+    rows.finish()
+}
+
+fn write_table(listed: &[(&str, Vec<Column>)], out: &mut dyn Write) -> io::Result<()> {
+    let mut notes = Footnotes::default();
+    for (device, columns) in listed.iter().filter(|(_, columns)| !columns.is_empty()) {
+        writeln!(out, "\n{}", text::wrapped("Device: ", device))?;
+        let titles = ["counter", "block", "event", "unit", "scope", "available", "description"];
+        let mut grid = Grid::new(titles.map(|title| (title, Left))).with_open_end();
+        for Column { counter, refusal } in columns {
+            let hex = |number: Option<u64>| number.map_or("-".to_owned(), |number| format!("{number:#x}"));
+            grid.row([
+                &counter.name,
+                &hex(counter.id.map(|id| id.block)),
+                &hex(counter.id.map(|id| id.event)),
+                &counter.unit,
+                counter.scope.name(),
+                &notes.mark(&refusal.is_none().to_string(), refusal.as_ref().map(Error::message)),
+                &counter.description,
+            ]);
+        }
+        grid.flush(out)?;
+    }
+    notes.write(out)
+}

@@ -1,0 +1,43 @@
+//! The `clpmu` command.
+
+#![forbid(unsafe_code)]
+
+mod arguments;
+
+mod output;
+
+mod library_path;
+
+mod launcher;
+
+mod recordings;
+
+mod check;
+
+mod list;
+
+mod stat;
+
+use arguments::{Arguments, Verb};
+use clap::Parser;
+use clpmu::error::ErrorKind;
+use clpmu::logging;
+use clpmu::report::text;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let verb = Arguments::parse().verb;
+    if !matches!(verb, Verb::Check(_)) {
+        logging::init();
+    }
+    let outcome = match verb {
+        Verb::List(arguments) => list::run(&arguments),
+        Verb::Check(arguments) => check::run(&arguments),
+        Verb::Stat(arguments) => stat::run(&arguments),
+    };
+    outcome.unwrap_or_else(|error| {
+        logging::tell_user(&text::printable(error.message()));
+        // 2 is also what a mistake in the arguments gives.
+        ExitCode::from(if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Unknown) { 2 } else { 1 })
+    })
+}

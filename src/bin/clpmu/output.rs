@@ -1,0 +1,51 @@
+//! Where the command's report goes.
+
+use crate::arguments::OutputOptions;
+use clpmu::error::{Error, Result};
+use clpmu::report::{Destination, Format};
+use std::io::{self, BufWriter, Write};
+
+/// A standard stream.
+#[derive(Clone, Copy)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// A report's format and place.
+pub struct Output {
+    pub format: Format,
+    file: Option<Destination>,
+    stream: Stream,
+}
+
+impl Output {
+    /// Fails now if the file cannot be written later. With no file, the report goes to `default`.
+    pub fn open(options: &OutputOptions, default: Stream) -> Result<Self> {
+        let format = options.format.unwrap_or(Format::for_file(options.output.as_deref()));
+        Ok(match options.output.as_deref() {
+            None => Self { format, file: None, stream: default },
+            Some(dash) if dash.as_os_str() == "-" => Self { format, file: None, stream: Stream::Stdout },
+            Some(path) => Self { format, file: Some(Destination::open(path)?), stream: default },
+        })
+    }
+
+    /// Writes the report.
+    pub fn write(self, report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        if let Some(file) = self.file {
+            return file.write(report);
+        }
+        let stream: Box<dyn Write> = match self.stream {
+            Stream::Stdout => Box::new(io::stdout()),
+            Stream::Stderr => Box::new(io::stderr()),
+        };
+        let mut out = BufWriter::with_capacity(1 << 16, stream);
+        match report(&mut out).and_then(|()| out.flush()) {
+            // A reader such as `head` has seen enough.
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(Error::system(format!("cannot write the report: {error}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! `clpmu stat`: record into a temporary folder, then report it.
+
+use crate::arguments::Stat;
+use crate::launcher::Launcher;
+use crate::output::{Output, Stream};
+use crate::recordings;
+use clpmu::error::Result;
+use clpmu::logging::tell_user;
+use clpmu::record;
+use clpmu::report::Format;
+use clpmu::sys::child;
+use std::process::{ExitCode, ExitStatus};
+
+pub fn run(arguments: &Stat) -> Result<ExitCode> {
+    child::exit_like(measure(arguments)?)
+}
+
+fn measure(arguments: &Stat) -> Result<ExitStatus> {
+    let launcher = Launcher::new(&arguments.collection)?;
+    let output = Output::open(&arguments.output, Stream::Stderr)?;
+    let folder = launcher.scratch.path();
+    let status = match launcher.run(folder) {
+        Ok(status) => status,
+        Err(not_started) => return Ok(not_started),
+    };
+    let files = record::files_in(folder)?;
+    // CSV or JSON on stderr must stay readable by a program.
+    if files.is_empty() && (output.format == Format::Table || arguments.output.output.is_some()) {
+        tell_user(
+            &"the program launched no OpenCL kernel; `clpmu check` shows the devices that it could use",
+        );
+    }
+    if let Err(error) = recordings::report(files, &arguments.view, output) {
+        let kept = launcher.scratch.keep();
+        let error = error.about(format_args!("the results are kept in {}", kept.display()));
+        if status.success() {
+            return Err(error);
+        }
+        tell_user(&error);
+    }
+    Ok(status)
+}

@@ -1,0 +1,176 @@
+//! Counter names as people type them.
+
+use crate::error::{Error, Result};
+
+/// The longest counter list that is accepted, in bytes.
+pub const MAX_LIST_BYTES: usize = 64 * 1024;
+
+/// Splits a counter list at commas and line ends, and drops blanks and repeats.
+///
+/// A comma between slashes belongs to the name, as in `cpu/event=0x3c,umask=1/`.
+pub fn split_list(text: &str) -> Result<Vec<String>> {
+    if text.len() > MAX_LIST_BYTES {
+        return Err(Error::invalid(format!(
+            "the counter list has {} bytes and the limit is {MAX_LIST_BYTES}; ask for fewer counters",
+            text.len()
+        )));
+    }
+    let text = text.trim_start_matches('\u{feff}');
+    let mut names: Vec<String> = Vec::new();
+    let mut seen = std::collections::HashSet::new();
+    let mut open_slash = None;
+    let mut start = 0;
+    for (at, character) in text.char_indices().chain([(text.len(), '\n')]) {
+        match (character, open_slash) {
+            ('/', None) => open_slash = Some(at),
+            ('/', Some(_)) => open_slash = None,
+            ('\n' | '\r', Some(slash)) => {
+                return Err(Error::invalid(format!(
+                    "the '/' at character {} of the counter list is never closed; write pmu/event/",
+                    text[..slash].chars().count() + 1
+                )));
+            }
+            (',' | '\n' | '\r', None) => {
+                let name = text[start..at].trim();
+                if !name.is_empty() && seen.insert(fold(name)) {
+                    names.push(name.to_owned());
+                }
+                start = at + 1;
+            }
+            _ => {}
+        }
+    }
+    Ok(names)
+}
+
+/// The form in which names are compared: letter case and `_` or a space for `-` make no difference.
+pub fn fold(name: &str) -> String {
+    name.trim().chars().map(fold_character).collect()
+}
+
+/// Whether `left` and `right` are the same name once folded.
+pub fn same(left: &str, right: &str) -> bool {
+    left.trim().chars().map(fold_character).eq(right.trim().chars().map(fold_character))
+}
+
+fn fold_character(character: char) -> char {
+    match character {
+        '_' | ' ' => '-',
+        other => other.to_ascii_lowercase(),
+    }
+}
+
+/// Whether `name` matches `pattern`: as a whole if the pattern has `*` or `?`, else anywhere.
+pub fn search(pattern: &str, name: &str) -> bool {
+    let (pattern, name) = (fold(pattern), fold(name));
+    if pattern.contains(['*', '?']) { glob(&pattern, &name) } else { name.contains(&pattern) }
+}
+
+/// Whether all of `text` matches `pattern`, in which `*` stands for any run and `?` for one character.
+pub fn glob(pattern: &str, text: &str) -> bool {
+    let (pattern, text): (Vec<char>, Vec<char>) = (pattern.chars().collect(), text.chars().collect());
+    let (mut in_pattern, mut in_text) = (0, 0);
+    let mut last_star = None;
+    while in_text < text.len() {
+        match pattern.get(in_pattern) {
+            Some('*') => {
+                in_pattern += 1;
+                last_star = Some((in_pattern, in_text));
+            }
+            Some(&wanted) if wanted == '?' || wanted == text[in_text] => {
+                in_pattern += 1;
+                in_text += 1;
+            }
+            _ => {
+                let Some((after_star, tried)) = last_star else { return false };
+                (in_pattern, in_text) = (after_star, tried + 1);
+                last_star = Some((in_pattern, in_text));
+            }
+        }
+    }
+    pattern[in_pattern..].iter().all(|&rest| rest == '*')
+}
+
+/// The error for a name that is none of `known`, with the nearest of them.
+pub fn unknown_counter<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+    let hint = match nearest(name, known).as_slice() {
+        [] if name.trim().contains([' ', ';', '\t']) => "separate counters with commas. ".to_owned(),
+        [] => String::new(),
+        near => format!("did you mean {}? ", near.join(", ")),
+    };
+    Error::unknown(format!("no counter is called '{name}'; {hint}`clpmu list` shows them all"))
+}
+
+fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    const MOST: usize = 3;
+    const LONGEST_TYPO: usize = 128;
+    let wanted = fold(name);
+    if wanted.len() > LONGEST_TYPO {
+        return Vec::new();
+    }
+    let allowed = (wanted.len() / 3).max(2);
+    let mut ranked: Vec<(usize, usize, &str)> = known
+        .into_iter()
+        .filter_map(|candidate| {
+            let folded = fold(candidate);
+            let rank = match strsim::osa_distance(&wanted, &folded) {
+                edits if edits <= allowed => edits,
+                _ if wanted.len() >= 4 && folded.contains(&wanted) => allowed + 1,
+                _ => return None,
+            };
+            Some((rank, candidate.len(), candidate))
+        })
+        .collect();
+    ranked.sort_unstable();
+    ranked.dedup();
+    ranked.into_iter().take(MOST).map(|(_, _, candidate)| candidate).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn lists_tolerate_how_people_type() {
+        let names = split_list("\u{feff} Page_Faults ,cycles,\r\npage-faults,,").unwrap();
+        assert_eq!(names, ["Page_Faults", "cycles"]);
+    }
+
+    #[test]
+    fn commas_between_slashes_stay_in_the_name() {
+        let names = split_list("cpu/event=0x3c,umask=1/u,cs").unwrap();
+        assert_eq!(names, ["cpu/event=0x3c,umask=1/u", "cs"]);
+    }
+
+    #[test]
+    fn an_open_slash_is_refused_with_its_place() {
+        let error = split_list("cs,cpu/event=1,cycles").unwrap_err();
+        assert!(error.message().contains("character 7"), "{error}");
+    }
+
+    #[test]
+    fn a_typo_gets_the_nearest_names_first() {
+        let known = ["cycles", "major-faults", "page-faults", "task-clock"];
+        assert_eq!(nearest("page-fualts", known), ["page-faults"]);
+        assert_eq!(nearest("faults", known), ["page-faults", "major-faults"]);
+        assert!(nearest("zzz", known).is_empty());
+    }
+
+    #[test]
+    fn patterns_match_whole_names_only_with_wildcards() {
+        assert!(search("FAULT", "page-faults"));
+        assert!(search("page_*s", "page-faults"));
+        assert!(!search("fault*", "page-faults"));
+        assert!(glob("a*b?c*", "aXbbYc"));
+    }
+
+    proptest! {
+        #[test]
+        fn splitting_again_changes_nothing(text in "[a-cA_ ,/\r\né=-]{0,40}") {
+            if let Ok(names) = split_list(&text) {
+                prop_assert_eq!(split_list(&names.join(",")).unwrap(), names);
+            }
+        }
+    }
+}

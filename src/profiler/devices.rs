@@ -1,0 +1,48 @@
+//! Choosing the back end for a device.
+
+use super::Profiler;
+use crate::backend::perf::{Coverage, Perf, WorkerPool};
+use crate::backend::unsupported::Unsupported;
+use crate::error::Error;
+use crate::sync::lock;
+use crate::sys::opencl::{Code, Device, Runtime};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+/// This process's CPU counters, with no OpenCL involved.
+pub fn host() -> Arc<Profiler> {
+    Profiler::new("host CPU".to_owned(), Perf::new(Coverage::Process))
+}
+
+/// The one profiler of an OpenCL device and of all its sub-devices.
+pub fn for_opencl_device(device: Device) -> Result<Arc<Profiler>, Code> {
+    static KNOWN: Mutex<BTreeMap<usize, Arc<Profiler>>> = Mutex::new(BTreeMap::new());
+    let device = device.root();
+    if let Some(known) = lock(&KNOWN).get(&device.key()) {
+        return Ok(Arc::clone(known));
+    }
+    let profiler = choose_backend(device)?;
+    Ok(Arc::clone(lock(&KNOWN).entry(device.key()).or_insert(profiler)))
+}
+
+/// Every OpenCL device, and the host's processor if it is not among them.
+pub fn all_devices() -> Vec<Arc<Profiler>> {
+    let devices = Runtime::ambient().map(Device::all).unwrap_or_default();
+    let mut profilers: Vec<_> = devices.iter().filter_map(|&device| for_opencl_device(device).ok()).collect();
+    profilers.extend((!devices.iter().any(|device| device.is_cpu())).then(host));
+    profilers
+}
+
+fn choose_backend(device: Device) -> Result<Arc<Profiler>, Code> {
+    let name = device.name()?.trim().to_owned();
+    let platform = device.platform_name()?;
+    if device.is_cpu() {
+        let pool = WorkerPool::of(&platform, &name, device.compute_units()?);
+        return Ok(Profiler::new(name, Perf::new(Coverage::narrowest(pool))));
+    }
+    let reason = Error::unavailable(format!(
+        "clpmu has no back end for this device of '{platform}', and CPU counters do not describe it; \
+         run the kernel on a CPU device to count it"
+    ));
+    Ok(Profiler::new(name, Unsupported(reason)))
+}

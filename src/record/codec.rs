@@ -1,0 +1,94 @@
+//! The bytes of a recording: its header, record tags, and how numbers and text are written.
+
+/// The first bytes of every file.
+pub const MAGIC: [u8; 8] = *b"\x89clpmu\r\n";
+/// The format that this release writes, and the newest that it reads.
+pub const VERSION: u64 = 1;
+/// The magic, the version, and the number of launches that were enqueued.
+pub const HEADER_BYTES: usize = 24;
+/// Which 64-bit word of the header counts the enqueued launches.
+pub const ENQUEUED_WORD: usize = 2;
+
+/// The longest record body.
+pub const MAX_RECORD_BYTES: usize = 1 << 20;
+/// The longest text. Longer text is cut when it is written.
+pub const MAX_TEXT_BYTES: usize = 64 << 10;
+/// How many kernels, and how many reasons, are defined at a time. A later definition takes over an id.
+pub const MAX_DEFINITIONS: usize = 4096;
+
+/// The first byte of a record. Zero is space that was reserved and never written.
+pub mod tag {
+    pub const PROCESS: u8 = 1;
+    pub const DEVICE: u8 = 2;
+    pub const KERNEL: u8 = 3;
+    pub const REASON: u8 = 4;
+    pub const LAUNCH: u8 = 5;
+    pub const END: u8 = 6;
+}
+
+/// Bits of a launch's flags.
+pub mod flag {
+    pub const FIRST: u64 = 1;
+    pub const TIMED: u64 = 2;
+}
+
+/// Set in a reading's first number when its value is a float. The status lies below it.
+pub const REAL: u64 = 8;
+
+/// Builds a record's body.
+#[derive(Default)]
+pub struct Encoder(pub Vec<u8>);
+
+impl Encoder {
+    /// An unsigned LEB128 number.
+    pub fn number(&mut self, mut number: u64) -> &mut Self {
+        while number >= 0x80 {
+            self.0.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.0.push(number as u8);
+        self
+    }
+
+    /// A length, then UTF-8.
+    pub fn text(&mut self, text: &str) -> &mut Self {
+        let end = (0..=text.len().min(MAX_TEXT_BYTES)).rfind(|&end| text.is_char_boundary(end)).unwrap_or(0);
+        self.number(end as u64);
+        self.0.extend_from_slice(&text.as_bytes()[..end]);
+        self
+    }
+}
+
+/// Takes a record's body apart. Each method gives `None` if the bytes do not hold what it asks for.
+pub struct Decoder<'a>(pub &'a [u8]);
+
+impl Decoder<'_> {
+    /// An unsigned LEB128 number.
+    pub fn number(&mut self) -> Option<u64> {
+        read_number(|| self.0.split_off_first().copied())
+    }
+
+    /// A length, then UTF-8.
+    pub fn text(&mut self) -> Option<String> {
+        let length = usize::try_from(self.number()?).ok()?;
+        String::from_utf8(self.0.split_off(..length)?.to_vec()).ok()
+    }
+
+    /// A length, then that many items.
+    pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+        (0..self.number()?).map(|_| item(self)).collect()
+    }
+}
+
+/// An unsigned LEB128 number from any source of bytes.
+pub fn read_number(mut next_byte: impl FnMut() -> Option<u8>) -> Option<u64> {
+    let mut number = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = next_byte()?;
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some(number);
+        }
+    }
+    None
+}

@@ -1,0 +1,104 @@
+//! What the library writes and the command reads. `docs/recordings.md` gives the format.
+
+mod codec;
+mod reader;
+mod writer;
+
+pub use reader::{Reader, files_in};
+pub use writer::{LaunchCount, Writer};
+
+use crate::counter::{Reading, Rollup, Scope, Span};
+use crate::sys::process;
+use std::sync::Arc;
+
+/// The ending of a recording's file names.
+pub const EXTENSION: &str = "clpmu";
+
+/// The process that made a recording.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Process {
+    /// The machine's name.
+    pub host: String,
+    /// Its id on that machine.
+    pub pid: u32,
+    /// The program and its arguments.
+    pub command: Vec<String>,
+}
+
+impl Process {
+    /// The calling process.
+    pub fn current() -> Self {
+        let command = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+        let command = &command[..command.len().min(codec::MAX_TEXT_BYTES)];
+        let words = command.strip_suffix(&[0]).unwrap_or(command).split(|&byte| byte == 0);
+        Self {
+            host: process::host_name(),
+            pid: std::process::id(),
+            command: words.map(|word| String::from_utf8_lossy(word).into_owned()).collect(),
+        }
+    }
+}
+
+/// What a report needs to know of a counter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Heading {
+    /// The counter's name.
+    pub name: String,
+    /// Its unit.
+    pub unit: String,
+    /// Whose work it includes.
+    pub scope: Scope,
+    /// How its values combine.
+    pub rollup: Rollup,
+}
+
+/// A device, and the counters that its launches carry.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Device {
+    /// The device's name.
+    pub name: String,
+    /// One for each reading of a launch.
+    pub counters: Vec<Heading>,
+}
+
+/// What tells apart launches of kernels that share a name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Variant {
+    /// A hash of the program's source and options, or 0 if they are not known.
+    pub build: u64,
+    /// The global work size. Unused dimensions are 0.
+    pub global: [u64; 3],
+    /// The work-group size, or zeros if the runtime chose it.
+    pub local: [u64; 3],
+}
+
+/// One build of a kernel, at one work size, on one device.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Kernel {
+    /// Where it ran.
+    pub device: Arc<Device>,
+    /// The function's name.
+    pub name: String,
+    /// Its build and work size.
+    pub variant: Variant,
+}
+
+/// One run of a kernel.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Launch {
+    /// What ran.
+    pub kernel: Arc<Kernel>,
+    /// Its place among the process's launches of this name on this device, from 1, in enqueue order.
+    pub number: u64,
+    /// Its queue, counted from 1 in each process.
+    pub queue: u32,
+    /// Whether it was the first of its build and size, and so may include compilation.
+    pub first: bool,
+    /// When it ran, unless that was lost.
+    pub span: Option<Span>,
+    /// One for each of the device's counters.
+    pub readings: Vec<Reading>,
+}
+
+#[cfg(test)]
+pub(crate) mod tests;

@@ -1,0 +1,169 @@
+//! Writing one process's recording as it goes.
+
+use super::codec::{self, Encoder, flag, tag};
+use super::{Device, EXTENSION, Kernel, Launch, Process};
+use crate::counter::{Status, Value};
+use crate::error::{Error, Result};
+use crate::sys::mapped_file::{MappedFile, MappedWord};
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// One process's file.
+pub struct Writer {
+    path: PathBuf,
+    file: MappedFile,
+    body: Encoder,
+    record: Encoder,
+    devices: Vec<Arc<Device>>,
+    /// By address. Holding the kernel keeps its address from being reused.
+    kernels: HashMap<usize, (u64, Arc<Kernel>)>,
+    reasons: HashMap<String, u64>,
+}
+
+/// The header's count of enqueued launches, from which a reader learns how many have no result.
+pub struct LaunchCount(MappedWord);
+
+impl LaunchCount {
+    /// Notes one more launch.
+    pub fn increment(&self) {
+        self.0.increment();
+    }
+}
+
+impl Writer {
+    /// Starts a new file in `directory`, which is made if need be. No existing file is touched.
+    pub fn create(directory: &Path, process: &Process) -> Result<(Self, LaunchCount)> {
+        Self::start(directory, process).map_err(|error| failure(directory, &error))
+    }
+
+    fn start(directory: &Path, process: &Process) -> io::Result<(Self, LaunchCount)> {
+        std::fs::create_dir_all(directory)?;
+        let host: String = process.host.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').collect();
+        // A process that calls exec keeps its id, and containers repeat ids.
+        let mut attempt = 0;
+        let (path, mut file) = loop {
+            let path = directory.join(format!("{host}-{}-{attempt}.{EXTENSION}", process.pid));
+            match MappedFile::create(&path) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
+                file => break (path, file?),
+            }
+        };
+        file.append(&[codec::MAGIC, codec::VERSION.to_le_bytes(), [0; 8]].concat())?;
+        let enqueued = LaunchCount(file.word(codec::ENQUEUED_WORD)?);
+        let mut writer = Self {
+            path,
+            file,
+            body: Encoder::default(),
+            record: Encoder::default(),
+            devices: Vec::new(),
+            kernels: HashMap::new(),
+            reasons: HashMap::new(),
+        };
+        writer.body.text(&process.host).number(process.pid.into()).number(process.command.len() as u64);
+        for word in &process.command {
+            writer.body.text(word);
+        }
+        writer.emit(tag::PROCESS)?;
+        Ok((writer, enqueued))
+    }
+
+    /// Appends `launch`, after whatever it refers to.
+    pub fn write(&mut self, launch: &Launch) -> Result<()> {
+        self.write_launch(launch).map_err(|error| failure(&self.path, &error))
+    }
+
+    /// Marks the file as whole.
+    pub fn finish(mut self) -> Result<()> {
+        self.emit(tag::END).and_then(|()| self.file.finish()).map_err(|error| failure(&self.path, &error))
+    }
+
+    fn write_launch(&mut self, launch: &Launch) -> io::Result<()> {
+        let kernel = self.define_kernel(&launch.kernel)?;
+        if self.reasons.len() + launch.readings.len() > codec::MAX_DEFINITIONS {
+            self.reasons.clear();
+        }
+        for reason in launch.readings.iter().filter_map(|reading| reading.value().err()) {
+            self.define_reason(reason.message())?;
+        }
+        let flags = if launch.first { flag::FIRST } else { 0 } | launch.span.map_or(0, |_| flag::TIMED);
+        self.body.number(kernel).number(launch.number).number(launch.queue.into()).number(flags);
+        if let Some(span) = launch.span {
+            self.body.number(span.start_ns).number(span.duration_ns);
+        }
+        for reading in &launch.readings {
+            let status = reading.status() as u64;
+            match reading.value() {
+                Ok(Value::Count(count)) => self.body.number(status).number(count),
+                Ok(Value::Real(real)) => self.body.number(status | codec::REAL).number(real.to_bits()),
+                Err(reason) => self.body.number(status).number(self.reasons[reason.message()]),
+            };
+            if reading.value().is_ok() && reading.status() != Status::Exact {
+                self.body.number(reading.fraction().to_bits().into());
+            }
+        }
+        self.emit(tag::LAUNCH)
+    }
+
+    fn define_kernel(&mut self, kernel: &Arc<Kernel>) -> io::Result<u64> {
+        let address = Arc::as_ptr(kernel) as usize;
+        if let Some(&(id, _)) = self.kernels.get(&address) {
+            return Ok(id);
+        }
+        if self.kernels.len() == codec::MAX_DEFINITIONS {
+            self.kernels.clear();
+        }
+        let (id, device) = (self.kernels.len() as u64, self.define_device(&kernel.device)?);
+        self.body.number(id).number(device).text(&kernel.name).number(kernel.variant.build);
+        for size in kernel.variant.global.into_iter().chain(kernel.variant.local) {
+            self.body.number(size);
+        }
+        self.emit(tag::KERNEL)?;
+        self.kernels.insert(address, (id, Arc::clone(kernel)));
+        Ok(id)
+    }
+
+    fn define_device(&mut self, device: &Arc<Device>) -> io::Result<u64> {
+        if let Some(id) = self.devices.iter().position(|known| Arc::ptr_eq(known, device)) {
+            return Ok(id as u64);
+        }
+        let id = self.devices.len() as u64;
+        self.body.number(id).text(&device.name).number(device.counters.len() as u64);
+        for counter in &device.counters {
+            self.body.text(&counter.name).text(&counter.unit).number(counter.scope as u64);
+            self.body.number(counter.rollup as u64);
+        }
+        self.emit(tag::DEVICE)?;
+        self.devices.push(Arc::clone(device));
+        Ok(id)
+    }
+
+    fn define_reason(&mut self, reason: &str) -> io::Result<()> {
+        if !self.reasons.contains_key(reason) {
+            let id = self.reasons.len() as u64;
+            self.body.number(id).text(reason);
+            self.emit(tag::REASON)?;
+            self.reasons.insert(reason.to_owned(), id);
+        }
+        Ok(())
+    }
+
+    fn emit(&mut self, tag: u8) -> io::Result<()> {
+        let length = self.body.0.len();
+        self.record.0.clear();
+        self.record.0.push(tag);
+        self.record.number(length as u64).0.append(&mut self.body.0);
+        if length > codec::MAX_RECORD_BYTES {
+            return Err(io::Error::other("a record is longer than the format allows"));
+        }
+        self.file.append(&self.record.0)
+    }
+}
+
+fn failure(path: &Path, error: &io::Error) -> Error {
+    Error::system(format!(
+        "cannot write the recording {}: {error}; choose a folder that is writable and has room",
+        path.display()
+    ))
+}

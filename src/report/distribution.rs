@@ -1,0 +1,101 @@
+//! Medians and quartiles of any number of values, in bounded memory.
+
+use std::collections::BTreeMap;
+
+/// Up to this many different values are kept exactly.
+const EXACT_VALUES: usize = 1024;
+/// Beyond that, values keep 9 bits of their mantissa, which is within 0.1%.
+const DROPPED_BITS: u32 = 52 - 9;
+
+/// How often each value occurred.
+#[derive(Clone, Default)]
+pub struct Distribution {
+    counts: BTreeMap<i64, u64>,
+    total: u64,
+    rounded: bool,
+}
+
+impl Distribution {
+    /// Adds one value.
+    pub fn add(&mut self, value: f64) {
+        self.add_key(order_preserving(value.to_bits() as i64), 1);
+    }
+
+    /// Adds all of `other`'s values.
+    pub fn merge(&mut self, other: &Self) {
+        other.counts.iter().for_each(|(&key, &count)| self.add_key(key, count));
+    }
+
+    /// The middle value, or the lower of the two.
+    pub fn median(&self) -> Option<f64> {
+        self.quartile(2)
+    }
+
+    /// Half the distance between the quartiles, as a percentage of the median.
+    pub fn spread_percent(&self) -> Option<f64> {
+        let (low, median, high) = (self.quartile(1)?, self.median()?, self.quartile(3)?);
+        let spread = if high == low { 0.0 } else { 50.0 * (high - low) / median.abs() };
+        (self.total > 1 && spread.is_finite()).then_some(spread)
+    }
+
+    fn quartile(&self, which: u64) -> Option<f64> {
+        let rank = (self.total * which).div_ceil(4);
+        let mut seen = 0;
+        let (&key, _) = self.counts.iter().find(|&(_, count)| {
+            seen += count;
+            seen >= rank
+        })?;
+        Some(f64::from_bits(order_preserving(key) as u64))
+    }
+
+    fn add_key(&mut self, key: i64, count: u64) {
+        let key = if self.rounded { round(key) } else { key };
+        *self.counts.entry(key).or_default() += count;
+        self.total += count;
+        if !self.rounded && self.counts.len() > EXACT_VALUES {
+            let exact = std::mem::replace(self, Self { rounded: true, ..Self::default() });
+            self.merge(&exact);
+        }
+    }
+}
+
+/// Maps a float's bits to an integer of the same order, and back.
+fn order_preserving(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
+}
+
+fn round(key: i64) -> i64 {
+    key.saturating_add(1 << (DROPPED_BITS - 1)) >> DROPPED_BITS << DROPPED_BITS
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(values: impl IntoIterator<Item = f64>) -> Distribution {
+        let mut distribution = Distribution::default();
+        values.into_iter().for_each(|value| distribution.add(value));
+        distribution
+    }
+
+    #[test]
+    fn repeated_values_stay_exact_however_many() {
+        let same = of(std::iter::repeat_n(44_040_193.0, 100_000));
+        assert_eq!((same.median(), same.spread_percent()), (Some(44_040_193.0), Some(0.0)));
+    }
+
+    #[test]
+    fn many_different_values_stay_within_a_thousandth_in_little_memory() {
+        let many = of((1..=1_000_001).map(f64::from));
+        assert!((many.median().unwrap() / 500_001.0 - 1.0).abs() < 0.001);
+        assert!((many.spread_percent().unwrap() - 50.0).abs() < 0.2);
+        assert!(many.counts.len() < 8000);
+    }
+
+    #[test]
+    fn one_value_has_no_spread_and_none_has_no_median() {
+        assert_eq!(of([5.0]).spread_percent(), None);
+        assert_eq!(of([]).median(), None);
+        assert_eq!(of([3.0, -2.0, -1.0]).median(), Some(-1.0));
+    }
+}

@@ -1,0 +1,267 @@
+//! Totals for each kernel, gathered one launch at a time.
+
+use super::distribution::Distribution;
+use crate::counter::{Reading, Rollup, Status, Value};
+use crate::error::Error;
+use crate::record::{Device, Heading, Launch, Variant};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+/// A kernel's builds and work sizes beyond this many are put together.
+const MAX_VARIANTS: usize = 64;
+
+/// What one row of a summary stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grouping {
+    /// All kernels of one name.
+    Name,
+    /// One build of a kernel at one work size.
+    Variant,
+}
+
+/// One quantity over many launches.
+#[derive(Clone)]
+pub struct Total {
+    rollup: Rollup,
+    /// How many launches had a value.
+    pub measured: u64,
+    missing: u64,
+    whole: u128,
+    real: Option<f64>,
+    weight: f64,
+    counted_weight: f64,
+    /// The worst status of any launch.
+    pub status: Status,
+    reason: Option<Error>,
+    /// The values of the launches that had one.
+    pub values: Distribution,
+}
+
+impl Total {
+    fn new(rollup: Rollup) -> Self {
+        Self {
+            rollup,
+            measured: 0,
+            missing: 0,
+            whole: 0,
+            real: None,
+            weight: 0.0,
+            counted_weight: 0.0,
+            status: Status::Exact,
+            reason: None,
+            values: Distribution::default(),
+        }
+    }
+
+    fn add(&mut self, reading: &Reading, weight: f64) {
+        self.status = self.status.max(reading.status());
+        let value = match reading.value() {
+            Ok(value) => value,
+            Err(reason) => {
+                self.missing += 1;
+                self.reason.get_or_insert_with(|| reason.clone());
+                return;
+            }
+        };
+        match (self.rollup, value) {
+            (Rollup::Sum, Value::Count(count)) => self.whole += u128::from(count),
+            (Rollup::Sum, Value::Real(real)) => *self.real.get_or_insert(0.0) += real,
+            (Rollup::Mean, _) => *self.real.get_or_insert(0.0) += value.as_f64() * weight,
+        }
+        self.measured += 1;
+        self.weight += weight;
+        self.counted_weight += weight * f64::from(reading.fraction());
+        self.values.add(value.as_f64());
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.measured += other.measured;
+        self.missing += other.missing;
+        self.whole += other.whole;
+        self.real = self.real.into_iter().chain(other.real).reduce(|left, right| left + right);
+        self.weight += other.weight;
+        self.counted_weight += other.counted_weight;
+        self.status = self.status.max(other.status);
+        self.reason = self.reason.take().or_else(|| other.reason.clone());
+        self.values.merge(&other.values);
+    }
+
+    /// The sum or weighted mean. There is none if any launch lacks a value: that would be a partial sum.
+    pub fn value(&self) -> Option<Value> {
+        (self.missing == 0).then(|| match (self.rollup, self.real, u64::try_from(self.whole)) {
+            (Rollup::Mean, real, _) => Value::Real(real.unwrap_or(0.0) / self.weight),
+            (Rollup::Sum, None, Ok(count)) => Value::Count(count),
+            (Rollup::Sum, real, _) => Value::Real(self.whole as f64 + real.unwrap_or(0.0)),
+        })
+    }
+
+    /// The part of the measured time in which the hardware counted.
+    pub fn fraction(&self) -> Option<f64> {
+        (self.measured > 0).then(|| (self.counted_weight / self.weight * 1e4).round() / 1e4)
+    }
+
+    /// Why there is no value.
+    pub fn reason(&self) -> Option<String> {
+        self.reason.as_ref().map(|reason| match self.measured {
+            0 => reason.to_string(),
+            measured => {
+                format!("{} of {} launches have no value: {reason}", self.missing, measured + self.missing)
+            }
+        })
+    }
+}
+
+/// Some launches of one kernel.
+#[derive(Clone)]
+pub struct Totals {
+    /// How many.
+    pub launches: u64,
+    /// Their time.
+    pub time: Total,
+    /// One for each of the device's counters.
+    pub counters: Vec<Total>,
+}
+
+impl Totals {
+    fn new(counters: &[Heading]) -> Self {
+        let counters = counters.iter().map(|counter| Total::new(counter.rollup)).collect();
+        Self { launches: 0, time: Total::new(Rollup::Sum), counters }
+    }
+
+    fn add(&mut self, launch: &Launch) {
+        let duration = launch.span.map(|span| span.duration_ns);
+        let time = match duration {
+            Some(duration) => Reading::exact(Value::Count(duration)),
+            None => Reading::lost(Error::lost("the launch was not timed")),
+        };
+        let weight = duration.unwrap_or(0).max(1) as f64;
+        self.launches += 1;
+        self.time.add(&time, weight);
+        self.counters
+            .iter_mut()
+            .zip(&launch.readings)
+            .for_each(|(total, reading)| total.add(reading, weight));
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.launches += other.launches;
+        self.time.merge(&other.time);
+        self.counters.iter_mut().zip(&other.counters).for_each(|(total, other)| total.merge(other));
+    }
+}
+
+/// Every launch of one name on one device.
+pub struct KernelTotals<'a> {
+    /// Where it ran.
+    pub device: &'a Device,
+    /// The function's name.
+    pub name: &'a str,
+    /// All its launches.
+    pub totals: Totals,
+    /// The same by build and work size, longest first. `None` holds those beyond the limit.
+    pub variants: Vec<(Option<Variant>, &'a Totals)>,
+}
+
+type Variants = BTreeMap<Option<Variant>, Totals>;
+
+/// Totals for each kernel. Its size depends on the number of kernels, not of launches.
+#[derive(Default)]
+pub struct Summary {
+    devices: Vec<(Arc<Device>, HashMap<String, Variants>)>,
+}
+
+impl Summary {
+    /// Adds one launch.
+    pub fn add(&mut self, launch: &Launch) {
+        let kernel = &*launch.kernel;
+        let index =
+            self.devices.iter().position(|(device, _)| *device == kernel.device).unwrap_or_else(|| {
+                self.devices.push((Arc::clone(&kernel.device), HashMap::new()));
+                self.devices.len() - 1
+            });
+        let (device, kernels) = &mut self.devices[index];
+        // Sharing the launch's allocation makes the next comparison one of addresses.
+        if !Arc::ptr_eq(device, &kernel.device) {
+            *device = Arc::clone(&kernel.device);
+        }
+        let variants = match kernels.get_mut(&kernel.name) {
+            Some(variants) => variants,
+            None => kernels.entry(kernel.name.clone()).or_default(),
+        };
+        let key = Some(kernel.variant)
+            .filter(|&key| variants.len() < MAX_VARIANTS || variants.contains_key(&Some(key)));
+        variants.entry(key).or_insert_with(|| Totals::new(&device.counters)).add(launch);
+    }
+
+    /// Whether no launch has been added.
+    pub fn is_empty(&self) -> bool {
+        self.devices.is_empty()
+    }
+
+    /// Each device's kernels in turn, longest first.
+    pub fn kernels(&self) -> Vec<KernelTotals<'_>> {
+        let longest_first = |totals: &Totals| std::cmp::Reverse(totals.time.whole);
+        let mut all = Vec::new();
+        for (device, kernels) in &self.devices {
+            let start = all.len();
+            for (name, variants) in kernels {
+                let mut totals = Totals::new(&device.counters);
+                variants.values().for_each(|variant| totals.merge(variant));
+                let mut variants: Vec<_> =
+                    variants.iter().map(|(&variant, totals)| (variant, totals)).collect();
+                variants.sort_by_key(|(_, totals)| longest_first(totals));
+                all.push(KernelTotals { device, name, totals, variants });
+            }
+            all[start..].sort_by_key(|kernel| (longest_first(&kernel.totals), kernel.name));
+        }
+        all
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::tests::{kernel, launch};
+
+    fn count(count: u64) -> Reading {
+        Reading::exact(Value::Count(count))
+    }
+
+    #[test]
+    fn sizes_are_kept_apart_and_add_up_under_their_name() {
+        let mut summary = Summary::default();
+        summary.add(&launch(&kernel("a", 64), 1, count(1 << 60)));
+        summary.add(&launch(&kernel("a", 128), 2, count(1)));
+        summary.add(&launch(&kernel("b", 64), 9, count(5)));
+        let kernels = summary.kernels();
+        assert_eq!(kernels.iter().map(|kernel| kernel.name).collect::<Vec<_>>(), ["b", "a"]);
+        assert_eq!(kernels[1].totals.counters[0].value(), Some(Value::Count((1 << 60) + 1)));
+        assert_eq!((kernels[1].totals.launches, kernels[1].variants.len()), (2, 2));
+    }
+
+    #[test]
+    fn one_lost_launch_leaves_no_total() {
+        let mut summary = Summary::default();
+        summary.add(&launch(&kernel("a", 64), 1, count(3)));
+        summary.add(&launch(&kernel("a", 64), 2, Reading::lost(Error::lost("overflow"))));
+        let total = &summary.kernels()[0].totals.counters[0];
+        assert_eq!((total.value(), total.status, total.values.median()), (None, Status::Lost, Some(3.0)));
+        assert_eq!(total.reason().unwrap(), "1 of 2 launches have no value: overflow");
+    }
+
+    #[test]
+    fn ratios_are_weighted_by_time() {
+        let mut total = Total::new(Rollup::Mean);
+        total.add(&Reading::exact(Value::Real(10.0)), 3.0);
+        total.add(&Reading::exact(Value::Real(50.0)), 1.0);
+        assert_eq!(total.value(), Some(Value::Real(20.0)));
+    }
+
+    #[test]
+    fn endless_sizes_take_bounded_room_and_lose_no_launch() {
+        let mut summary = Summary::default();
+        (1..=1000).for_each(|size| summary.add(&launch(&kernel("a", size), size, count(1))));
+        let kernels = summary.kernels();
+        assert_eq!((kernels[0].variants.len(), kernels[0].totals.launches), (MAX_VARIANTS + 1, 1000));
+    }
+}

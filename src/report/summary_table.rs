@@ -1,0 +1,99 @@
+//! A summary for people: a block for each kernel, with its time first and its counters below.
+
+use super::Align::{Left, Right};
+use super::summary::{KernelTotals, Summary, Total, Totals};
+use super::{Footnotes, Grid, text};
+use crate::counter::{Status, Value};
+use crate::record::Variant;
+use std::io::{self, Write};
+
+/// A kernel's builds and sizes get their own counters up to this many, and only their time beyond.
+const VARIANTS_IN_FULL: usize = 4;
+const VARIANTS_SHOWN: usize = 8;
+
+pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
+    let mut notes = Footnotes::default();
+    for kernels in summary.kernels().chunk_by(|left, right| std::ptr::eq(left.device, right.device)) {
+        writeln!(out, "\n{}", text::wrapped("Device: ", &kernels[0].device.name))?;
+        let grid = Grid::new([
+            ("kernel / counter", Left),
+            ("launches", Right),
+            ("total", Right),
+            ("median", Right),
+            ("spread", Right),
+            ("scope", Left),
+            ("status", Left),
+        ]);
+        let mut table = Table { grid, notes: &mut notes };
+        for (index, kernel) in kernels.iter().enumerate() {
+            if index > 0 {
+                table.grid.row([""]);
+            }
+            table.kernel(kernel);
+        }
+        table.grid.flush(out)?;
+    }
+    notes.write(out)
+}
+
+struct Table<'a> {
+    grid: Grid,
+    notes: &'a mut Footnotes,
+}
+
+impl Table<'_> {
+    fn kernel(&mut self, kernel: &KernelTotals<'_>) {
+        self.time(kernel.name, &kernel.totals);
+        self.counters("  ", kernel, &kernel.totals);
+        let variants = &kernel.variants;
+        if variants.len() == 1 {
+            return;
+        }
+        let build = |variant: &Option<Variant>| variant.map(|variant| variant.build);
+        let builds_differ = variants.iter().any(|(variant, _)| build(variant) != build(&variants[0].0));
+        for (variant, totals) in variants.iter().take(VARIANTS_SHOWN) {
+            self.time(&format!("  > {}", describe(variant, builds_differ)), totals);
+            if variants.len() <= VARIANTS_IN_FULL {
+                self.counters("      ", kernel, totals);
+            }
+        }
+        if let Some(more @ 1..) = variants.len().checked_sub(VARIANTS_SHOWN) {
+            self.grid.row([format!("  > and {more} more: `--by variant --format csv` has them all")]);
+        }
+    }
+
+    fn time(&mut self, title: &str, totals: &Totals) {
+        let cells = [title.to_owned(), text::grouped(totals.launches)];
+        self.grid.row(cells.into_iter().chain(figures(&totals.time, "ns")));
+    }
+
+    fn counters(&mut self, indent: &str, kernel: &KernelTotals<'_>, totals: &Totals) {
+        for (counter, total) in kernel.device.counters.iter().zip(&totals.counters) {
+            let status = match (total.status, total.fraction()) {
+                (Status::Scaled, Some(fraction)) => format!("scaled ({:.0}%)", fraction * 100.0),
+                (status, _) => self.notes.mark(status.name(), total.reason().as_deref()),
+            };
+            let name = [format!("{indent}{}", counter.name), String::new()];
+            let trust = [counter.scope.name().to_owned(), status];
+            self.grid.row(name.into_iter().chain(figures(total, &counter.unit)).chain(trust));
+        }
+    }
+}
+
+fn figures(total: &Total, unit: &str) -> [String; 3] {
+    let shown = |value: Option<Value>| value.map_or("-".to_owned(), |value| text::quantity(value, unit));
+    let spread = total.values.spread_percent().map_or("-".to_owned(), |spread| format!("±{spread:.0}%"));
+    [shown(total.value()), shown(total.values.median().map(Value::Real)), spread]
+}
+
+fn describe(variant: &Option<Variant>, with_build: bool) -> String {
+    let Some(variant) = variant else { return "other sizes".to_owned() };
+    let mut words = format!("size {}", text::work_size(variant.global));
+    if variant.local != [0; 3] {
+        words += &format!("/{}", text::work_size(variant.local));
+    }
+    if with_build {
+        words += &format!(", build {}", text::build_name(variant));
+    }
+    words
+}

@@ -1,0 +1,118 @@
+//! Text and numbers for people to read.
+
+use crate::counter::Value;
+use crate::record::Variant;
+use std::borrow::Cow;
+use std::fmt::Write;
+use unicode_width::UnicodeWidthStr;
+
+/// The width that tables and notes keep to.
+pub const PAGE_WIDTH: usize = 100;
+
+/// Whether a terminal would act on `character`, or reorder the text around it, instead of showing it.
+pub(super) fn is_active(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` with every character that a terminal would act on written as an escape.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let mut shown = String::new();
+    for character in text.chars() {
+        if is_active(character) { shown.extend(character.escape_default()) } else { shown.push(character) }
+    }
+    shown.into()
+}
+
+/// `text` broken at spaces into lines that fit the page. Lines after the first are indented as far as
+/// `lead` reaches.
+pub fn wrapped(lead: &str, text: &str) -> String {
+    let (mut wrapped, mut column) = (lead.to_owned(), lead.width());
+    for (index, word) in printable(text).split(' ').enumerate() {
+        if index > 0 && column + 1 + word.width() > PAGE_WIDTH {
+            column = lead.width();
+            let _ = write!(wrapped, "\n{:column$}", "");
+        } else if index > 0 {
+            wrapped.push(' ');
+            column += 1;
+        }
+        wrapped.push_str(word);
+        column += word.width();
+    }
+    wrapped
+}
+
+/// `value` in the most readable multiple of `unit`. Counts under a million keep every digit.
+pub fn quantity(value: Value, unit: &str) -> String {
+    let number = value.as_f64();
+    let (step, suffixes): (f64, &[&str]) = match unit {
+        "ns" => (1000.0, &[" ns", " µs", " ms", " s"]),
+        "bytes" => (1024.0, &[" B", " KiB", " MiB", " GiB", " TiB", " PiB"]),
+        "bytes/s" => (1000.0, &[" B/s", " kB/s", " MB/s", " GB/s", " TB/s"]),
+        "%" => return format!("{number:.1} %"),
+        _ if number.abs() < 1e6 => (f64::INFINITY, &[""]),
+        _ => (1000.0, &["", " k", " M", " G", " T", " P", " E"]),
+    };
+    let (mut scaled, mut index) = (number, 0);
+    while scaled.abs() >= step && index + 1 < suffixes.len() {
+        scaled /= step;
+        index += 1;
+    }
+    let digits = match scaled.abs() {
+        size if size >= 100.0 || (index == 0 && size.fract() == 0.0) => {
+            format!("{}{}", if scaled < 0.0 { "-" } else { "" }, grouped(size.round() as u64))
+        }
+        size if size >= 10.0 => format!("{scaled:.1}"),
+        size if size >= 1.0 => format!("{scaled:.2}"),
+        size if size >= 0.001 => format!("{scaled:.3}"),
+        _ => format!("{scaled:.1e}"),
+    };
+    digits + suffixes[index] + if unit.ends_with("/s") && unit != "bytes/s" { "/s" } else { "" }
+}
+
+/// `number` with commas between its thousands.
+pub fn grouped(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
+    }
+}
+
+/// A work size as `64x4`, or nothing if it was not given.
+pub fn work_size(size: [u64; 3]) -> String {
+    let used = size.iter().rposition(|&extent| extent != 0).map_or(0, |last| last + 1);
+    size[..used].iter().map(u64::to_string).collect::<Vec<_>>().join("x")
+}
+
+/// A build's short name, or nothing if it is not known.
+pub fn build_name(variant: &Variant) -> String {
+    // The letter keeps a spreadsheet from reading it as a number.
+    if variant.build == 0 { String::new() } else { format!("b{:08x}", variant.build >> 32) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantities_use_human_units() {
+        assert_eq!(quantity(Value::Count(262_144), "count"), "262,144");
+        assert_eq!(quantity(Value::Count(44_040_192), "count"), "44.0 M");
+        assert_eq!(quantity(Value::Count(1 << 30), "bytes"), "1.00 GiB");
+        assert_eq!(quantity(Value::Count(71_300), "ns"), "71.3 µs");
+        assert_eq!(quantity(Value::Real(0.5), "ratio"), "0.500");
+    }
+
+    #[test]
+    fn terminal_escapes_are_shown_and_not_obeyed() {
+        assert_eq!(printable("a\x1b[2J\n\u{202e}é"), "a\\u{1b}[2J\\n\\u{202e}é");
+    }
+
+    #[test]
+    fn notes_wrap_within_the_page() {
+        let note = wrapped("[1] ", &"word ".repeat(60));
+        assert!(note.lines().count() > 2 && note.lines().all(|line| line.len() <= PAGE_WIDTH));
+    }
+}

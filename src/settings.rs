@@ -1,0 +1,115 @@
+//! What the environment asks of the library. `docs/settings.md` lists the variables.
+
+use crate::error::{Error, Result};
+use crate::names;
+use crate::report::Format;
+use crate::sys::process;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+/// The counters to collect for each kernel.
+pub const EVENTS: &str = "CLPMU_EVENTS";
+/// The report's file, or the recording's folder.
+pub const OUTPUT: &str = "CLPMU_OUTPUT";
+/// The report's format.
+pub const FORMAT: &str = "CLPMU_FORMAT";
+/// Whether launches may be kept apart.
+pub const SERIALIZE: &str = "CLPMU_SERIALIZE";
+/// The loader's list of layers.
+pub const LAYERS: &str = "OPENCL_LAYERS";
+
+/// Where the results go.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Output {
+    /// A summary, at exit, to this file or to stderr.
+    Report(Option<PathBuf>, Format),
+    /// Every launch, as it finishes, to a new file in this folder.
+    Recording(PathBuf),
+}
+
+/// How to count every kernel of a process.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// The counters. Empty means each device's default set.
+    pub counters: Vec<String>,
+    /// Where the results go.
+    pub output: Output,
+    /// Whether launches may be held back so that each is measured alone.
+    pub serialize: bool,
+}
+
+impl Settings {
+    /// Whether the environment asks for every kernel to be counted.
+    pub fn requested() -> bool {
+        process::setting(EVENTS).is_some()
+            || process::setting(OUTPUT).is_some_and(|output| !output.is_empty())
+    }
+
+    /// Reads the environment. A relative output is taken from `start_folder`.
+    pub fn from_environment(start_folder: &Path) -> Result<Self> {
+        Self::read(process::setting, start_folder)
+    }
+
+    fn read(variable: impl Fn(&str) -> Option<OsString>, start_folder: &Path) -> Result<Self> {
+        let text = |name| variable(name).unwrap_or_default().to_string_lossy().trim().to_owned();
+        let counters = counter_list(&text(EVENTS)).map_err(|error| error.about(EVENTS))?;
+        let format = Some(text(FORMAT)).filter(|name| !name.is_empty()).map(|name| Format::parse(&name));
+        let format = format.transpose().map_err(|error| error.about(FORMAT))?;
+        let output =
+            match variable(OUTPUT).filter(|path| !path.is_empty()).map(|path| start_folder.join(path)) {
+                Some(folder) if folder.as_os_str().as_bytes().ends_with(b"/") || folder.is_dir() => {
+                    Output::Recording(folder)
+                }
+                file => {
+                    let format = format.unwrap_or(Format::for_file(file.as_deref()));
+                    Output::Report(file, format)
+                }
+            };
+        Ok(Self { counters, output, serialize: switch(SERIALIZE, &text(SERIALIZE))?.unwrap_or(true) })
+    }
+}
+
+/// The names in a counter list, or none for `default`.
+pub fn counter_list(text: &str) -> Result<Vec<String>> {
+    let names = names::split_list(text)?;
+    Ok(if matches!(&names[..], [only] if names::same(only, "default")) { Vec::new() } else { names })
+}
+
+fn switch(name: &str, text: &str) -> Result<Option<bool>> {
+    match text.to_ascii_lowercase().as_str() {
+        "" => Ok(None),
+        "1" | "true" | "yes" | "on" => Ok(Some(true)),
+        "0" | "false" | "no" | "off" => Ok(Some(false)),
+        _ => Err(Error::invalid(format!("{name}={text} is neither on nor off; use 1 or 0"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(variables: &[(&str, &str)]) -> Result<Settings> {
+        let variable =
+            |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.into());
+        Settings::read(variable, Path::new("/start"))
+    }
+
+    #[test]
+    fn the_output_is_a_file_a_folder_or_stderr() {
+        let output = |variables| read(variables).unwrap().output;
+        assert_eq!(output(&[]), Output::Report(None, Format::Table));
+        assert_eq!(output(&[(OUTPUT, "a.CSV")]), Output::Report(Some("/start/a.CSV".into()), Format::Csv));
+        assert_eq!(
+            output(&[(OUTPUT, "/a.csv"), (FORMAT, "json")]),
+            Output::Report(Some("/a.csv".into()), Format::Json)
+        );
+        assert_eq!(output(&[(OUTPUT, "run/")]), Output::Recording("/start/run/".into()));
+    }
+
+    #[test]
+    fn a_bad_value_names_its_variable() {
+        assert!(read(&[(FORMAT, "xml")]).unwrap_err().message().starts_with("CLPMU_FORMAT: 'xml'"));
+        assert!(read(&[(SERIALIZE, "2")]).unwrap_err().message().starts_with("CLPMU_SERIALIZE=2"));
+    }
+}

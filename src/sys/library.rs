@@ -1,0 +1,102 @@
+//! Shared libraries: loading them, and finding out which one an address belongs to.
+
+use crate::error::{Error, Result};
+use libloading::os::unix;
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::mem::ManuallyDrop;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+/// A library that stays loaded for the life of the process: its threads and callbacks may outlive us.
+pub struct Library(ManuallyDrop<unix::Library>);
+
+impl Library {
+    /// Loads `name`, binding every symbol now so that none can fail later.
+    pub fn load(name: impl AsRef<OsStr>) -> Result<Self> {
+        Self::open(name.as_ref(), 0)
+    }
+
+    /// `name`, if the process has already loaded it.
+    pub fn if_loaded(name: impl AsRef<OsStr>) -> Option<Self> {
+        Self::open(name.as_ref(), libc::RTLD_NOLOAD).ok()
+    }
+
+    /// The libraries that follow this one in the program's look-up order.
+    pub fn following() -> Self {
+        // SAFETY: dlsym accepts this pseudo-handle, and it is never closed.
+        Self(ManuallyDrop::new(unsafe { unix::Library::from_raw(libc::RTLD_NEXT) }))
+    }
+
+    /// The program and all its global libraries.
+    pub fn global() -> Self {
+        Self(ManuallyDrop::new(unix::Library::this()))
+    }
+
+    fn open(name: &OsStr, flags: c_int) -> Result<Self> {
+        // SAFETY: loading runs the library's constructors. We load only vendors' libraries, by their
+        // usual names or by a path that the user gave.
+        match unsafe { unix::Library::open(Some(name), libc::RTLD_NOW | libc::RTLD_LOCAL | flags) } {
+            Ok(library) => Ok(Self(ManuallyDrop::new(library))),
+            Err(error) => Err(Error::unavailable(
+                std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string),
+            )),
+        }
+    }
+
+    /// The symbol `name`, as a `T`.
+    ///
+    /// # Safety
+    /// `T` must be a pointer or function pointer type that matches the symbol's definition.
+    pub unsafe fn symbol<T: Copy>(&self, name: &str) -> Option<T> {
+        // SAFETY: the caller vouches for `T`, and the library is never unloaded.
+        unsafe { self.0.get::<T>(name) }.ok().map(|symbol| *symbol)
+    }
+
+    /// The address of the symbol `name`.
+    pub fn address(&self, name: &str) -> Option<usize> {
+        // SAFETY: any symbol has an address, and it is not dereferenced.
+        unsafe { self.symbol::<*const c_void>(name) }.map(|address| address as usize)
+    }
+}
+
+/// The file whose image holds `address`.
+pub fn file_of(address: usize) -> Option<PathBuf> {
+    // SAFETY: `Dl_info` is plain data, and dladdr does not dereference `address`.
+    let info = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address as *const c_void, &mut info) != 0).then_some(info)?
+    };
+    // SAFETY: a non-null name is a C string that the dynamic loader keeps while the file is loaded.
+    (!info.dli_fname.is_null()).then(|| path_from(unsafe { CStr::from_ptr(info.dli_fname) }))
+}
+
+/// The file that holds this code.
+pub fn own_file() -> Option<PathBuf> {
+    file_of(own_file as *const () as usize)
+}
+
+/// The first loaded library whose file name starts with `prefix`.
+pub fn find_loaded(prefix: &str) -> Option<PathBuf> {
+    unsafe extern "C" fn collect(info: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
+        // SAFETY: the dynamic loader passes a valid record, and `paths` is the vector below.
+        unsafe {
+            if !(*info).dlpi_name.is_null() {
+                (*paths.cast::<Vec<PathBuf>>()).push(path_from(CStr::from_ptr((*info).dlpi_name)));
+            }
+        }
+        0
+    }
+    let mut paths: Vec<PathBuf> = Vec::new();
+    // SAFETY: `collect` has the right signature, and `paths` outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut paths).cast()) };
+    paths.into_iter().find(|path| name_starts_with(path, prefix))
+}
+
+/// Whether the last part of `path` starts with `prefix`.
+pub fn name_starts_with(path: &Path, prefix: &str) -> bool {
+    path.file_name().is_some_and(|name| name.as_bytes().starts_with(prefix.as_bytes()))
+}
+
+fn path_from(name: &CStr) -> PathBuf {
+    OsStr::from_bytes(name.to_bytes()).into()
+}

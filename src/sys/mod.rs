@@ -1,0 +1,10 @@
+//! Declarations, loading and owning wrappers for everything outside Rust.
+
+#[cfg(feature = "cli")]
+pub mod child;
+pub mod library;
+pub mod mapped_file;
+pub mod opencl;
+pub mod perf;
+pub mod process;
+pub mod threads;

@@ -1,0 +1,108 @@
+//! OpenCL devices.
+
+use super::runtime::{Code, Runtime, call, query, query_text};
+use opencl_sys::*;
+use std::ptr::null_mut;
+
+/// A device that the program keeps alive.
+#[derive(Clone, Copy)]
+pub struct Device {
+    runtime: Runtime,
+    raw: cl_device_id,
+}
+
+// SAFETY: OpenCL objects may be used from any thread.
+unsafe impl Send for Device {}
+// SAFETY: as above.
+unsafe impl Sync for Device {}
+
+impl Device {
+    /// # Safety
+    /// `raw` must be a device of `runtime` for as long as the result is used.
+    pub unsafe fn new(runtime: Runtime, raw: cl_device_id) -> Self {
+        Self { runtime, raw }
+    }
+
+    /// Every device of every platform.
+    pub fn all(runtime: Runtime) -> Vec<Self> {
+        // SAFETY: `list` passes a buffer with room for `room` handles, or none.
+        let platforms =
+            list(|room, into, count| unsafe { call!(runtime, clGetPlatformIDs(room, into, count)) });
+        let devices = platforms.into_iter().flat_map(|platform| {
+            // SAFETY: as above, and the platform came from this runtime.
+            list(|room, into, count| unsafe {
+                call!(runtime, clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, into, count))
+            })
+        });
+        devices.map(|raw| Self { runtime, raw }).collect()
+    }
+
+    /// A number that tells this device from the others.
+    pub fn key(self) -> usize {
+        self.raw as usize
+    }
+
+    /// The device that this one was split from, or itself. Only such devices are never freed.
+    pub fn root(mut self) -> Self {
+        while let Ok(parent) = self.info::<cl_device_id>(CL_DEVICE_PARENT_DEVICE, null_mut())
+            && !parent.is_null()
+            && parent != self.raw
+        {
+            self.raw = parent;
+        }
+        self
+    }
+
+    /// The device's name.
+    pub fn name(self) -> Result<String, Code> {
+        // SAFETY: the device is alive, and the buffer has `size` bytes.
+        query_text(|size, into, needed| unsafe {
+            call!(self.runtime, clGetDeviceInfo(self.raw, CL_DEVICE_NAME, size, into, needed))
+        })
+    }
+
+    /// The name of the device's platform.
+    pub fn platform_name(self) -> Result<String, Code> {
+        let platform = self.info(CL_DEVICE_PLATFORM, null_mut())?;
+        // SAFETY: the platform is the device's own, and the buffer has `size` bytes.
+        query_text(|size, into, needed| unsafe {
+            call!(self.runtime, clGetPlatformInfo(platform, CL_PLATFORM_NAME, size, into, needed))
+        })
+    }
+
+    /// Whether kernels run on the host's processor. A simulator such as Oclgrind claims every type.
+    pub fn is_cpu(self) -> bool {
+        self.info::<cl_device_type>(CL_DEVICE_TYPE, 0).is_ok_and(|kind| kind & CL_DEVICE_TYPE_CPU != 0)
+    }
+
+    /// How many compute units it has.
+    pub fn compute_units(self) -> Result<u32, Code> {
+        self.info(CL_DEVICE_MAX_COMPUTE_UNITS, 0)
+    }
+
+    /// Whether it runs native kernels. Some drivers that do not will crash when given one.
+    pub fn runs_native_kernels(self) -> bool {
+        self.info::<cl_bitfield>(CL_DEVICE_EXECUTION_CAPABILITIES, 0)
+            .is_ok_and(|abilities| abilities & CL_EXEC_NATIVE_KERNEL != 0)
+    }
+
+    pub(super) fn raw(self) -> cl_device_id {
+        self.raw
+    }
+
+    fn info<T: Copy>(self, name: cl_device_info, initial: T) -> Result<T, Code> {
+        // SAFETY: the device is alive, and the buffer has `size` bytes.
+        query(initial, |size, into, needed| unsafe {
+            call!(self.runtime, clGetDeviceInfo(self.raw, name, size, into, needed))
+        })
+    }
+}
+
+fn list<T>(ask: impl Fn(cl_uint, *mut *mut T, *mut cl_uint) -> Result<(), Code>) -> Vec<*mut T> {
+    let mut count = 0;
+    if ask(0, null_mut(), &mut count).is_err() || count == 0 {
+        return Vec::new();
+    }
+    let mut handles = vec![null_mut(); count as usize];
+    ask(count, handles.as_mut_ptr(), null_mut()).map_or(Vec::new(), |()| handles)
+}

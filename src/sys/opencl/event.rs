@@ -1,0 +1,146 @@
+//! OpenCL events and wait lists.
+
+use super::runtime::{Code, Runtime, call, query};
+use opencl_sys::*;
+use std::ptr::{null, null_mut};
+
+/// One reference to an event.
+pub struct Event {
+    runtime: Runtime,
+    raw: cl_event,
+}
+
+// SAFETY: OpenCL objects may be used from any thread.
+unsafe impl Send for Event {}
+// SAFETY: as above.
+unsafe impl Sync for Event {}
+
+impl Event {
+    /// Takes over a reference.
+    ///
+    /// # Safety
+    /// `raw` must be an event of `runtime`, and the caller must own the reference.
+    pub unsafe fn adopt(runtime: Runtime, raw: cl_event) -> Self {
+        Self { runtime, raw }
+    }
+
+    /// Adds a reference, which the caller must release.
+    pub fn share(&self) -> cl_event {
+        // SAFETY: we hold a reference, so the event is alive.
+        let _ = unsafe { call!(self.runtime, clRetainEvent(self.raw)) };
+        self.raw
+    }
+
+    /// The handle, without a reference.
+    pub fn raw(&self) -> cl_event {
+        self.raw
+    }
+
+    /// `None` while the command is unfinished; then whether it succeeded.
+    pub fn outcome(&self) -> Option<Result<(), Code>> {
+        match status(self.runtime, self.raw) {
+            Ok(CL_COMPLETE) => Some(Ok(())),
+            Ok(CL_RUNNING..) => None,
+            Ok(code) | Err(code) => Some(Err(code)),
+        }
+    }
+
+    /// Whether anyone but us holds a reference.
+    pub fn is_shared(&self) -> bool {
+        info::<cl_uint>(self.runtime, self.raw, CL_EVENT_REFERENCE_COUNT, 0).is_ok_and(|count| count > 1)
+    }
+
+    /// Completes a user event. Completing it twice does nothing.
+    pub fn complete(&self) {
+        // SAFETY: we hold a reference, so the event is alive.
+        let _ = unsafe { call!(self.runtime, clSetUserEventStatus(self.raw, CL_COMPLETE)) };
+    }
+
+    /// A wait list of this one event.
+    pub fn as_list(&self) -> WaitList<'_> {
+        WaitList(std::slice::from_ref(&self.raw))
+    }
+
+    pub(super) fn runtime(&self) -> Runtime {
+        self.runtime
+    }
+}
+
+impl Clone for Event {
+    fn clone(&self) -> Self {
+        Self { runtime: self.runtime, raw: self.share() }
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: this gives up the reference that we hold.
+        let _ = unsafe { call!(self.runtime, clReleaseEvent(self.raw)) };
+    }
+}
+
+/// Events that a command waits for. Someone else keeps them alive.
+#[derive(Clone, Copy)]
+pub struct WaitList<'a>(&'a [cl_event]);
+
+impl<'a> WaitList<'a> {
+    /// No events.
+    pub const EMPTY: Self = Self(&[]);
+
+    /// Checks a wait list as a caller passes it.
+    ///
+    /// # Safety
+    /// `events` must be null or point to `count` handles, each null or an event, that outlive the result.
+    pub unsafe fn from_raw(count: cl_uint, events: *const cl_event) -> Result<Self, Code> {
+        let events = match (count, events.is_null()) {
+            (0, true) => &[][..],
+            (0, false) | (_, true) => return Err(CL_INVALID_EVENT_WAIT_LIST),
+            // SAFETY: the caller vouches for the list.
+            _ => unsafe { std::slice::from_raw_parts(events, count as usize) },
+        };
+        if events.contains(&null_mut()) { Err(CL_INVALID_EVENT_WAIT_LIST) } else { Ok(Self(events)) }
+    }
+
+    /// Calls `body` with these events and `more`.
+    pub fn with<R>(self, more: &[&Event], body: impl FnOnce(WaitList<'_>) -> R) -> R {
+        let events: Vec<cl_event> =
+            self.0.iter().copied().chain(more.iter().map(|event| event.raw)).collect();
+        body(WaitList(&events))
+    }
+
+    /// Whether there is nothing to wait for.
+    pub fn is_empty(self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The count and pointer that OpenCL takes.
+    pub fn as_raw(self) -> (cl_uint, *const cl_event) {
+        (self.0.len() as cl_uint, if self.0.is_empty() { null() } else { self.0.as_ptr() })
+    }
+
+    /// Fails if an event is not of `context`, or has failed already: PoCL 3 would wait for it for ever.
+    pub(super) fn check(self, runtime: Runtime, context: cl_context) -> Result<(), Code> {
+        for &event in self.0 {
+            let owner =
+                info(runtime, event, CL_EVENT_CONTEXT, null_mut()).map_err(|_| CL_INVALID_EVENT_WAIT_LIST)?;
+            if owner != context {
+                return Err(CL_INVALID_CONTEXT);
+            }
+        }
+        if self.0.iter().any(|&event| status(runtime, event).is_ok_and(|status| status < 0)) {
+            return Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+        }
+        Ok(())
+    }
+}
+
+fn status(runtime: Runtime, event: cl_event) -> Result<cl_int, Code> {
+    info(runtime, event, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_QUEUED)
+}
+
+fn info<T: Copy>(runtime: Runtime, event: cl_event, name: cl_event_info, initial: T) -> Result<T, Code> {
+    // SAFETY: callers in this file pass a live event, and the buffer has `size` bytes.
+    query(initial, |size, into, needed| unsafe {
+        call!(runtime, clGetEventInfo(event, name, size, into, needed))
+    })
+}

@@ -1,0 +1,71 @@
+//! OpenCL kernels and the programs that they come from.
+
+use super::device::Device;
+use super::runtime::{Code, Runtime, call, query, query_text};
+use opencl_sys::*;
+use std::ptr::null_mut;
+
+/// A kernel that the program keeps alive.
+#[derive(Clone, Copy)]
+pub struct Kernel {
+    runtime: Runtime,
+    raw: cl_kernel,
+}
+
+impl Kernel {
+    /// # Safety
+    /// `raw` must be null, or a kernel of `runtime` for as long as the result is used.
+    pub unsafe fn new(runtime: Runtime, raw: cl_kernel) -> Result<Self, Code> {
+        if raw.is_null() { Err(CL_INVALID_KERNEL) } else { Ok(Self { runtime, raw }) }
+    }
+
+    /// The function's name.
+    pub fn name(self) -> Result<String, Code> {
+        // SAFETY: the kernel is alive, and the buffer has `size` bytes.
+        query_text(|size, into, needed| unsafe {
+            call!(self.runtime, clGetKernelInfo(self.raw, CL_KERNEL_FUNCTION_NAME, size, into, needed))
+        })
+    }
+
+    /// The program that holds it, which lives at least as long.
+    pub fn program(self) -> Result<Program, Code> {
+        // SAFETY: the kernel is alive, and the buffer has `size` bytes.
+        let raw = query(null_mut(), |size, into, needed| unsafe {
+            call!(self.runtime, clGetKernelInfo(self.raw, CL_KERNEL_PROGRAM, size, into, needed))
+        })?;
+        Ok(Program { runtime: self.runtime, raw })
+    }
+}
+
+/// The program of a live kernel.
+#[derive(Clone, Copy)]
+pub struct Program {
+    runtime: Runtime,
+    raw: cl_program,
+}
+
+impl Program {
+    /// A number that tells this program from the other live ones.
+    pub fn key(self) -> usize {
+        self.raw as usize
+    }
+
+    /// Its source, which is empty if it was made from a binary.
+    pub fn source(self) -> Result<String, Code> {
+        // SAFETY: the program is alive, and the buffer has `size` bytes.
+        query_text(|size, into, needed| unsafe {
+            call!(self.runtime, clGetProgramInfo(self.raw, CL_PROGRAM_SOURCE, size, into, needed))
+        })
+    }
+
+    /// The options that it was built with for `device`.
+    pub fn options(self, device: Device) -> Result<String, Code> {
+        // SAFETY: the program and the device are alive, and the buffer has `size` bytes.
+        query_text(|size, into, needed| unsafe {
+            call!(
+                self.runtime,
+                clGetProgramBuildInfo(self.raw, device.raw(), CL_PROGRAM_BUILD_OPTIONS, size, into, needed)
+            )
+        })
+    }
+}

@@ -1,0 +1,13 @@
+//! OpenCL, reached through a table of entry points: the loader's, or the one below our layer.
+
+mod device;
+mod event;
+mod kernel;
+mod queue;
+mod runtime;
+
+pub use device::Device;
+pub use event::{Event, WaitList};
+pub use kernel::{Kernel, Program};
+pub use queue::{HostCall, Queue};
+pub use runtime::{Code, Runtime, Table};

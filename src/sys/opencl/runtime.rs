@@ -1,0 +1,143 @@
+//! Finding the OpenCL entry points, and the conventions that they share.
+
+use crate::error::{Error, Result};
+use crate::sys::library::{self, Library};
+use opencl_sys::*;
+use std::ffi::c_void;
+use std::sync::OnceLock;
+
+/// The loader's dispatch table.
+pub type Table = cl_icd::cl_icd_dispatch;
+
+/// An OpenCL error code.
+pub type Code = cl_int;
+
+/// Calls an entry point that returns a status. One that the loader lacks gives `CL_INVALID_OPERATION`.
+macro_rules! call {
+    ($runtime:expr, $name:ident($($argument:expr),* $(,)?)) => {
+        match $runtime.table().$name {
+            Some(function) => match function($($argument),*) {
+                opencl_sys::CL_SUCCESS => Ok(()),
+                code => Err(code),
+            },
+            None => Err(opencl_sys::CL_INVALID_OPERATION),
+        }
+    };
+}
+pub(super) use call;
+
+/// A set of OpenCL entry points.
+#[derive(Clone, Copy)]
+pub struct Runtime(&'static Table);
+
+/// The loader's entry points, or why there are none.
+static LOADER: OnceLock<Result<Runtime>> = OnceLock::new();
+/// The entry points below the first layer that a loader set up.
+static BELOW_LAYER: OnceLock<Runtime> = OnceLock::new();
+
+impl Runtime {
+    /// The entry points that the program would reach if this library were not there.
+    pub fn loader() -> Result<Self> {
+        if let Some(known) = LOADER.get() {
+            return known.clone();
+        }
+        // Not under the cell's lock: dlopen waits for constructors, which may call OpenCL.
+        let found = find_loader().map(|library| Self::resolve(&library));
+        LOADER.get_or_init(|| found).clone()
+    }
+
+    /// The entry points for objects that reached us with no table: the shortest way to the driver.
+    pub fn ambient() -> Result<Self> {
+        BELOW_LAYER.get().map_or_else(Self::loader, |runtime| Ok(*runtime))
+    }
+
+    /// Copies the table that a loader hands to a layer. Entries past `length` are absent.
+    ///
+    /// # Safety
+    /// `table` must point to `length` entries of a dispatch table.
+    pub unsafe fn below_layer(table: *const Table, length: usize) -> Self {
+        let mut copy = empty_table();
+        let entries = length.min(Self::TABLE_ENTRIES);
+        // SAFETY: both tables hold at least `entries` pointer-sized entries.
+        unsafe { std::ptr::copy_nonoverlapping(table.cast::<usize>(), (&raw mut copy).cast(), entries) };
+        // Queued measurements use these entries after the program has unloaded the loader.
+        if let Some(loader) = copy.clFlush.and_then(|entry| library::file_of(entry as usize)) {
+            Library::if_loaded(loader);
+        }
+        let runtime = Self(Box::leak(Box::new(copy)));
+        BELOW_LAYER.get_or_init(|| runtime);
+        runtime
+    }
+
+    /// How many entries [`Table`] has.
+    pub const TABLE_ENTRIES: usize = size_of::<Table>() / size_of::<usize>();
+
+    /// The entry points themselves.
+    pub fn table(self) -> &'static Table {
+        self.0
+    }
+
+    fn resolve(library: &Library) -> Self {
+        let mut table = empty_table();
+        macro_rules! resolve {
+            ($($name:ident)*) => {
+                // SAFETY: each field has the type that the OpenCL headers give the function of its name.
+                unsafe { $(table.$name = library.symbol(stringify!($name));)* }
+            };
+        }
+        resolve! {
+            clGetPlatformIDs clGetPlatformInfo clGetDeviceIDs clGetDeviceInfo
+            clGetExtensionFunctionAddress clGetExtensionFunctionAddressForPlatform
+            clGetCommandQueueInfo clReleaseCommandQueue clFlush
+            clGetKernelInfo clGetProgramInfo clGetProgramBuildInfo clBuildProgram clLinkProgram
+            clGetEventInfo clRetainEvent clReleaseEvent clSetEventCallback
+            clCreateUserEvent clSetUserEventStatus
+            clEnqueueNDRangeKernel clEnqueueTask clEnqueueNativeKernel
+            clEnqueueMarkerWithWaitList clEnqueueBarrierWithWaitList
+        }
+        Self(Box::leak(Box::new(table)))
+    }
+}
+
+fn find_loader() -> Result<Library> {
+    let following = Library::following();
+    if following.address("clGetPlatformIDs").is_some() {
+        return Ok(following);
+    }
+    // A plug-in's loader is not in the global scope, and a Python wheel's has a name of its own.
+    if let Some(loaded) = library::find_loaded("libOpenCL").and_then(Library::if_loaded) {
+        return Ok(loaded);
+    }
+    Library::load("libOpenCL.so.1").map_err(|error| {
+        Error::unavailable(format!("no OpenCL loader ({error}); install one, such as ocl-icd-libopencl1"))
+    })
+}
+
+fn empty_table() -> Table {
+    // SAFETY: every field is an optional function pointer or an integer, for which zero is valid.
+    unsafe { std::mem::zeroed() }
+}
+
+/// Runs an info query whose answer is one `T`, an integer or a pointer.
+pub(super) fn query<T: Copy>(
+    initial: T,
+    ask: impl FnOnce(usize, *mut c_void, *mut usize) -> Result<(), Code>,
+) -> Result<T, Code> {
+    let mut value = initial;
+    ask(size_of::<T>(), (&raw mut value).cast(), std::ptr::null_mut()).map(|()| value)
+}
+
+/// Runs an info query whose answer is text.
+pub(super) fn query_text(
+    ask: impl Fn(usize, *mut c_void, *mut usize) -> Result<(), Code>,
+) -> Result<String, Code> {
+    let mut size = 0;
+    ask(0, std::ptr::null_mut(), &mut size)?;
+    let mut bytes = vec![0u8; size];
+    if size > 0 {
+        ask(size, bytes.as_mut_ptr().cast(), std::ptr::null_mut())?;
+    }
+    bytes.truncate(bytes.iter().position(|&byte| byte == 0).unwrap_or(size));
+    Ok(String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+}
