@@ -101,6 +101,11 @@ pub fn unknown_counter<'a>(name: &str, known: impl IntoIterator<Item = &'a str>)
     Error::unknown(format!("no counter is called '{name}'; {hint}`clpmu list` shows them all"))
 }
 
+/// Whether `name` is near enough to one of `known` to have been meant as it.
+pub fn is_typo<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> bool {
+    !nearest(name, known).is_empty()
+}
+
 fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     const MOST: usize = 3;
     const LONGEST_TYPO: usize = 128;

@@ -31,7 +31,7 @@ def test_every_route_counts_each_launch_once() -> None:
     for runtime, tolerance in [("pocl", 4), ("rusticl", 8)]:
         for route, program in routes:
             table = counted(route, program, "pages", runtime=runtime)
-            assert launch_counts(table) == {"touch": 2, "noise": 3}
+            assert launch_counts(table) == {"touch": 2, "noise": 20}
             # Of two launches, the median is the lower: the one with no compilation.
             assert abs(int(only(table, kernel="touch")["median"]) - 256) <= tolerance
             assert list(Path().glob("out.*.csv")) == []
@@ -95,4 +95,4 @@ def test_the_command_works_from_a_path_with_a_space() -> None:
     shutil.copy(LIBRARY, "my tools")
     command = shutil.copy(COMMAND, "my tools")
     report = run(command, "stat", "--format", "csv", "--", LAUNCHES, "pages").stderr
-    assert launch_counts(rows(report)) == {"touch": 2, "noise": 3}
+    assert launch_counts(rows(report)) == {"touch": 2, "noise": 20}

@@ -10,8 +10,8 @@ from tool import BIN, COMMAND, LAUNCHES, has_pmu, launch_counts, need, only, row
 
 def check_pages(runtime: str, tolerance: int, out_of_order: int = 0) -> None:
     table = stat("-e", "page-faults", "--per-launch", "--", LAUNCHES, "pages", out_of_order, runtime=runtime)
-    assert len(table) == 5
-    for kernel, launch, pages in [("noise", 2, 1024), ("touch", 2, 256), ("noise", 3, 1024)]:
+    assert len(table) == 22
+    for kernel, launch, pages in [("noise", 19, 1024), ("touch", 2, 256), ("noise", 20, 1024)]:
         row = only(table, kernel=kernel, launch=launch, status="exact", scope="workers")
         assert abs(int(row["value"]) - pages) <= tolerance
 
@@ -62,7 +62,7 @@ def test_the_default_set_works_here_and_comes_with_time() -> None:
 def test_reports_to_stderr_and_leaves_stdout_alone() -> None:
     finished = run(COMMAND, "stat", "--format", "json", "-e", "faults", "--", LAUNCHES, "pages")
     assert finished.stdout == "done\n"
-    assert {row["kernel"]: row["launches"] for row in json.loads(finished.stderr)} == {"touch": 2, "noise": 3}
+    assert {row["kernel"]: row["launches"] for row in json.loads(finished.stderr)} == {"touch": 2, "noise": 20}
 
 
 def test_tells_builds_and_sizes_apart() -> None:

@@ -9,7 +9,7 @@ static rig rig_with(toucher *toucher, size_t pages) {
     *toucher = new_toucher(&rig, "touch", pages);
     cl_perfcounter_amd counter = new_counter(&rig, SOFTWARE, PAGE_FAULTS);
     begin(&rig, 1, &counter);
-    warm_up(&rig, toucher);
+    warm_up_workers(&rig, toucher);
     end(&rig, 1, &counter);
     CHECK_OK(clFinish(rig.queue));
     CHECK_OK(clReleasePerfCounterAMD(counter));

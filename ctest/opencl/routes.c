@@ -7,7 +7,7 @@ static void measure_between_noise(cl_command_queue_properties properties) {
     toucher before = new_toucher(&rig, "noise", 1024), after = new_toucher(&rig, "noise", 1024);
     toucher measured = new_toucher(&rig, "touch", 256);
     cl_perfcounter_amd faults = new_counter(&rig, SOFTWARE, PAGE_FAULTS);
-    warm_up(&rig, &before);
+    warm_up_workers(&rig, &before);
     warm_up(&rig, &measured);
     /* Oclgrind runs commands inside clFlush and clFinish, so nothing can be held back. */
     int can_hold = !platform_is(&rig, "Oclgrind");

@@ -3,12 +3,12 @@
 
 #include <stdio.h>
 
-/* Launch 2 of "touch" causes 256 page faults, between launches 2 and 3 of "noise", which cause 1024. */
+/* Launch 2 of "touch" causes 256 page faults, between the last two of "noise", which cause 1024. */
 CASE(pages) {
     rig rig = open_rig(CL_DEVICE_TYPE_CPU, case_argument(0, 0) ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
     toucher before = new_toucher(&rig, "noise", 1024), after = new_toucher(&rig, "noise", 1024);
     toucher measured = new_toucher(&rig, "touch", 256);
-    warm_up(&rig, &before);
+    warm_up_workers(&rig, &before);
     warm_up(&rig, &measured);
     enqueue_touch(rig.queue, &before, NULL, NULL);
     enqueue_touch(rig.queue, &measured, NULL, NULL);

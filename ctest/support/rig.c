@@ -101,6 +101,11 @@ void warm_up(const rig *rig, const toucher *toucher) {
     refresh_pages(toucher->memory, toucher->pages);
 }
 
+void warm_up_workers(const rig *rig, const toucher *toucher) {
+    for (int round = 0; round < 18; round++)
+        warm_up(rig, toucher);
+}
+
 void enqueue_empty(cl_command_queue queue, cl_kernel kernel) {
     size_t one = 1;
     CHECK_OK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, &one, 0, NULL, NULL));

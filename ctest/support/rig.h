@@ -43,6 +43,8 @@ toucher new_toucher(const rig *rig, const char *name, size_t pages);
 void enqueue_touch(cl_command_queue queue, const toucher *toucher, const cl_event *wait, cl_event *event);
 /* Runs the kernel once, so that it is compiled, and makes its pages fresh again. */
 void warm_up(const rig *rig, const toucher *toucher);
+/* The same 18 times, since each worker also faults when it first gets any work. */
+void warm_up_workers(const rig *rig, const toucher *toucher);
 
 /* The kernel "empty", which does nothing. */
 void enqueue_empty(cl_command_queue queue, cl_kernel kernel);

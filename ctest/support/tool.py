@@ -28,8 +28,8 @@ def environment(runtime: str = "pocl", variables: Variables | None = None) -> di
     vendors = BUILD / "runtimes" / runtime
     if any("NOTFOUND" in driver.read_text() for driver in vendors.glob("*.icd")):
         pytest.skip(f"{runtime} is not installed")
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("CLPMU_")}
-    chosen = {"OCL_ICD_VENDORS": vendors, "RUSTICL_ENABLE": "llvmpipe", **(variables or {})}
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("CLPMU_", "OCL_ICD_"))}
+    chosen = {"OCL_ICD_VENDORS": f"{vendors}/", "RUSTICL_ENABLE": "llvmpipe", **(variables or {})}
     return inherited | {name: str(value) for name, value in chosen.items()}
 
 

@@ -4,12 +4,16 @@
 //! collector opens and closes windows by placing something on a [`Queue`] that the front end supplies,
 //! and hands each result to a [`Delivery`] whenever it arrives.
 
+pub mod cupti;
 pub mod perf;
+mod timer;
 pub mod unsupported;
 
 use crate::counter::{Counter, CounterId, Measurement};
 use crate::error::{Error, Result};
+use std::ops::Range;
 use std::sync::Arc;
+use std::task::Poll;
 
 /// The counters of one device.
 pub trait Backend: Send + Sync {
@@ -28,6 +32,11 @@ pub trait Backend: Send + Sync {
     /// What to count when nobody says, best first. Some may be unavailable.
     fn default_names(&self) -> Vec<String>;
 
+    /// Splits `counters` into the fewest sets that it finds can each be counted in one run.
+    fn passes(&self, counters: &[Counter]) -> Vec<Vec<usize>> {
+        vec![(0..counters.len()).collect()]
+    }
+
     /// Sets up the hardware for `counters`, which are distinct. With none, windows give only their time.
     fn open(&self, counters: &[Counter]) -> Result<Arc<dyn Collector>>;
 }
@@ -36,6 +45,13 @@ pub trait Backend: Send + Sync {
 pub trait Collector: Send + Sync {
     /// Opens a window at the present end of `queue`, without waiting for it.
     fn begin(self: Arc<Self>, queue: &mut dyn Queue) -> Result<Arc<dyn Window>>;
+
+    /// Keeps the one command that `queue` is about to get out of the windows around it. A source that
+    /// reads in queue order need do nothing.
+    fn keep_out(&self, _queue: &mut dyn Queue) {}
+
+    /// Delivers the results of all work that has finished. It may wait briefly.
+    fn flush(&self) {}
 
     /// Whether it occupies hardware that another set would need, and so should give way when idle.
     fn is_exclusive(&self) -> bool;
@@ -59,6 +75,31 @@ pub trait Queue {
     /// Runs `call` after the work before this place and before the work after it. If the queue fails,
     /// `call` is dropped instead.
     fn call(&mut self, call: Box<dyn FnOnce() + Send>);
+
+    /// Holds back the work after this place until the gate is dropped.
+    fn gate(&mut self) -> Result<Box<dyn Gate>>;
+
+    /// If exactly one command follows this place, and the device stamps it: its times.
+    fn stamp(&mut self) -> Option<Box<dyn Stamp>> {
+        None
+    }
+
+    /// Whether that command may be held back so that it is measured alone.
+    fn may_delay(&self) -> bool {
+        true
+    }
+}
+
+/// A closed place in a queue. Dropping it lets the queue go on.
+pub trait Gate: Send {
+    /// Whether the work before it has finished, or failed.
+    fn is_reached(&mut self) -> bool;
+}
+
+/// The times of one command.
+pub trait Stamp: Send {
+    /// Its start and end on the device's clock, in nanoseconds, once it has finished.
+    fn poll(&mut self) -> Poll<Result<Range<u64>>>;
 }
 
 /// The queue of a caller who has none: its place is now.
@@ -72,6 +113,39 @@ impl Queue for Now {
     fn call(&mut self, call: Box<dyn FnOnce() + Send>) {
         call();
     }
+
+    fn gate(&mut self) -> Result<Box<dyn Gate>> {
+        Err(Error::unavailable("a GPU's counters need a queue; use clEnqueueBeginPerfCounterAMD"))
+    }
+}
+
+/// Puts each of `count` items in the first group that still `fits` with it.
+fn first_fit(count: usize, fits: impl Fn(&[usize]) -> bool) -> Vec<Vec<usize>> {
+    let all: Vec<usize> = (0..count).collect();
+    if fits(&all) {
+        return vec![all];
+    }
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    for item in all {
+        match groups.iter_mut().find(|group| fits(&[group.as_slice(), &[item]].concat())) {
+            Some(group) => group.push(item),
+            None => groups.push(vec![item]),
+        }
+    }
+    groups
+}
+
+/// The refusal of `counters`, which need these `passes`.
+pub fn too_many_passes(counters: &[Counter], passes: &[Vec<usize>]) -> Error {
+    let list = |pass: &Vec<usize>| {
+        pass.iter().map(|&index| counters[index].name.as_str()).collect::<Vec<_>>().join(",")
+    };
+    let runs: Vec<String> = passes.iter().map(|pass| format!("-e {}", list(pass))).collect();
+    Error::unavailable(format!(
+        "these counters need {} passes; count them apart: {}",
+        passes.len(),
+        runs.join(" and then ")
+    ))
 }
 
 /// Where one window's result goes. Dropped unused, it reports a loss, so that nobody waits for ever.

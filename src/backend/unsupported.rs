@@ -1,6 +1,6 @@
 //! A device whose counters we cannot reach. Its kernels are timed, and never given another's counts.
 
-use super::perf::{Coverage, Perf};
+use super::timer::Timer;
 use super::{Backend, Collector};
 use crate::counter::{Counter, CounterId};
 use crate::error::{Error, Result};
@@ -31,6 +31,6 @@ impl Backend for Unsupported {
     }
 
     fn open(&self, counters: &[Counter]) -> Result<Arc<dyn Collector>> {
-        if counters.is_empty() { Perf::new(Coverage::Process).open(&[]) } else { Err(self.0.clone()) }
+        if counters.is_empty() { Ok(Arc::new(Timer::default())) } else { Err(self.0.clone()) }
     }
 }

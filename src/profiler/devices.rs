@@ -1,13 +1,22 @@
 //! Choosing the back end for a device.
 
 use super::Profiler;
+use crate::backend::cupti::Nvidia;
 use crate::backend::perf::{Coverage, Perf, WorkerPool};
 use crate::backend::unsupported::Unsupported;
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::sync::lock;
 use crate::sys::opencl::{Code, Device, Runtime};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
+
+/// A PCI vendor id.
+const NVIDIA: u32 = 0x10de;
+
+/// The catalogue of an NVIDIA chip that need not be in this machine.
+pub fn nvidia_chip(name: &str) -> Result<Arc<Profiler>> {
+    Ok(Profiler::new(name.trim().to_uppercase(), Nvidia::chip(name)?))
+}
 
 /// This process's CPU counters, with no OpenCL involved.
 pub fn host() -> Arc<Profiler> {
@@ -40,9 +49,19 @@ fn choose_backend(device: Device) -> Result<Arc<Profiler>, Code> {
         let pool = WorkerPool::of(&platform, &name, device.compute_units()?);
         return Ok(Profiler::new(name, Perf::new(Coverage::narrowest(pool))));
     }
+    if device.vendor_id() == Ok(NVIDIA) {
+        return Ok(match device.uuid() {
+            Ok(uuid) => Profiler::new(name, Nvidia::device(uuid)),
+            Err(_) => {
+                let reason =
+                    Error::unavailable("the OpenCL driver gives no UUID; install version 560 or later");
+                Profiler::new(name, Unsupported(reason))
+            }
+        });
+    }
     let reason = Error::unavailable(format!(
         "clpmu has no back end for this device of '{platform}', and CPU counters do not describe it; \
-         run the kernel on a CPU device to count it"
+         run the kernel on a CPU or an NVIDIA GPU to count it"
     ));
     Ok(Profiler::new(name, Unsupported(reason)))
 }

@@ -3,7 +3,7 @@
 mod devices;
 mod selection;
 
-pub use devices::{all_devices, for_opencl_device, host};
+pub use devices::{all_devices, for_opencl_device, host, nvidia_chip};
 pub use selection::{Column, Selection};
 
 use crate::backend::{Backend, Collector, Queue, Window};
@@ -74,13 +74,27 @@ impl Set {
         self.collector()?.begin(queue)
     }
 
+    /// Keeps the command that `queue` is about to get out of this set's windows.
+    pub fn keep_out(&self, queue: &mut dyn Queue) {
+        self.if_open().inspect(|collector| collector.keep_out(queue));
+    }
+
+    /// Delivers the results of all work that has finished.
+    pub fn flush(&self) {
+        self.if_open().inspect(|collector| collector.flush());
+    }
+
+    fn if_open(&self) -> Option<Arc<dyn Collector>> {
+        lock(&self.collector).clone()
+    }
+
     /// Opens the hardware now, to learn whether it can be.
     pub fn open(&self) -> Result<()> {
         self.collector().map(drop)
     }
 
     fn collector(&self) -> Result<Arc<dyn Collector>> {
-        let usable = || lock(&self.collector).clone().filter(|collector| !collector.is_spent());
+        let usable = || self.if_open().filter(|collector| !collector.is_spent());
         if let Some(collector) = usable() {
             return Ok(collector);
         }

@@ -2,6 +2,9 @@
 
 #[cfg(feature = "cli")]
 pub mod child;
+pub mod cuda;
+pub mod cupti;
+mod layout;
 pub mod library;
 pub mod mapped_file;
 pub mod opencl;

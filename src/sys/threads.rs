@@ -1,8 +1,10 @@
 //! The threads of this process, and which library started each.
 
 use super::library::{self, Library};
+use crate::error::{Error, Result};
 use std::io;
 use std::path::PathBuf;
+use std::thread::JoinHandle;
 
 /// A kernel thread id.
 pub type ThreadId = libc::pid_t;
@@ -33,6 +35,31 @@ pub fn is_alive(thread: ThreadId) -> bool {
 pub fn name(thread: ThreadId) -> io::Result<String> {
     let name = std::fs::read(format!("/proc/self/task/{thread}/comm"))?;
     Ok(String::from_utf8_lossy(&name).trim_end().to_owned())
+}
+
+/// Starts a thread of our own. It takes no signals: those are for the host's threads.
+pub fn spawn<T: Send + 'static>(
+    name: &str,
+    body: impl FnOnce() -> T + Send + 'static,
+) -> Result<JoinHandle<T>> {
+    // SAFETY: the sets are initialised before use, and the caller's mask is restored.
+    let spawned = unsafe {
+        let (mut every, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut every);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &every, &mut before);
+        let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(body);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        spawned
+    };
+    spawned.map_err(|error| Error::system(format!("cannot start a thread: {error}; check `ulimit -u`")))
+}
+
+/// Waits for about a microsecond, so that a polling loop leaves the driver's locks to others.
+pub fn pause() {
+    let until = super::process::monotonic_ns() + 700;
+    while super::process::monotonic_ns() < until {
+        std::hint::spin_loop();
+    }
 }
 
 /// Where a thread's start routine lives.

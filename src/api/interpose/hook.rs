@@ -3,6 +3,7 @@
 use crate::api::guard;
 use crate::sys::opencl::{Code, Runtime};
 use std::cell::Cell;
+use std::sync::OnceLock;
 
 thread_local! {
     /// Set while a hook runs. A call that comes through two routes is then handled by the first.
@@ -13,14 +14,25 @@ thread_local! {
 pub trait Outcome: Copy {
     /// The answer when there is no runtime to ask.
     const NO_RUNTIME: Self;
+
+    /// Whether the call did what it was asked.
+    fn succeeded(self) -> bool;
 }
 
 impl Outcome for Code {
     const NO_RUNTIME: Self = opencl_sys::CL_INVALID_OPERATION;
+
+    fn succeeded(self) -> bool {
+        self == opencl_sys::CL_SUCCESS
+    }
 }
 
 impl<T> Outcome for *mut T {
     const NO_RUNTIME: Self = std::ptr::null_mut();
+
+    fn succeeded(self) -> bool {
+        !self.is_null()
+    }
 }
 
 /// The program's call, on its way to the runtime.
@@ -63,3 +75,50 @@ pub fn intercept<R: Outcome>(
 pub fn loader() -> Option<Runtime> {
     guard::boundary(Runtime::loader).ok()?.ok()
 }
+
+/// How many loaders of one process can have us as a layer.
+pub const LAYER_SLOTS: usize = 4;
+
+/// The entry points below each of those layers.
+pub static BELOW: [OnceLock<Runtime>; LAYER_SLOTS] = [const { OnceLock::new() }; LAYER_SLOTS];
+
+/// Each entry is a function's signature, then its hook. The hook gets the call as `$call`.
+macro_rules! entry_points {
+    ($call:ident: $($name:ident($($argument:ident: $type:ty),*) -> $outcome:ty $hook:block)*) => {
+        /// Each function's one body.
+        mod hooked {
+            use super::*;
+            $(
+                #[allow(clippy::too_many_arguments, unused_variables)]
+                pub unsafe fn $name(runtime: Option<$crate::sys::opencl::Runtime>, $($argument: $type),*) -> $outcome {
+                    let Some(runtime) = runtime else { return $crate::api::interpose::hook::Outcome::NO_RUNTIME };
+                    let Some(next) = runtime.table().$name else { return $crate::api::interpose::hook::Outcome::NO_RUNTIME };
+                    // SAFETY: these are the program's own arguments, under the OpenCL function's contract.
+                    unsafe { $crate::api::interpose::hook::intercept(runtime, &|| next($($argument),*), |$call| $hook) }
+                }
+            )*
+        }
+
+        $(
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn $name($($argument: $type),*) -> $outcome {
+                // SAFETY: the contract is the same.
+                unsafe { hooked::$name($crate::api::interpose::hook::loader(), $($argument),*) }
+            }
+        )*
+
+        /// Puts our entry points for `SLOT` in `table`, wherever it has one.
+        pub fn install<const SLOT: usize>(table: &mut $crate::sys::opencl::Table) {
+            $(
+                unsafe extern "C" fn $name<const SLOT: usize>($($argument: $type),*) -> $outcome {
+                    // SAFETY: the contract is the same.
+                    unsafe { hooked::$name($crate::api::interpose::hook::BELOW[SLOT].get().copied(), $($argument),*) }
+                }
+                if table.$name.is_some() {
+                    table.$name = Some($name::<SLOT>);
+                }
+            )*
+        }
+    };
+}
+pub(super) use entry_points;

@@ -1,6 +1,7 @@
 //! The entry points by which an OpenCL loader takes us on as a layer.
 
-use super::entry_points::{self, BELOW, LAYER_SLOTS};
+use super::entry_points;
+use super::hook::{BELOW, LAYER_SLOTS};
 use super::session::Session;
 use crate::api::info::{Answer, write_optional};
 use crate::api::opencl::failure::status;

@@ -4,6 +4,8 @@ mod hook;
 
 mod kernels;
 
+mod queues;
+
 mod sink;
 
 mod session;

@@ -1,6 +1,7 @@
 //! Counting every kernel of a process, from its first launch to its exit.
 
 use super::kernels::Kernels;
+use super::queues::Queues;
 use super::sink::Sink;
 use crate::api::guard;
 use crate::api::opencl::in_flight;
@@ -12,7 +13,6 @@ use crate::settings::Settings;
 use crate::sync::lock;
 use crate::sys::opencl::{Code, Device};
 use crate::sys::process::{self, Origin};
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 
@@ -35,7 +35,7 @@ pub struct Session {
     origin: Origin,
     /// Devices are never freed, and nor are these.
     devices: Mutex<Vec<(usize, &'static DeviceSession)>>,
-    queue_numbers: Mutex<(u32, HashMap<usize, u32>)>,
+    pub queues: Queues,
 }
 
 impl Session {
@@ -54,26 +54,24 @@ impl Session {
     }
 
     fn open() -> Result<Self> {
-        extern "C" fn at_exit() {
-            let _ = guard::boundary(|| Session::running().inspect(|session| session.finish()));
-        }
         let settings = Settings::from_environment(
             START_FOLDER.get_or_init(|| std::env::current_dir().unwrap_or_default()),
         )?;
         let sink = Sink::open(&settings.output)?;
-        process::at_exit(at_exit);
         Ok(Self {
             settings,
             sink,
             origin: Origin::here(),
             devices: Mutex::default(),
-            queue_numbers: Mutex::default(),
+            queues: Queues::default(),
         })
     }
 
     /// Puts out the results of every launch that has finished.
     pub fn finish(&self) {
         in_flight::await_due();
+        let devices = lock(&self.devices).clone();
+        devices.iter().for_each(|(_, device)| device.selection.set().flush());
         if let Err(error) = self.sink.finish() {
             tell_user(&error);
         }
@@ -83,7 +81,7 @@ impl Session {
     pub fn device(&self, device: Device) -> Result<&'static DeviceSession, Code> {
         let device = device.root();
         let mut devices = lock(&self.devices);
-        if let Some(&(_, known)) = devices.iter().find(|&&(key, _)| key == device.key()) {
+        if let Some(known) = find(&devices, device) {
             return Ok(known);
         }
         let profiler = profiler::for_opencl_device(device)?;
@@ -98,25 +96,26 @@ impl Session {
         let description = record::Device { name: profiler.name().to_owned(), counters }.into();
         let opened = Box::leak(Box::new(DeviceSession { selection, description, kernels: Mutex::default() }));
         devices.push((device.key(), opened));
+        // Now, so that it runs before the exit handlers of the libraries that this device has loaded.
+        process::at_exit(at_exit);
         Ok(opened)
     }
 
-    /// The small number by which reports know the queue at this address.
-    pub fn queue_number(&self, queue: usize) -> u32 {
-        let (last, numbers) = &mut *lock(&self.queue_numbers);
-        *numbers.entry(queue).or_insert_with(|| {
-            *last = last.wrapping_add(1);
-            *last
-        })
-    }
-
-    /// Notes that the queue at this address is about to be freed.
-    pub fn forget_queue(&self, queue: usize) {
-        lock(&self.queue_numbers).1.remove(&queue);
+    /// The counters of `device`, if a launch has opened them.
+    pub fn opened_device(&self, device: Device) -> Option<&'static DeviceSession> {
+        find(&lock(&self.devices), device.root())
     }
 
     /// Notes that a program has been built at this address.
     pub fn forget_build(&self, program: usize) {
         lock(&self.devices).iter().for_each(|(_, device)| lock(&device.kernels).forget_build(program));
     }
+}
+
+fn find(devices: &[(usize, &'static DeviceSession)], root: Device) -> Option<&'static DeviceSession> {
+    devices.iter().find(|&&(key, _)| key == root.key()).map(|&(_, known)| known)
+}
+
+extern "C" fn at_exit() {
+    let _ = guard::boundary(|| Session::running().inspect(|session| session.finish()));
 }

@@ -2,7 +2,7 @@
 
 use super::failure::Failure;
 use super::in_flight;
-use super::placement::{Ordering, Placement};
+use super::placement::{Ordering, Placement, Site};
 use crate::backend::{Delivery, Window};
 use crate::counter::{Counter, CounterId, Measurement, Reading};
 use crate::error::{Error, Result};
@@ -94,7 +94,7 @@ impl Request<'_> {
         let set = self.counters[0].profiler.set(&distinct);
         let mut placement = self.placement();
         let window = set.begin(&mut placement)?;
-        let event = placement.submit(self.wait, Ordering::Fenced)?;
+        let event = placement.submit_as_command()?;
         for counter in &self.counters {
             let slot = distinct.partition_point(|earlier| earlier.name < counter.counter.name);
             counter.join(Membership { set: Arc::clone(&set), slot, phase: Phase::Open(Arc::clone(&window)) });
@@ -126,12 +126,18 @@ impl Request<'_> {
         for (window, outcome) in windows {
             window.end(&mut placement, Delivery::new(move |result| drop(outcome.set(result))));
         }
-        let event = placement.submit(self.wait, Ordering::Fenced)?;
+        let event = placement.submit_as_command()?;
         self.counters.iter().zip(ended).for_each(|(counter, membership)| counter.join(membership));
         Ok(event)
     }
 
-    fn placement(&self) -> Placement {
-        Placement::new(self.queue, self.device, self.queue.key() as u64)
+    fn placement(&self) -> Placement<'_> {
+        let site = Site {
+            queue: self.queue,
+            device: self.device,
+            lane: self.queue.key() as u64,
+            ordering: Ordering::Fenced,
+        };
+        Placement::new(site, self.wait, None)
     }
 }

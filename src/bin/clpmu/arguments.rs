@@ -45,6 +45,9 @@ pub struct Stat {
 pub struct List {
     /// Show only counters whose name contains this, or matches it if it has * or ?
     pub pattern: Option<String>,
+    /// Show the metrics of an NVIDIA chip, such as GH100, which need not be in this machine
+    #[arg(long)]
+    pub chip: Option<String>,
     #[command(flatten)]
     pub output: OutputOptions,
 }

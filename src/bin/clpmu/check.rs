@@ -2,7 +2,8 @@
 
 use crate::arguments::OutputOptions;
 use crate::output::{Output, Stream};
-use crate::{launcher, library_path, list};
+use crate::{library_path, list, request};
+use clpmu::backend::cupti;
 use clpmu::error::{Error, ErrorKind, Result};
 use clpmu::logging;
 use clpmu::profiler::{self, Column, Profiler, Selection};
@@ -47,6 +48,11 @@ pub fn run(options: &OutputOptions) -> Result<ExitCode> {
         "settings",
         logging::requested_level().map(|level| format!("log: {level}").to_lowercase()),
     ));
+
+    if let Some(interval) = cupti::requested_interval_ns().transpose() {
+        findings
+            .push(Finding::new("settings", interval.map(|ns| format!("sample interval: {} µs", ns / 1000))));
+    }
 
     let format = output.format;
     output.write(|out| {
@@ -95,7 +101,7 @@ fn device_findings(device: &Profiler) -> Vec<Finding> {
 
 fn describe_settings() -> Result<String> {
     let settings = Settings::from_environment(Path::new(""))?;
-    launcher::check_names(&settings.counters).map_err(|error| error.about(settings::EVENTS))?;
+    request::check(&settings.counters).map_err(|error| error.about(settings::EVENTS))?;
     let output = match &settings.output {
         settings::Output::Recording(folder) => format!("a recording in {}", folder.display()),
         settings::Output::Report(None, _) => "stderr".to_owned(),

@@ -1,19 +1,17 @@
 //! Running a program with the library inside it.
 
 use crate::arguments::Collection;
-use crate::library_path;
-use clpmu::error::{Error, ErrorKind, Result};
-use clpmu::profiler::{self, Profiler};
+use crate::{library_path, request};
+use clpmu::error::{Error, Result};
+use clpmu::logging;
 use clpmu::report::text;
 use clpmu::settings::{self, Settings};
 use clpmu::sys::child;
-use clpmu::{logging, names};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
-use std::sync::Arc;
 use tempfile::TempDir;
 
 /// A checked request to run a program.
@@ -33,7 +31,7 @@ impl<'a> Launcher<'a> {
             [] => inherited,
             lists => settings::counter_list(&lists.join(",")).map_err(|error| error.about("-e"))?,
         };
-        check_names(&counters)?;
+        request::check(&counters)?;
         let scratch = tempfile::Builder::new().prefix("clpmu-").tempdir().map_err(|error| {
             Error::system(format!("cannot make a temporary folder: {error}; set TMPDIR to a writable one"))
         })?;
@@ -52,9 +50,13 @@ impl<'a> Launcher<'a> {
             command.env(settings::SERIALIZE, "0");
         }
         // Both routes: the layer sees programs that use dlsym, and preloading sees loaders without layers.
-        for variable in ["LD_PRELOAD", settings::LAYERS] {
-            command.env(variable, put_first(self.library.as_os_str(), variable));
-        }
+        command.env("LD_PRELOAD", put_first(self.library.as_os_str(), "LD_PRELOAD"));
+        // The last layer is the nearest to the program.
+        let below = std::env::var_os(settings::LAYERS).filter(|layers| !layers.is_empty());
+        command.env(
+            settings::LAYERS,
+            Vec::from_iter(below.into_iter().chain([self.library.clone().into()])).join(OsStr::new(":")),
+        );
         // AddressSanitizer otherwise refuses to start behind a preloaded library.
         command.env("ASAN_OPTIONS", put_first("verify_asan_link_order=0".as_ref(), "ASAN_OPTIONS"));
         child::run(&mut command).map_err(|error| {
@@ -84,25 +86,4 @@ fn preloadable(library: PathBuf, scratch: &Path) -> Result<PathBuf> {
         "{} cannot be preloaded, as its path has a space or a colon; set TMPDIR to a folder that has neither",
         library.display()
     )))
-}
-
-/// Fails on a name that no device knows.
-pub fn check_names(counters: &[String]) -> Result<()> {
-    let host = profiler::host();
-    // Starting the OpenCL drivers is slow, and CPU counters do not need it.
-    let mut devices: Option<Vec<Arc<Profiler>>> = None;
-    for name in counters {
-        let Err(on_host) = host.backend().find(name) else { continue };
-        let devices = devices.get_or_insert_with(profiler::all_devices);
-        if devices.iter().any(|device| device.backend().find(name).is_ok()) {
-            continue;
-        }
-        if on_host.kind() != ErrorKind::Unknown {
-            return Err(on_host);
-        }
-        let known: Vec<_> =
-            devices.iter().flat_map(|device| device.backend().catalog().unwrap_or_default()).collect();
-        return Err(names::unknown_counter(name, known.iter().map(|counter| counter.name.as_str())));
-    }
-    Ok(())
 }

@@ -17,7 +17,10 @@ const COLUMNS: [&str; 9] =
 pub fn run(arguments: &List) -> Result<ExitCode> {
     let output = Output::open(&arguments.output, Stream::Stdout)?;
     let pattern = arguments.pattern.as_deref().unwrap_or_default();
-    let devices = profiler::all_devices();
+    let devices = match &arguments.chip {
+        Some(chip) => vec![profiler::nvidia_chip(chip)?],
+        None => profiler::all_devices(),
+    };
     let listed: Vec<(&str, Vec<Column>)> =
         devices.iter().map(|device| (device.name(), matching(device, pattern))).collect();
     if listed.iter().all(|(_, columns)| columns.is_empty()) {

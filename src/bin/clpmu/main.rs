@@ -8,6 +8,8 @@ mod output;
 
 mod library_path;
 
+mod request;
+
 mod launcher;
 
 mod recordings;

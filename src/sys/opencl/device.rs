@@ -75,6 +75,17 @@ impl Device {
         self.info::<cl_device_type>(CL_DEVICE_TYPE, 0).is_ok_and(|kind| kind & CL_DEVICE_TYPE_CPU != 0)
     }
 
+    /// Its maker's PCI id.
+    pub fn vendor_id(self) -> Result<u32, Code> {
+        self.info(CL_DEVICE_VENDOR_ID, 0)
+    }
+
+    /// The id by which other APIs know it.
+    pub fn uuid(self) -> Result<[u8; 16], Code> {
+        const CL_DEVICE_UUID_KHR: cl_device_info = 0x106a;
+        self.info(CL_DEVICE_UUID_KHR, [0; 16])
+    }
+
     /// How many compute units it has.
     pub fn compute_units(self) -> Result<u32, Code> {
         self.info(CL_DEVICE_MAX_COMPUTE_UNITS, 0)

@@ -45,6 +45,18 @@ impl Event {
         }
     }
 
+    /// When a completed command started and ended, on the device's clock.
+    pub fn stamps(&self) -> Result<std::ops::Range<u64>, Code> {
+        let stamp = |name| {
+            // SAFETY: we hold a reference, and the buffer has `size` bytes.
+
+            query(0u64, |size, into, needed| unsafe {
+                call!(self.runtime, clGetEventProfilingInfo(self.raw, name, size, into, needed))
+            })
+        };
+        Ok(stamp(CL_PROFILING_COMMAND_START)?..stamp(CL_PROFILING_COMMAND_END)?)
+    }
+
     /// Whether anyone but us holds a reference.
     pub fn is_shared(&self) -> bool {
         info::<cl_uint>(self.runtime, self.raw, CL_EVENT_REFERENCE_COUNT, 0).is_ok_and(|count| count > 1)

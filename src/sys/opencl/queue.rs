@@ -44,14 +44,14 @@ impl Queue {
         self.properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0
     }
 
+    /// Whether its commands get time stamps.
+    pub fn has_profiling(self) -> bool {
+        self.properties & CL_QUEUE_PROFILING_ENABLE != 0
+    }
+
     /// Whether only kernels can put commands on it.
     pub fn is_on_device(self) -> bool {
         self.properties & CL_QUEUE_ON_DEVICE != 0
-    }
-
-    /// Whether the next release frees it.
-    pub fn has_one_reference(self) -> bool {
-        self.info::<cl_uint>(CL_QUEUE_REFERENCE_COUNT, 0) == Ok(1)
     }
 
     /// The device that runs its commands.

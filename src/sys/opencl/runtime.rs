@@ -93,7 +93,15 @@ impl Runtime {
             clGetEventInfo clRetainEvent clReleaseEvent clSetEventCallback
             clCreateUserEvent clSetUserEventStatus
             clEnqueueNDRangeKernel clEnqueueTask clEnqueueNativeKernel
-            clEnqueueMarkerWithWaitList clEnqueueBarrierWithWaitList
+            clEnqueueMarkerWithWaitList clEnqueueBarrierWithWaitList clEnqueueWaitForEvents
+            clCreateCommandQueue clCreateCommandQueueWithProperties clGetEventProfilingInfo
+            clEnqueueReadBuffer clEnqueueWriteBuffer clEnqueueCopyBuffer clEnqueueFillBuffer
+            clEnqueueReadBufferRect clEnqueueWriteBufferRect clEnqueueCopyBufferRect
+            clEnqueueReadImage clEnqueueWriteImage clEnqueueCopyImage clEnqueueFillImage
+            clEnqueueCopyImageToBuffer clEnqueueCopyBufferToImage
+            clEnqueueMapBuffer clEnqueueMapImage clEnqueueUnmapMemObject clEnqueueMigrateMemObjects
+            clEnqueueSVMFree clEnqueueSVMMemcpy clEnqueueSVMMemFill clEnqueueSVMMap clEnqueueSVMUnmap
+            clEnqueueSVMMigrateMem clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects
         }
         Self(Box::leak(Box::new(table)))
     }

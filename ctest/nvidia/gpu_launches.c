@@ -1,0 +1,82 @@
+/* GPU programs that know nothing of clpmu, for the command to measure. */
+#include "workloads.h"
+
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* Three copies of 1 GiB, with a transfer of the same size right before and after each. */
+CASE(copy) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    size_t bytes = (size_t)case_argument(0, 1 << 30);
+    workload copy = new_copy(&rig, bytes);
+    cl_mem spare = filled_buffer(&rig, bytes);
+    for (int launch = 0; launch <= 3; launch++) {
+        CHECK_OK(clEnqueueCopyBuffer(rig.queue, copy.buffer, spare, 0, 0, bytes, 0, NULL, NULL));
+        if (launch < 3)
+            enqueue(rig.queue, &copy);
+    }
+    CHECK_OK(clFinish(rig.queue));
+}
+
+/* stream LAUNCHES GROUPS ROUNDS QUEUES: after 8 launches to warm up, launches back to back. */
+CASE(stream) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    long launches = case_argument(0, 2000), queue_count = case_argument(3, 1);
+    workload work = new_arithmetic(&rig, (size_t)case_argument(1, USUAL_GROUPS), (cl_uint)case_argument(2, USUAL_ROUNDS));
+    cl_command_queue queues[] = {rig.queue, new_queue(&rig, 0)};
+    CHECK_OK(clFinish(rig.queue));
+    uint64_t started = now_ns();
+    for (int launch = 0; launch < 8; launch++)
+        enqueue(rig.queue, &work);
+    CHECK_OK(clFinish(rig.queue));
+    uint64_t warm = now_ns();
+    for (long launch = 0; launch < launches; launch++)
+        enqueue(queues[launch % queue_count], &work);
+    uint64_t enqueued = now_ns();
+    CHECK(clFinish(queues[0]) == CL_SUCCESS && clFinish(queues[1]) == CL_SUCCESS);
+    uint64_t finished = now_ns();
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    printf("{\"warm_up_ns\": %lu, \"enqueue_ns\": %lu, \"queue_ns\": %lu, \"finished_at_ns\": %lu, \"peak_kib\": %ld}\n",
+           warm - started, enqueued - warm, finished - warm, finished, usage.ru_maxrss);
+}
+
+/* A few microseconds, then ROUNDS rounds, then a rest in which sampling stops, then microseconds again. */
+CASE(extremes) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    workload brief = new_arithmetic(&rig, 3, 16);
+    workload endless = new_arithmetic(&rig, USUAL_GROUPS, (cl_uint)case_argument(0, 160000000));
+    enqueue(rig.queue, &brief);
+    enqueue(rig.queue, &endless);
+    CHECK_OK(clFinish(rig.queue));
+    usleep(1500000);
+    enqueue(rig.queue, &brief);
+    CHECK_OK(clFinish(rig.queue));
+}
+
+/* What the program asked for is what it sees, and it is never blocked behind its own user event. */
+CASE(undisturbed) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    workload work = new_arithmetic(&rig, 4, 16);
+    cl_queue_properties asked[] = {CL_QUEUE_PROPERTIES, 0, 0}, shown[8];
+    cl_command_queue queue = clCreateCommandQueueWithProperties(rig.context, rig.device, asked, NULL);
+    cl_event hold = new_user_event(&rig), done;
+    size_t one = 1, size;
+    CHECK_OK(clEnqueueNDRangeKernel(queue, work.kernel, 1, NULL, &one, &one, 1, &hold, &done));
+    for (int launch = 0; launch < 20; launch++)
+        enqueue(queue, &work);
+    enqueue(rig.queue, &work);
+    CHECK_OK(clFinish(rig.queue));
+    CHECK(event_status(done) > CL_COMPLETE);
+    CHECK_OK(clSetUserEventStatus(hold, CL_COMPLETE));
+    CHECK_OK(clFinish(queue));
+
+    cl_ulong value;
+    CHECK_OK(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof value, &value, NULL));
+    CHECK_EQ(value, 0);
+    CHECK_OK(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY, sizeof shown, shown, &size));
+    CHECK(size == sizeof asked && shown[1] == 0);
+    CHECK_EQ(clGetEventProfilingInfo(done, CL_PROFILING_COMMAND_END, sizeof value, &value, NULL),
+             CL_PROFILING_INFO_NOT_AVAILABLE);
+}

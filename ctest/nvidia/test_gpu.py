@@ -1,0 +1,92 @@
+"""`clpmu stat` on a real NVIDIA GPU. Without one, these are skipped."""
+
+import re
+import subprocess
+import time
+from pathlib import Path
+
+from tool import BIN, COMMAND, Row, Word, environment, need, only, rows, run, stat
+
+PROGRAM = BIN / "gpu_launches"
+GROUPS = 7128
+GIB = 1 << 30
+
+
+def launches(*words: Word, **variables: Word) -> list[Row]:
+    return stat("--per-launch", *words, runtime="nvidia", env=variables)
+
+
+def column(table: list[Row], counter: str, name: str = "value") -> list[str]:
+    return [row[name] for row in table if row["counter"] == counter]
+
+
+def test_a_copy_reads_its_size_between_transfers() -> None:
+    table = launches("--", PROGRAM, "copy")
+    assert column(table, "dram__bytes_read.sum", "status") == 3 * ["exact"]
+    assert all(abs(int(value) / GIB - 1) < 0.01 for value in column(table, "dram__bytes_read.sum"))
+
+
+def test_back_to_back_launches_are_each_exact() -> None:
+    for groups, rounds, queues in [(GROUPS, 1024, 1), (3, 16, 1), (GROUPS, 1024, 2)]:
+        table = launches("--", PROGRAM, "stream", 2000, groups, rounds, queues)
+        assert column(table, "sm__ctas_launched.sum") == 2008 * [str(groups)]
+        assert len(set(column(table, "sm__inst_executed.sum"))) == 1
+        assert {row["status"] for row in table} == {"exact"}
+
+
+def test_free_running_totals_are_exact_and_launches_say_what_they_are() -> None:
+    table = launches("--no-serialize", "--", PROGRAM, "stream")
+    groups = [int(value) for value in column(table, "sm__ctas_launched.sum")]
+    instructions = [int(value) for value in column(table, "sm__inst_executed.sum")]
+    assert (sum(groups), sum(instructions)) == (2008 * GROUPS, 2008 * instructions[0])
+    assert set(column(table, "sm__ctas_launched.sum", "status")[8:]) == {"interpolated"}
+
+    table = launches("--no-serialize", "--", PROGRAM, "stream", 200, 8, 100000, 2)
+    assert "overlapped" in column(table, "sm__ctas_launched.sum", "status")
+    assert sum(int(value) for value in column(table, "sm__ctas_launched.sum")) == 208 * 8
+
+
+def test_microseconds_and_ten_seconds_work_with_default_settings() -> None:
+    table = launches("--", PROGRAM, "extremes")
+    assert column(table, "sm__ctas_launched.sum") == ["3", str(GROUPS), "3"]
+    assert {row["status"] for row in table} == {"exact"}
+
+
+def test_an_overflow_loses_some_launches_and_collection_goes_on() -> None:
+    table = launches("--", PROGRAM, "stream", 20000, CLPMU_SAMPLE_INTERVAL_US=12)
+    statuses = column(table, "sm__ctas_launched.sum", "status")
+    assert len(statuses) == 20008 and "lost" in statuses and "exact" in statuses[-100:]
+    for row in table:
+        if row["counter"] == "sm__ctas_launched.sum" and row["status"] in ("exact", "lost"):
+            assert row["value"] == ("" if row["status"] == "lost" else str(GROUPS))
+
+
+def test_the_default_set_tells_memory_from_arithmetic() -> None:
+    table = stat("--", BIN / "two_kernels", runtime="nvidia")
+
+    def share(kernel: str, counter: str) -> float:
+        return float(only(table, kernel=kernel, counter=f"{counter}.sum.pct_of_peak_sustained_elapsed")["value"])
+
+    assert share("copy", "dram__bytes") > 60 > share("copy", "sm__inst_executed")
+    assert share("polynomial", "sm__inst_executed") > 60 > share("polynomial", "dram__bytes")
+
+
+def test_the_program_sees_its_own_queue() -> None:
+    assert [row["status"] for row in launches("-e", "sm__ctas_launched", "--", PROGRAM, "undisturbed")] == 22 * ["exact"]
+
+
+def test_a_busy_sampler_is_named_and_the_program_still_runs() -> None:
+    words = [COMMAND, "stat", "--", PROGRAM, "stream", "60000"]
+    with subprocess.Popen(words, env=environment("nvidia"), stderr=subprocess.DEVNULL) as holder:
+        time.sleep(3)
+        table = stat("-e", "sm__ctas_launched", "--", PROGRAM, "stream", 10, runtime="nvidia")
+        holder.terminate()
+    assert "another program" in only(table, status="unavailable", launches=18)["reason"]
+
+
+def test_clpeaks_bandwidth_is_seen_in_dram() -> None:
+    words: list[Word] = ["-o", "out.csv", "--", need("clpeak"), "--global-bandwidth", "--use-event-timer"]
+    claimed = re.search(r"float4\s*: ([\d.]+)", run(COMMAND, "stat", *words, runtime="nvidia").stdout)
+    reads = [row for row in rows(Path("out.csv").read_text()) if row["counter"] == "dram__bytes_read.sum"]
+    measured = max(int(row["value"]) / int(row["time_ns"]) for row in reads if "_v4_" in row["kernel"])
+    assert claimed and abs(measured / float(claimed[1]) - 1) < 0.05

@@ -1,0 +1,48 @@
+//! Serving AMD's extension: its look-ups, and the events of its commands.
+
+use crate::api::info::Answer;
+use crate::api::interpose::hook::{Call, entry_points};
+use crate::api::interpose::queues::UNSEEN_COMMANDS;
+use crate::api::opencl::{lookup, own_events};
+use crate::sys::opencl::Code;
+use opencl_sys::*;
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::atomic::Ordering;
+
+entry_points! { call:
+    clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void {
+        serve(call, name);
+    }
+
+    clGetExtensionFunctionAddressForPlatform(platform: cl_platform_id, name: *const c_char) -> *mut c_void {
+        serve(call, name);
+    }
+
+    clGetEventInfo(event: cl_event, name: cl_event_info, size: usize, value: *mut c_void, size_ret: *mut usize) -> Code {
+        if matches!(name, CL_EVENT_COMMAND_TYPE | CL_EVENT_REFERENCE_COUNT)
+            && let Some(command) = own_events::command_of(event)
+            && call.forward() == CL_SUCCESS
+            && !value.is_null()
+        {
+            // One of the references is ours.
+            let references = value.cast::<cl_uint>().read_unaligned().saturating_sub(1).max(1);
+            let truth = if name == CL_EVENT_COMMAND_TYPE { command } else { references };
+            let _ = Answer::new(size, value, size_ret).give(&truth.to_ne_bytes());
+        }
+    }
+}
+
+/// # Safety
+/// `name` must be null or a string.
+unsafe fn serve(call: &mut Call<'_, *mut c_void>, name: *const c_char) {
+    if name.is_null() {
+        return;
+    }
+    // SAFETY: the caller vouches for the name.
+    let (ours, name) = unsafe { (lookup::clpmu_cl_extension_address(name), CStr::from_ptr(name)) };
+    if !ours.is_null() {
+        call.answer(ours);
+    } else if name.to_bytes().starts_with(b"clEnqueue") && !call.forward().is_null() {
+        UNSEEN_COMMANDS.store(true, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,255 @@
+//! The callers' side of a GPU's pacer: collectors, windows, and the life of its thread.
+
+use super::pacer::Pacer;
+use super::plan::Plan;
+use super::stream::Armed;
+use super::work::{Bracket, Launch, Meeting, Request, Stamped, Step};
+use crate::backend::{Collector, Delivery, Queue, Window};
+use crate::error::{Error, Result};
+use crate::sync::lock;
+use crate::sys::process::{self, Origin, monotonic_ns};
+use crate::sys::threads;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
+use std::thread::Thread;
+use std::time::{Duration, Instant};
+
+/// How many launches get a wide gap when sampling starts, in free-running mode too.
+const CALIBRATION_LAUNCHES: u32 = 4;
+
+static ENGINES: Mutex<Vec<Arc<Engine>>> = Mutex::new(Vec::new());
+
+#[derive(Default)]
+struct Inbox {
+    requests: Vec<Request>,
+    thread: Option<Thread>,
+    collectors: usize,
+    wide_gaps_left: u32,
+    /// The process is exiting, so no more work is taken.
+    closed: bool,
+}
+
+/// One GPU's sampler, shared by every set of counters on it.
+pub struct Engine {
+    device_index: usize,
+    origin: Origin,
+    inbox: Mutex<Inbox>,
+    /// Lets the spinning pacer leave the lock alone.
+    has_mail: AtomicBool,
+    /// Whether the sampler could be had, and when that was found.
+    probed: Mutex<Option<(Instant, Result<()>)>>,
+}
+
+impl Engine {
+    /// CUPTI must be loaded first, so that our exit handler runs before its own.
+    pub fn new(device_index: usize) -> Arc<Self> {
+        extern "C" fn at_exit() {
+            let _ = std::panic::catch_unwind(|| {
+                // In a fork child, the thread that held this lock may not exist.
+                let engines = ENGINES.try_lock().map(|engines| engines.clone()).unwrap_or_default();
+                engines.iter().filter(|engine| engine.origin.is_here()).for_each(|engine| engine.close());
+            });
+        }
+        let (inbox, probed) = Default::default();
+        let engine =
+            Arc::new(Self { device_index, origin: Origin::here(), inbox, has_mail: false.into(), probed });
+        lock(&ENGINES).push(Arc::clone(&engine));
+        process::at_exit(at_exit);
+        engine
+    }
+
+    /// Whether the sampler can be had. Finding out is slow, so a refusal is believed for a while.
+    pub fn probe(&self, plan: &Plan) -> Result<()> {
+        let mut probed = lock(&self.probed);
+        match &*probed {
+            Some((when, outcome)) if outcome.is_ok() || when.elapsed() < Duration::from_secs(5) => {
+                outcome.clone()
+            }
+            _ => probed.insert((Instant::now(), Armed::probe(plan, self.device_index))).1.clone(),
+        }
+    }
+
+    /// A collector for `plan`. If the GPU is busy with another set, it changes over in queue order.
+    pub fn open(self: &Arc<Self>, plan: Plan) -> Result<Arc<dyn Collector>> {
+        let mut inbox = lock(&self.inbox);
+        inbox.collectors += 1;
+        inbox.wide_gaps_left = CALIBRATION_LAUNCHES;
+        let collector = Arc::new(GpuCollector { engine: Arc::clone(self), plan: Arc::new(plan) });
+        let (reply, answer) = mpsc::channel();
+        self.post(inbox, Request::Prepare(Arc::clone(&collector.plan), reply))?;
+        answer.recv().map_err(|_| Error::system("the sampler's thread has ended"))??;
+        Ok(collector)
+    }
+
+    fn post(self: &Arc<Self>, mut inbox: MutexGuard<'_, Inbox>, request: Request) -> Result<()> {
+        if inbox.closed {
+            drop(inbox);
+            return Err(Error::lost("the program is exiting"));
+        }
+        if inbox.thread.is_none() {
+            let engine = Arc::clone(self);
+            inbox.thread = Some(threads::spawn("clpmu-pace", move || engine.pace())?.thread().clone());
+        }
+        inbox.requests.push(request);
+        self.wake(&inbox);
+        Ok(())
+    }
+
+    fn wake(&self, inbox: &Inbox) {
+        self.has_mail.store(true, Ordering::Release);
+        inbox.thread.as_ref().inspect(|thread| thread.unpark());
+    }
+
+    fn pace(&self) {
+        loop {
+            // Dropping the pacer opens every gate, so not even a bug leaves the program waiting.
+            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+                self.serve(Pacer::new(self.device_index))
+            }));
+            let mut inbox = lock(&self.inbox);
+            if inbox.requests.is_empty() || inbox.closed {
+                let unserved = std::mem::take(&mut inbox.requests);
+                inbox.thread = None;
+                drop(inbox);
+                return drop(unserved);
+            }
+        }
+    }
+
+    fn serve(&self, mut pacer: Pacer) {
+        loop {
+            if self.has_mail.swap(false, Ordering::Acquire) || !pacer.has_work() {
+                let mut inbox = lock(&self.inbox);
+                let requests = std::mem::take(&mut inbox.requests);
+                if inbox.closed || (requests.is_empty() && inbox.collectors == 0 && !pacer.has_work()) {
+                    return;
+                }
+                // Decided under the lock, so that the next launch is sure to wait for the restart.
+                let resting = requests.is_empty() && pacer.should_rest();
+                if resting {
+                    inbox.wide_gaps_left = CALIBRATION_LAUNCHES;
+                }
+                drop(inbox);
+                if resting {
+                    pacer.rest();
+                }
+                requests.into_iter().for_each(|request| pacer.accept(request));
+            }
+            match pacer.step() {
+                Duration::ZERO => threads::pause(),
+                nap => std::thread::park_timeout(nap),
+            }
+        }
+    }
+
+    fn flush(self: &Arc<Self>) {
+        let (reply, done) = mpsc::channel();
+        let inbox = lock(&self.inbox);
+        if inbox.thread.is_some() && self.post(inbox, Request::Flush(reply)).is_ok() {
+            let _ = done.recv_timeout(Duration::from_secs(3));
+        }
+    }
+
+    /// Delivers what has finished, and ends our threads before the driver shuts down.
+    fn close(self: &Arc<Self>) {
+        self.flush();
+        let mut inbox = lock(&self.inbox);
+        inbox.closed = true;
+        self.wake(&inbox);
+        drop(inbox);
+        let deadline = Instant::now() + Duration::from_secs(2);
+        while lock(&self.inbox).thread.is_some() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+}
+
+struct GpuCollector {
+    engine: Arc<Engine>,
+    plan: Arc<Plan>,
+}
+
+impl GpuCollector {
+    /// Hands the pacer the one command that `queue` is about to get. Gives `false` if it has no stamps.
+    fn watch(&self, queue: &mut dyn Queue, launch: Option<Launch>) -> Result<bool> {
+        let Some(stamp) = queue.stamp() else { return Ok(false) };
+        let is_kernel = launch.is_some();
+        let stamped = Stamped { stamp, lane: queue.lane(), not_before: monotonic_ns(), launch };
+        let plan = Arc::clone(&self.plan);
+        let mut inbox = lock(&self.engine.inbox);
+        let wide = inbox.wide_gaps_left > 0;
+        inbox.wide_gaps_left -= u32::from(wide && is_kernel);
+        let request = if wide || queue.may_delay() {
+            // The driver may block the caller here until the pacer has made room.
+            drop(inbox);
+            let gate = queue.gate()?;
+            inbox = lock(&self.engine.inbox);
+            Request::Held(gate, plan, Step::Command { stamped, wide })
+        } else {
+            Request::Free(plan, stamped)
+        };
+        self.engine.post(inbox, request).map(|()| true)
+    }
+
+    fn hold(&self, gate: Box<dyn crate::backend::Gate>, step: Step) -> Result<()> {
+        self.engine.post(lock(&self.engine.inbox), Request::Held(gate, Arc::clone(&self.plan), step))
+    }
+}
+
+impl Collector for GpuCollector {
+    fn begin(self: Arc<Self>, queue: &mut dyn Queue) -> Result<Arc<dyn Window>> {
+        let meeting = Arc::new(Meeting::default());
+        if self.watch(queue, Some(Launch(Arc::clone(&meeting))))? {
+            return Ok(meeting);
+        }
+        let bracket = Arc::new(Bracket::default());
+        self.hold(queue.gate()?, Step::Begin(Arc::clone(&bracket)))?;
+        Ok(Arc::new(BracketWindow { collector: self, bracket }))
+    }
+
+    fn keep_out(&self, queue: &mut dyn Queue) {
+        let _ = self.watch(queue, None);
+    }
+
+    fn flush(&self) {
+        self.engine.flush();
+    }
+
+    fn is_exclusive(&self) -> bool {
+        false
+    }
+
+    fn is_spent(&self) -> bool {
+        false
+    }
+}
+
+impl Drop for GpuCollector {
+    fn drop(&mut self) {
+        if self.engine.origin.is_here() {
+            let mut inbox = lock(&self.engine.inbox);
+            inbox.collectors -= 1;
+            self.engine.wake(&inbox);
+        }
+    }
+}
+
+impl Window for Meeting {
+    fn end(self: Arc<Self>, _: &mut dyn Queue, delivery: Delivery) {
+        self.receive(delivery);
+    }
+}
+
+struct BracketWindow {
+    collector: Arc<GpuCollector>,
+    bracket: Arc<Bracket>,
+}
+
+impl Window for BracketWindow {
+    fn end(self: Arc<Self>, queue: &mut dyn Queue, delivery: Delivery) {
+        match queue.gate() {
+            Ok(gate) => drop(self.collector.hold(gate, Step::End(Arc::clone(&self.bracket), delivery))),
+            Err(error) => delivery.deliver(Err(error)),
+        }
+    }
+}

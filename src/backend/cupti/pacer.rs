@@ -1,0 +1,320 @@
+//! The one thread that watches a GPU's commands and opens their gates.
+//!
+//! It polls, because NVIDIA's event callbacks come up to 20 ms late.
+
+use super::plan::Plan;
+use super::run::Run;
+use super::stream::{Armed, OVERFLOW, USUAL_INTERVAL_NS};
+use super::work::{Request, Stamped, Step};
+use crate::backend::Gate;
+use crate::error::{Error, ErrorKind, Result};
+use crate::sync::lock;
+use crate::sys::process::monotonic_ns;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::task::Poll;
+use std::time::Duration;
+
+/// Added to a gap by which the clocks are calibrated.
+const WIDE_GAP_NS: u64 = 600_000;
+/// After this long behind a running command, the next goes anyway: the two may wait for each other.
+const PATIENCE_NS: u64 = 1_000_000_000;
+/// For this long after anything happens, the thread spins and does not sleep.
+const SPIN_NS: u64 = 2_000_000;
+/// After this long with nothing to do, sampling stops.
+const IDLE_NS: u64 = 1_000_000_000;
+
+struct Held {
+    gate: Box<dyn Gate>,
+    plan: Arc<Plan>,
+    step: Step,
+    reached_ns: Option<u64>,
+}
+
+struct Running {
+    command: Stamped,
+    gated: bool,
+    /// Why it will have no value.
+    failure: Option<Error>,
+}
+
+enum Hardware {
+    Free,
+    Armed(Box<Armed>),
+    Sampling(Box<Run>),
+}
+
+/// Everything that one GPU's thread owns.
+pub struct Pacer {
+    device_index: usize,
+    hardware: Hardware,
+    /// Raised each time that decoding falls behind for good.
+    least_interval_ns: u64,
+    held: VecDeque<Held>,
+    running: VecDeque<Running>,
+    flushes: Vec<Sender<()>>,
+    /// When a command was last seen to end.
+    quiet_since_ns: u64,
+    /// When a gate last opened or came.
+    stirred_ns: u64,
+    /// When there was last anything to wait for.
+    needed_ns: u64,
+}
+
+impl Pacer {
+    /// It takes no hardware until it is asked to.
+    pub fn new(device_index: usize) -> Self {
+        Self {
+            device_index,
+            hardware: Hardware::Free,
+            least_interval_ns: 0,
+            held: VecDeque::new(),
+            running: VecDeque::new(),
+            flushes: Vec::new(),
+            quiet_since_ns: 0,
+            stirred_ns: 0,
+            needed_ns: 0,
+        }
+    }
+
+    /// Takes one request.
+    pub fn accept(&mut self, request: Request) {
+        self.needed_ns = monotonic_ns();
+        match request {
+            Request::Prepare(plan, reply) => {
+                let _ = reply.send(if self.has_work() { Ok(()) } else { self.sample_for(&plan) });
+            }
+            Request::Flush(reply) => self.flushes.push(reply),
+            Request::Held(gate, plan, step) => {
+                self.stirred_ns = self.needed_ns;
+                self.held.push_back(Held { gate, plan, step, reached_ns: None });
+            }
+            Request::Free(plan, command) => {
+                let failure = self.run_of(&plan).is_none().then(other_set);
+                self.running.push_back(Running { command, gated: false, failure });
+            }
+        }
+    }
+
+    /// Does whatever is due, and says how long the thread may then sleep.
+    pub fn step(&mut self) -> Duration {
+        let polled_ns = monotonic_ns();
+        self.poll_running();
+        let gap_end_ns = self.open_next_gate();
+        // Cutting and delivering can wait for a gate that is about to open.
+        if gap_end_ns.is_none() {
+            self.absorb(polled_ns);
+        }
+        let now = monotonic_ns();
+        if self.has_work() {
+            self.needed_ns = now;
+        }
+        let gated = !self.held.is_empty() || self.running.iter().take(1).any(|running| running.gated);
+        Duration::from_micros(match now - self.stirred_ns {
+            _ if gap_end_ns.is_some() => 0,
+            ..SPIN_NS => 0,
+            _ if gated => 50,
+            _ if self.has_work() => 2_000,
+            _ => 50_000,
+        })
+    }
+
+    /// Whether sampling has had no use for a while, or no collector wants it any more.
+    pub fn should_rest(&self) -> bool {
+        matches!(self.hardware, Hardware::Sampling(_))
+            && !self.has_work()
+            && monotonic_ns() - self.needed_ns > IDLE_NS
+    }
+
+    /// Stops sampling, but keeps the sampler.
+    pub fn rest(&mut self) {
+        self.stop(&other_set());
+    }
+
+    /// Whether anything is queued, running or undelivered.
+    pub fn has_work(&self) -> bool {
+        !self.held.is_empty() || !self.flushes.is_empty() || self.uses_sampler()
+    }
+
+    fn uses_sampler(&self) -> bool {
+        !self.running.is_empty()
+            || matches!(&self.hardware, Hardware::Sampling(run) if run.owes_results() || run.has_brackets())
+    }
+
+    fn run_of(&mut self, plan: &Arc<Plan>) -> Option<&mut Run> {
+        match &mut self.hardware {
+            Hardware::Sampling(run)
+                if run.plan.configuration == plan.configuration && run.plan.recipe == plan.recipe =>
+            {
+                Some(run)
+            }
+            _ => None,
+        }
+    }
+
+    /// Makes the sampler run for `plan`.
+    fn sample_for(&mut self, plan: &Arc<Plan>) -> Result<()> {
+        if self.run_of(plan).is_some() {
+            return Ok(());
+        }
+        self.stop(&other_set());
+        let armed = match std::mem::replace(&mut self.hardware, Hardware::Free) {
+            Hardware::Armed(armed)
+                if Arc::ptr_eq(&armed.plan, plan) && armed.interval_ns >= self.least_interval_ns =>
+            {
+                *armed
+            }
+            other => {
+                drop(other);
+                Armed::new(Arc::clone(plan), self.device_index, self.least_interval_ns)?
+            }
+        };
+        self.hardware = Hardware::Sampling(Run::start(armed)?.into());
+        Ok(())
+    }
+
+    fn stop(&mut self, reason: &Error) {
+        self.hardware = match std::mem::replace(&mut self.hardware, Hardware::Free) {
+            Hardware::Sampling(run) => {
+                run.stop(reason).map_or(Hardware::Free, |armed| Hardware::Armed(armed.into()))
+            }
+            other => other,
+        };
+    }
+
+    fn poll_running(&mut self) {
+        // A lane's commands finish in order, so only its first unfinished one is asked.
+        let mut busy_lanes: Vec<u64> = Vec::new();
+        let mut index = 0;
+        while let Some(running) = self.running.get_mut(index) {
+            // A gated command joins the list when it is let go, which may be after later ones of its lane.
+            let behind = !running.gated && busy_lanes.contains(&running.command.lane);
+            let outcome = if behind { Poll::Pending } else { running.command.stamp.poll() };
+            let Poll::Ready(stamps) = outcome else {
+                if busy_lanes.last() != Some(&running.command.lane) && busy_lanes.len() < 64 {
+                    busy_lanes.push(running.command.lane);
+                }
+                index += 1;
+                continue;
+            };
+            self.quiet_since_ns = monotonic_ns();
+            let Some(Running { command, failure, gated }) = self.running.remove(index) else { break };
+            if gated {
+                self.stirred_ns = self.quiet_since_ns;
+            }
+            match (failure.map_or(stamps, Err), &mut self.hardware) {
+                (Ok(stamps), Hardware::Sampling(run)) => {
+                    run.finished(command, stamps, self.quiet_since_ns, gated)
+                }
+                (outcome, _) => {
+                    let reason = outcome.err().unwrap_or_else(|| Error::lost("the sampler had stopped"));
+                    command.launch.into_iter().for_each(|launch| launch.finish(Err(reason.clone())));
+                }
+            }
+        }
+    }
+
+    /// Opens at most one gate. If one only waits for its gap to pass, it says until when.
+    fn open_next_gate(&mut self) -> Option<u64> {
+        let now = monotonic_ns();
+        let device_busy = self
+            .running
+            .iter()
+            .any(|running| running.gated && now - running.command.not_before < PATIENCE_NS);
+        // While a command runs, others stay shut anyway, and asking about them would only slow the driver.
+        if device_busy {
+            return None;
+        }
+        let index =
+            self.held.iter_mut().position(|held| held.reached_ns.is_some() || held.gate.is_reached())?;
+        let reached_ns = *self.held[index].reached_ns.get_or_insert(now);
+        let plan = Arc::clone(&self.held[index].plan);
+
+        let sampling = self.run_of(&plan).is_some();
+        let failure = match (&self.held[index].step, sampling) {
+            (Step::End(..), _) | (_, true) => None,
+            _ if matches!(&self.hardware, Hardware::Sampling(run) if run.has_brackets()) => Some(other_set()),
+            _ if self.uses_sampler() && now - reached_ns < PATIENCE_NS => return None,
+            _ => self.sample_for(&plan).err(),
+        };
+        let quiet_since_ns = self.quiet_since_ns;
+        if let (None, Hardware::Sampling(run)) = (&failure, &self.hardware) {
+            let opens_ns = match &self.held[index].step {
+                Step::End(..) => now,
+                Step::Begin(_) => reached_ns + 2 * run.half_gap_ns(),
+                Step::Command { wide: true, .. } => quiet_since_ns + WIDE_GAP_NS + 2 * run.interval_ns,
+                Step::Command { .. } => quiet_since_ns + run.interval_ns.saturating_sub(run.gate_latency_ns),
+            };
+            if now < opens_ns {
+                return Some(opens_ns);
+            }
+        }
+        let held = self.held.remove(index)?;
+        self.stirred_ns = monotonic_ns();
+        self.pass(held, failure);
+        None
+    }
+
+    /// Takes a gate's step. Dropping the gate opens it.
+    fn pass(&mut self, Held { gate, plan, step, .. }: Held, failure: Option<Error>) {
+        let now = self.stirred_ns;
+        match (step, self.run_of(&plan)) {
+            (Step::Command { stamped, .. }, _) => {
+                drop(gate);
+                self.running.push_front(Running {
+                    command: Stamped { not_before: now, ..stamped },
+                    gated: true,
+                    failure,
+                });
+            }
+            (Step::Begin(bracket), Some(run)) if failure.is_none() => run.begin(bracket, now),
+            (Step::Begin(bracket), _) => *lock(&bracket.failure) = failure,
+            (Step::End(bracket, delivery), run) => {
+                let unknown = match run {
+                    Some(run) => run.end(&bracket, delivery, gate),
+                    None => Some((delivery, gate)),
+                };
+                if let Some((delivery, _gate)) = unknown {
+                    let reason = lock(&bracket.failure).clone();
+                    delivery.deliver(Err(
+                        reason.unwrap_or_else(|| Error::lost("the window ended before its Begin ran"))
+                    ));
+                }
+            }
+        }
+    }
+
+    fn absorb(&mut self, polled_ns: u64) {
+        let flushing = !self.flushes.is_empty();
+        if let Hardware::Sampling(run) = &mut self.hardware {
+            let earliest = self.running.iter().map(|running| running.command.not_before).min();
+            let unknown_from_ns = if flushing { u64::MAX } else { earliest.unwrap_or(polled_ns) };
+            let outcome = run.absorb(unknown_from_ns, polled_ns, flushing);
+            // One loss may be a stall of the machine. More mean that decoding is too slow here.
+            if outcome.is_err() || run.losses >= 3 {
+                let (plan, longer_ns) =
+                    (Arc::clone(&run.plan), (run.interval_ns * 3 / 2).next_multiple_of(4000));
+                let reason = outcome.err().unwrap_or_else(|| Error::lost(OVERFLOW));
+                log::warn!("restarting the sampler: {reason}");
+
+                self.stop(&reason);
+                self.running.iter_mut().for_each(|running| running.failure = Some(reason.clone()));
+                // After a hard failure of the driver, the next gate tries again.
+                if reason.kind() == ErrorKind::Lost {
+                    self.least_interval_ns = longer_ns.max(USUAL_INTERVAL_NS);
+                    let _ = self.sample_for(&plan);
+                }
+            }
+        }
+        if !matches!(&self.hardware, Hardware::Sampling(run) if run.owes_results()) {
+            self.flushes.clear();
+        }
+    }
+}
+
+fn other_set() -> Error {
+    Error::lost(
+        "the GPU's one sampler was counting another set of counters; begin them together, or one after the other",
+    )
+}

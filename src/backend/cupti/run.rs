@@ -1,0 +1,204 @@
+//! One unbroken run of the sampler, and the launches and windows that fall in it.
+
+use super::cutter::{Command, Cut, Cutter};
+use super::plan::Plan;
+use super::stream::{Armed, Batch, OVERFLOW, Stream};
+use super::terms::Terms;
+use super::work::{Bracket, Launch, Stamped};
+use crate::backend::{Delivery, Gate};
+use crate::counter::{Measurement, Span, Status};
+use crate::error::{Error, Result};
+use crate::sys::cupti::Trigger;
+use crate::sys::process::monotonic_ns;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// How far CUPTI's idea of the host's time may be from ours.
+const HOST_ERROR_NS: i64 = 150_000;
+
+/// Seeing a command end and starting the next took at least 15 µs on Hopper, and is part of the gap.
+const USUAL_GATE_LATENCY_NS: u64 = 12_000;
+
+/// A window between two gates. It takes every sample between the middles of its two gaps.
+struct OpenBracket {
+    bracket: Arc<Bracket>,
+    opened_ns: u64,
+    from: i64,
+    sums: Result<Terms>,
+    /// Each end's host time and result's place. Its gate holds the queue until the result is out.
+    ends: Vec<(u64, Delivery, Box<dyn Gate>)>,
+}
+
+/// A running sampler and its consumers.
+pub struct Run {
+    pub plan: Arc<Plan>,
+    /// The longest sample so far.
+    pub interval_ns: u64,
+    /// How often samples have been dropped.
+    pub losses: u32,
+    /// How much of a gap passes by itself. It is lowered if a gap turns out too short.
+    pub gate_latency_ns: u64,
+    last_gated_end: u64,
+    stream: Stream,
+    /// What to add to host time to get stream time.
+    host_offset: i64,
+    horizon: i64,
+    cutter: Cutter<Launch>,
+    brackets: Vec<OpenBracket>,
+}
+
+impl Run {
+    /// Starts sampling, and returns once samples come. The calling thread is unparked when there is something to [`Self::absorb`].
+    pub fn start(armed: Armed) -> Result<Self> {
+        // Samples of the cycle trigger have only CUPTI's stamps, which follow the host's clock.
+        let drift_ppm = if armed.trigger == Trigger::Time { 0 } else { 100 };
+        let (plan, interval_ns) = (Arc::clone(&armed.plan), armed.interval_ns);
+        let stream = armed.start(std::thread::current())?;
+        let first = stream.first()?;
+        let (host_offset, horizon, cutter) =
+            (first.host_offset, first.start, Cutter::new(first.start, drift_ppm));
+        let mut run = Self {
+            plan,
+            interval_ns,
+            losses: 0,
+            gate_latency_ns: USUAL_GATE_LATENCY_NS,
+            last_gated_end: 0,
+            stream,
+            host_offset,
+            horizon,
+            cutter,
+            brackets: Vec::new(),
+        };
+        run.take(first);
+        Ok(run)
+    }
+
+    /// Whether finished launches still wait for samples.
+    pub fn owes_results(&self) -> bool {
+        self.cutter.waiting() > 0 || self.brackets.iter().any(|open| !open.ends.is_empty())
+    }
+
+    /// Whether a window between gates is open.
+    pub fn has_brackets(&self) -> bool {
+        !self.brackets.is_empty()
+    }
+
+    /// How long a gate at a window's edge waits on each side of the cut.
+    pub fn half_gap_ns(&self) -> u64 {
+        3 * HOST_ERROR_NS as u64 + self.interval_ns
+    }
+
+    /// Takes a command that was seen to have finished at host time `seen_ns`.
+    pub fn finished(&mut self, command: Stamped, stamps: Range<u64>, seen_ns: u64, gated: bool) {
+        if gated {
+            let gap = stamps.start.wrapping_sub(std::mem::replace(&mut self.last_gated_end, stamps.end));
+            if gap <= self.interval_ns {
+                self.gate_latency_ns = self.gate_latency_ns.saturating_sub(self.interval_ns - gap + 2000);
+            }
+        }
+        let stamps = stamps.start as i64..stamps.end as i64;
+        log::trace!("command {} {} {}", stamps.start, stamps.end, command.launch.is_some());
+        // It started after it was let go, and ended before it was seen to.
+        let earliest = self.stream_time(command.not_before) - stamps.start - HOST_ERROR_NS;
+        let latest = self.stream_time(seen_ns) - stamps.end + HOST_ERROR_NS;
+        self.cutter.command(Command { stamps, launch: command.launch }, earliest.min(latest)..=latest);
+    }
+
+    /// Opens a window whose gate opens now, after twice [`Self::half_gap_ns`].
+    pub fn begin(&mut self, bracket: Arc<Bracket>, now_ns: u64) {
+        let from = self.stream_time(now_ns - self.half_gap_ns());
+        // The stream may have passed `from` already, but our queue has been idle since.
+        self.brackets.push(OpenBracket {
+            bracket,
+            opened_ns: now_ns,
+            from,
+            sums: Ok(Terms::default()),
+            ends: Vec::new(),
+        });
+    }
+
+    /// Ends a window whose gate has been reached now. It gives the delivery back if it has no such window.
+    pub fn end(
+        &mut self,
+        bracket: &Arc<Bracket>,
+        delivery: Delivery,
+        gate: Box<dyn Gate>,
+    ) -> Option<(Delivery, Box<dyn Gate>)> {
+        match self.brackets.iter_mut().find(|open| Arc::ptr_eq(&open.bracket, bracket)) {
+            Some(open) => open.ends.push((monotonic_ns(), delivery, gate)),
+            None => return Some((delivery, gate)),
+        }
+        None
+    }
+
+    /// Takes in the batches that have come, and delivers what they complete.
+    ///
+    /// No command that has not been given to [`Self::finished`] started before `unknown_from_ns`, or
+    /// ended before `polled_ns`.
+    pub fn absorb(&mut self, unknown_from_ns: u64, polled_ns: u64, hurried: bool) -> Result<()> {
+        while let Some(batch) = self.stream.next() {
+            self.take(batch?);
+        }
+        let host_offset = self.host_offset;
+        let earliest = |host_ns: u64| (host_ns.min(i64::MAX as u64 / 2) as i64) + host_offset - HOST_ERROR_NS;
+        while let Some((launch, Cut { time, sums })) = self.cutter.next(earliest(unknown_from_ns)) {
+            let span = Span::between((time.start - host_offset) as u64, (time.end - host_offset) as u64);
+            launch.finish(sums.map(|(sums, status)| measurement(&self.plan, span, &sums, status)));
+        }
+        self.cutter.trim(earliest(unknown_from_ns.min(polled_ns)), earliest(polled_ns));
+        self.brackets.retain(|open| !open.ends.is_empty() || Arc::strong_count(&open.bracket) > 1);
+        self.stream.hurry(hurried || self.brackets.iter().any(|open| !open.ends.is_empty()));
+        Ok(())
+    }
+
+    fn take(&mut self, batch: Batch) {
+        self.host_offset = batch.host_offset;
+        if batch.start > self.horizon {
+            self.losses += 1;
+            self.cutter.lose_until(batch.start, Error::lost(OVERFLOW));
+            for open in self.brackets.iter_mut().filter(|open| open.from < batch.start) {
+                open.sums = Err(Error::lost(OVERFLOW));
+            }
+        }
+        let to_cut = batch.host_offset + self.half_gap_ns() as i64;
+        for sample in batch.samples {
+            self.horizon = sample.end;
+            self.interval_ns = self.interval_ns.max((sample.end - sample.start) as u64);
+            for open in self.brackets.iter_mut().filter(|open| sample.end > open.from) {
+                if let Ok(sums) = &mut open.sums {
+                    sums.add(&sample.terms);
+                }
+                for (reached_ns, delivery, gate) in
+                    open.ends.extract_if(.., |end| end.0 as i64 + to_cut <= sample.end)
+                {
+                    let span = Span::between(open.opened_ns, reached_ns);
+                    let sums = open.sums.as_ref().map_err(Error::clone);
+                    delivery.deliver(sums.map(|sums| measurement(&self.plan, span, sums, Status::Exact)));
+                    drop(gate);
+                }
+            }
+            self.cutter.sample(sample);
+        }
+    }
+
+    /// Ends the run. Whatever still waits is lost, for `reason`.
+    pub fn stop(mut self, reason: &Error) -> Option<Armed> {
+        self.cutter.lose_until(i64::MAX / 2, reason.clone());
+        while let Some((launch, _)) = self.cutter.next(i64::MAX) {
+            launch.finish(Err(reason.clone()));
+        }
+        for open in self.brackets.drain(..) {
+            *crate::sync::lock(&open.bracket.failure) = Some(reason.clone());
+            open.ends.into_iter().for_each(|(_, delivery, _gate)| delivery.deliver(Err(reason.clone())));
+        }
+        self.stream.stop()
+    }
+
+    fn stream_time(&self, host_ns: u64) -> i64 {
+        host_ns as i64 + self.host_offset
+    }
+}
+
+fn measurement(plan: &Plan, span: Span, sums: &Terms, status: Status) -> Measurement {
+    Measurement { span, readings: plan.recipe.readings(sums, span.duration_ns, status) }
+}

@@ -1,0 +1,80 @@
+//! What callers hand to the pacer.
+
+use super::plan::Plan;
+use crate::backend::{Delivery, Gate, Stamp};
+use crate::counter::Measurement;
+use crate::error::{Error, Result};
+use crate::sync::lock;
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex};
+
+/// Something for the pacer to do.
+pub enum Request {
+    /// Set up the sampler for this plan now, unless it is busy with another, and say how that went.
+    Prepare(Arc<Plan>, Sender<Result<()>>),
+    /// Say when everything that has finished has been delivered.
+    Flush(Sender<()>),
+    /// Let work go on once the gate has been reached and its step allows it.
+    Held(Box<dyn Gate>, Arc<Plan>, Step),
+    /// A command that nothing holds back.
+    Free(Arc<Plan>, Stamped),
+}
+
+/// What lies behind a gate.
+pub enum Step {
+    /// One command. With `wide` it gets a gap that is large enough to calibrate the clocks by.
+    Command { stamped: Stamped, wide: bool },
+    /// The start of a window around any work.
+    Begin(Arc<Bracket>),
+    /// An end of one.
+    End(Arc<Bracket>, Delivery),
+}
+
+/// A command whose own time stamps can be had.
+pub struct Stamped {
+    pub stamp: Box<dyn Stamp>,
+    pub lane: u64,
+    /// The host time before which it cannot have started.
+    pub not_before: u64,
+    /// A transfer has none.
+    pub launch: Option<Launch>,
+}
+
+/// Identifies a window that is bounded by two gates. It may end again for as long as someone holds it.
+#[derive(Default)]
+pub struct Bracket {
+    /// Why it could not begin.
+    pub failure: Mutex<Option<Error>>,
+}
+
+/// Where a launch's result meets its receiver. Either may come first.
+#[derive(Default)]
+pub struct Meeting(Mutex<(Option<Result<Measurement>>, Option<Delivery>)>);
+
+impl Meeting {
+    /// Brings the receiver.
+    pub fn receive(&self, delivery: Delivery) {
+        self.meet(None, Some(delivery));
+    }
+
+    fn meet(&self, result: Option<Result<Measurement>>, delivery: Option<Delivery>) {
+        let mut waiting = lock(&self.0);
+        match (result.or(waiting.0.take()), delivery.or(waiting.1.take())) {
+            (Some(result), Some(delivery)) => {
+                drop(waiting);
+                delivery.deliver(result);
+            }
+            one => *waiting = one,
+        }
+    }
+}
+
+/// The pacer's end of a [`Meeting`]. If it is dropped unused, the receiver learns of a loss.
+pub struct Launch(pub Arc<Meeting>);
+
+impl Launch {
+    /// Brings the result.
+    pub fn finish(self, result: Result<Measurement>) {
+        self.0.meet(Some(result), None);
+    }
+}

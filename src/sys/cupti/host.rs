@@ -1,0 +1,132 @@
+//! The host half of CUPTI: one chip's metrics, their scheduling and their evaluation.
+
+use super::image::Image;
+use super::{Cupti, Names, abi, owned_text, owned_texts};
+use crate::error::{Error, Result};
+use std::ffi::{CString, c_void};
+
+/// NVIDIA's three kinds of metric.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum MetricKind {
+    /// Counts events.
+    Counter = abi::METRIC_TYPE_COUNTER,
+    /// Divides one counter by another.
+    Ratio = abi::METRIC_TYPE_RATIO,
+    /// The highest share of its peak that any of several counters reached.
+    Throughput = abi::METRIC_TYPE_THROUGHPUT,
+}
+
+/// What CUPTI says of a metric.
+pub struct Properties {
+    /// What it counts.
+    pub description: String,
+    /// Its unit, in NVIDIA's words.
+    pub unit: String,
+}
+
+/// A host object for one chip.
+pub struct Host {
+    cupti: &'static Cupti,
+    object: *mut c_void,
+}
+
+// SAFETY: a host object is tied to no thread. It is not `Sync`, so calls on it never overlap.
+unsafe impl Send for Host {}
+
+impl Host {
+    /// Fails if CUPTI cannot sample `chip`.
+    pub fn new(cupti: &'static Cupti, chip: &str) -> Result<Self> {
+        let chip = CString::new(chip).unwrap_or_default();
+        let parameters = abi::HostInitialize {
+            profilerType: abi::PROFILER_TYPE_PM_SAMPLING,
+            pChipName: chip.as_ptr(),
+            ..Default::default()
+        };
+        // SAFETY: the name outlives the call.
+        Ok(Self { cupti, object: unsafe { cupti.call(parameters) }?.pHostObject })
+    }
+
+    /// The chip's metrics of one kind, without their suffixes.
+    pub fn base_metrics(&self, kind: MetricKind) -> Result<Vec<String>> {
+        let parameters =
+            abi::GetBaseMetrics { pHostObject: self.object, metricType: kind as u32, ..Default::default() };
+        // SAFETY: the object is alive, and the answer is a list of C strings.
+        unsafe { self.cupti.call(parameters).map(|list| owned_texts(list.ppMetricNames, list.numMetrics)) }
+    }
+
+    /// Describes a metric. It fails if there is none of this name.
+    pub fn properties(&self, name: &str) -> Result<Properties> {
+        let name = Names::new(&[name]);
+        let parameters = abi::GetMetricProperties {
+            pHostObject: self.object,
+            pMetricName: name.pointers[0],
+            ..Default::default()
+        };
+        // SAFETY: the object and the name are alive, and the answers are C strings.
+        unsafe {
+            let answer = self.cupti.call(parameters)?;
+            Ok(Properties { description: owned_text(answer.pDescription), unit: owned_text(answer.pDimUnit) })
+        }
+    }
+
+    /// The sampler's configuration for `names`, and how many passes it needs. CUPTI cannot take metrics
+    /// out of an object again, so this uses it up.
+    pub fn configure(self, names: &Names) -> Result<(Vec<u8>, usize)> {
+        let (cupti, object) = (self.cupti, self.object);
+        // SAFETY: the object and the names are alive, and the image has the size that CUPTI asked for.
+        unsafe {
+            cupti.call(abi::ConfigAddMetrics {
+                pHostObject: object,
+                ppMetricNames: names.pointers.as_ptr(),
+                numMetrics: names.pointers.len(),
+                ..Default::default()
+            })?;
+            let size = cupti
+                .call(abi::GetConfigImageSize { pHostObject: object, ..Default::default() })?
+                .configImageSize;
+            let mut image = vec![0; size];
+            cupti.call(abi::GetConfigImage {
+                pHostObject: object,
+                configImageSize: size,
+                pConfigImage: image.as_mut_ptr(),
+                ..Default::default()
+            })?;
+            let passes = abi::GetNumOfPasses {
+                configImageSize: size,
+                pConfigImage: image.as_ptr(),
+                ..Default::default()
+            };
+            let passes = cupti.call(passes)?.numOfPasses;
+            Ok((image, passes))
+        }
+    }
+
+    /// Works out `names` for one sample of `image`.
+    pub fn evaluate(&self, image: &Image, sample: usize, names: &Names, values: &mut [f64]) -> Result<()> {
+        if values.len() != names.pointers.len() {
+            return Err(Error::invalid("there must be one value for each metric"));
+        }
+        let parameters = abi::Evaluate {
+            pHostObject: self.object,
+            pCounterDataImage: image.bytes.as_ptr(),
+            counterDataImageSize: image.bytes.len(),
+            rangeIndex: sample,
+            ppMetricNames: names.pointers.as_ptr(),
+            numMetrics: values.len(),
+            pMetricValues: values.as_mut_ptr(),
+            ..Default::default()
+        };
+        // SAFETY: everything outlives the call, and `values` has room for each name.
+        unsafe { self.cupti.call(parameters) }.map(drop)
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        // SAFETY: the object is ours, and is not used again.
+        let _ = unsafe {
+            self.cupti.call(abi::HostDeinitialize { pHostObject: self.object, ..Default::default() })
+        };
+    }
+}

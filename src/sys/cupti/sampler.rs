@@ -1,0 +1,179 @@
+//! A GPU's PM sampler, which reads the whole device's counters at a fixed interval.
+
+use super::image::Image;
+use super::library::explain;
+use super::{Cupti, Names, abi};
+use crate::error::Result;
+use std::ffi::c_void;
+use std::ops::Range;
+
+/// What makes the sampler take a sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Trigger {
+    /// The GPU's nanosecond timer.
+    Time = abi::PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL,
+    /// The system clock, whose rate varies. Turing and GA100 have only this.
+    Cycles = abi::PM_SAMPLING_TRIGGER_MODE_GPU_SYSCLK_INTERVAL,
+}
+
+/// What one decode gave.
+pub struct Decoded {
+    /// Each sample's start and end, on CUPTI's clock.
+    pub stamps: Vec<(u64, u64)>,
+    /// The image filled up, and the samples after these were dropped.
+    pub truncated: bool,
+    /// The places of samples that have begun and not ended.
+    pub unfinished: Range<usize>,
+    /// The hardware's buffer overflowed, and everything in it was dropped.
+    pub overflowed: bool,
+}
+
+/// The sampler of one device, which no other process can use meanwhile.
+pub struct Sampler {
+    cupti: &'static Cupti,
+    object: *mut c_void,
+    running: bool,
+}
+
+// SAFETY: a sampler is tied to no thread. It is not `Sync`, so calls on it never overlap.
+unsafe impl Send for Sampler {}
+
+impl Sampler {
+    /// Takes the sampler and gives it `configuration`. `interval` is in the trigger's unit.
+    pub fn arm(
+        cupti: &'static Cupti,
+        device_index: usize,
+        configuration: &[u8],
+        (trigger, interval): (Trigger, u64),
+        buffer_bytes: usize,
+    ) -> Result<Self> {
+        // SAFETY: the configuration outlives the call that reads it, and the object is CUPTI's own.
+        unsafe {
+            let object = cupti
+                .call(abi::Enable { deviceIndex: device_index, ..Default::default() })?
+                .pPmSamplingObject;
+            let sampler = Self { cupti, object, running: false };
+            cupti.call(abi::SetConfig {
+                pPmSamplingObject: object,
+                configSize: configuration.len(),
+                pConfig: configuration.as_ptr(),
+                hardwareBufferSize: buffer_bytes,
+                samplingInterval: interval,
+                triggerMode: trigger as u32,
+                ..Default::default()
+            })?;
+            Ok(sampler)
+        }
+    }
+
+    /// Starts or stops sampling, unless it is so already.
+    pub fn set_running(&mut self, running: bool) -> Result<()> {
+        let object = self.object;
+        // SAFETY: the object is alive.
+        unsafe {
+            match (self.running, running) {
+                (false, true) => self
+                    .cupti
+                    .call(abi::Start { pPmSamplingObject: object, ..Default::default() })
+                    .map(drop)?,
+                (true, false) => self
+                    .cupti
+                    .call(abi::Stop { pPmSamplingObject: object, ..Default::default() })
+                    .map(drop)?,
+                _ => {}
+            }
+        }
+        self.running = running;
+        Ok(())
+    }
+
+    /// How many bytes of an image one sample takes.
+    pub fn sample_bytes(&self, names: &Names) -> Result<usize> {
+        Ok(self.image_bytes(names, 3)?.saturating_sub(self.image_bytes(names, 2)?).max(1))
+    }
+
+    /// This also sets the capacity of the next image that is initialised.
+    fn image_bytes(&self, names: &Names, samples: u32) -> Result<usize> {
+        let parameters = abi::GetCounterDataSize {
+            pPmSamplingObject: self.object,
+            pMetricNames: names.pointers.as_ptr(),
+            numMetrics: names.pointers.len(),
+            maxSamples: samples,
+            ..Default::default()
+        };
+        // SAFETY: the object and the names are alive.
+        Ok(unsafe { self.cupti.call(parameters) }?.counterDataSize)
+    }
+
+    /// An empty image with room for `samples` samples.
+    pub fn image(&self, names: &Names, samples: u32) -> Result<Image> {
+        let sample_bytes = self.sample_bytes(names)?;
+        let mut bytes = vec![0; self.image_bytes(names, samples)?];
+        let parameters = abi::InitializeImage {
+            pPmSamplingObject: self.object,
+            counterDataSize: bytes.len(),
+            pCounterData: bytes.as_mut_ptr(),
+            ..Default::default()
+        };
+        // SAFETY: the object is alive, and the buffer has the size given.
+        unsafe { self.cupti.call(parameters) }?;
+        Ok(Image::new(bytes, samples as usize, sample_bytes))
+    }
+
+    /// Moves everything that the hardware has gathered into an empty `image`.
+    pub fn decode(&self, image: &mut Image) -> Result<Decoded> {
+        let (object, data, size) = (self.object, image.bytes.as_mut_ptr(), image.bytes.len());
+        // SAFETY: the object is alive, and the image outlives these calls and has the size given.
+        unsafe {
+            let (code, outcome) = self.cupti.call_for_code(abi::DecodeData {
+                pPmSamplingObject: object,
+                pCounterDataImage: data,
+                counterDataImageSize: size,
+                ..Default::default()
+            });
+            if outcome.overflow != 0 || code == abi::ERROR_OUT_OF_MEMORY {
+                return Ok(Decoded {
+                    stamps: Vec::new(),
+                    truncated: false,
+                    unfinished: 0..0,
+                    overflowed: true,
+                });
+            }
+            if code != 0 {
+                return Err(explain("cuptiPmSamplingDecodeData", code));
+            }
+            let info = abi::GetCounterDataInfo {
+                pCounterDataImage: data,
+                counterDataImageSize: size,
+                ..Default::default()
+            };
+            let stamp = |index| {
+                let sample = self.cupti.call(abi::GetSampleInfo {
+                    pPmSamplingObject: object,
+                    pCounterDataImage: data,
+                    counterDataImageSize: size,
+                    sampleIndex: index,
+                    ..Default::default()
+                })?;
+                Ok((sample.startTimestamp, sample.endTimestamp))
+            };
+            let info = self.cupti.call(info)?;
+            Ok(Decoded {
+                unfinished: info.numCompletedSamples..info.numPopulatedSamples,
+                stamps: (0..info.numCompletedSamples).map(stamp).collect::<Result<_>>()?,
+                truncated: outcome.decodeStopReason == abi::PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL,
+                overflowed: false,
+            })
+        }
+    }
+}
+
+impl Drop for Sampler {
+    fn drop(&mut self) {
+        let _ = self.set_running(false);
+        // SAFETY: the object is ours, and is not used again.
+        let _ =
+            unsafe { self.cupti.call(abi::Disable { pPmSamplingObject: self.object, ..Default::default() }) };
+    }
+}

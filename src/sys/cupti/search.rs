@@ -1,0 +1,72 @@
+//! Where CUPTI may be installed.
+
+use crate::sys::{library, process};
+use std::path::{Path, PathBuf};
+
+/// The variable that names CUPTI's file or folder.
+pub const VARIABLE: &str = "CLPMU_CUPTI";
+
+const FILES: [&str; 3] = ["libcupti.so.13", "libcupti.so.12", "libcupti.so"];
+
+/// What to try, best first. Bare names go to the dynamic loader's own search.
+pub fn candidates() -> Vec<PathBuf> {
+    if let Some(named) = process::setting(VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from) {
+        return if named.is_dir() { files_in(&named).collect() } else { vec![named] };
+    }
+    // Two CUPTIs in one process would fight over the driver.
+    if let Some(loaded) = library::find_loaded("libcupti.so") {
+        return vec![loaded];
+    }
+    let folders = toolkit_folders().into_iter().chain(pip_folders());
+    FILES
+        .map(PathBuf::from)
+        .into_iter()
+        .chain(folders.flat_map(|folder| files_in(&folder).collect::<Vec<_>>()))
+        .collect()
+}
+
+fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    FILES.iter().map(|file| folder.join(file)).filter(|path| path.is_file())
+}
+
+fn toolkit_folders() -> Vec<PathBuf> {
+    let mut roots = from_variables(&["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"]);
+    roots.extend(children(Path::new("/usr/local"), "cuda"));
+    roots.extend(children(Path::new("/opt"), "cuda"));
+    roots
+        .iter()
+        .flat_map(|root| ["extras/CUPTI/lib64", "lib64", "lib"].map(|folder| root.join(folder)))
+        .collect()
+}
+
+/// The folders of NVIDIA's `nvidia-cuda-cupti` package, in each Python that is at hand.
+fn pip_folders() -> Vec<PathBuf> {
+    let mut prefixes = from_variables(&["VIRTUAL_ENV", "CONDA_PREFIX"]);
+    let path = process::setting("PATH").unwrap_or_default();
+    let with_python =
+        std::env::split_paths(&path).filter(|bin| bin.is_absolute() && bin.join("python3").exists());
+    prefixes.extend(with_python.filter_map(|bin| bin.parent().map(Path::to_owned)));
+    prefixes.extend(from_variables(&["HOME"]).iter().map(|home| home.join(".local")));
+    prefixes.push("/usr/local".into());
+    let pythons = prefixes.iter().flat_map(|prefix| children(&prefix.join("lib"), "python3"));
+    let packages = pythons
+        .flat_map(|python| ["site-packages/nvidia", "dist-packages/nvidia"].map(|site| python.join(site)));
+    packages.flat_map(|nvidia| children(&nvidia, "cu")).map(|package| package.join("lib")).collect()
+}
+
+fn from_variables(names: &[&str]) -> Vec<PathBuf> {
+    names
+        .iter()
+        .filter_map(|name| process::setting(name))
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute())
+        .collect()
+}
+
+/// The entries of `folder` whose names start with `prefix`, the highest version first.
+fn children(folder: &Path, prefix: &str) -> Vec<PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut found: Vec<PathBuf> = entries.filter(|path| library::name_starts_with(path, prefix)).collect();
+    found.sort_by(|left, right| right.cmp(left));
+    found
+}
