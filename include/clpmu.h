@@ -8,9 +8,429 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/**
+ * Stands where there is no block, no event or no whole number.
+ */
+#define CLPMU_NONE 18446744073709551615ull
+
+/**
+ * A time-out that never passes.
+ */
+#define CLPMU_WAIT_FOREVER 18446744073709551615ull
+
+/**
+ * Log levels, from least to most talkative.
+ */
+#define CLPMU_LOG_ERROR 1
+
+/**
+ * Something was lost or worked around.
+ */
+#define CLPMU_LOG_WARN 2
+
+/**
+ * A call failed, or a library was loaded.
+ */
+#define CLPMU_LOG_INFO 3
+
+/**
+ * Hardware was set up.
+ */
+#define CLPMU_LOG_DEBUG 4
+
+/**
+ * Every sample.
+ */
+#define CLPMU_LOG_TRACE 5
+
+/**
+ * A source of counters: a GPU, or some of this process's threads.
+ */
+typedef struct clpmu_device clpmu_device;
+
+/**
+ * Counters of one device that are read together.
+ */
+typedef struct clpmu_group clpmu_group;
+
+/**
+ * A stream of work in which a window can begin and end.
+ */
+typedef struct clpmu_queue clpmu_queue;
+
+/**
+ * What a call returns: `CLPMU_OK`, `CLPMU_NOT_READY`, or a negative `CLPMU_ERROR_*`.
+ *
+ * After an error, `clpmu_last_error` has the cause and the fix, and no output has been written.
+ */
+typedef int32_t clpmu_result;
+
+/**
+ * Whose work a value includes: a `CLPMU_SCOPE_*`.
+ */
+typedef uint32_t clpmu_scope;
+
+/**
+ * A device. Its text lives as long as the device.
+ *
+ * In this and every other structure, the caller sets `struct_size` to its `sizeof`. Later releases add
+ * fields only at the end, and write only as much as the caller has room for.
+ */
+typedef struct clpmu_device_info {
+    size_t struct_size;
+    const char *name;
+    /**
+     * Why its counters cannot be listed, or NULL.
+     */
+    const char *reason;
+    size_t block_count;
+    size_t event_count;
+} clpmu_device_info;
+
+/**
+ * A block of counters. Its text lives as long as the device.
+ */
+typedef struct clpmu_block_info {
+    size_t struct_size;
+    const char *name;
+    uint64_t block;
+    /**
+     * How many of the device's listed events are in it.
+     */
+    size_t event_count;
+} clpmu_block_info;
+
+/**
+ * A counter. Its text lives as long as the object that described it.
+ */
+typedef struct clpmu_event_info {
+    size_t struct_size;
+    const char *name;
+    const char *unit;
+    const char *description;
+    /**
+     * Why it cannot be counted here, with the fix; or NULL if it can.
+     */
+    const char *reason;
+    /**
+     * Its numbers in AMD's API, or `CLPMU_NONE` if only its name identifies it.
+     */
+    uint64_t block;
+    uint64_t event;
+    clpmu_scope scope;
+} clpmu_event_info;
+
+/**
+ * How far a value can be trusted: a `CLPMU_STATUS_*`, from best to worst.
+ */
+typedef uint32_t clpmu_status;
+
+/**
+ * One counter's result for one window.
+ */
+typedef struct clpmu_value {
+    size_t struct_size;
+    /**
+     * The count; or `CLPMU_NONE` for a ratio, and when there is no value.
+     */
+    uint64_t count;
+    /**
+     * The same as a float; or NaN when there is no value.
+     */
+    double real;
+    /**
+     * Why there is no value, or NULL. It lives as long as the object that gave it.
+     */
+    const char *reason;
+    /**
+     * The part of the window in which the hardware counted, from 0 to 1.
+     */
+    double fraction;
+    clpmu_scope scope;
+    clpmu_status status;
+} clpmu_value;
+
+/**
+ * What one copy of the hardware counted. The library sets `struct_size`.
+ */
+typedef struct clpmu_sample {
+    size_t struct_size;
+    /**
+     * The counter's place in its group.
+     */
+    size_t counter;
+    const char *block_name;
+    /**
+     * The instance of the block.
+     */
+    uint32_t block_index;
+    /**
+     * The copy within the instance, such as a shader engine. It starts again on each die.
+     */
+    uint32_t sample_id;
+    /**
+     * The event within the block.
+     */
+    uint64_t counter_id;
+    uint64_t value;
+} clpmu_sample;
+
+/**
+ * Gets one sample, which is valid during the call. Returning non-zero ends the walk.
+ */
+typedef int32_t (*clpmu_sample_callback)(const struct clpmu_sample *sample, void *user_data);
+
+/**
+ * Gets one log message, on any thread. It must not call this library.
+ */
+typedef void (*clpmu_log_callback)(uint32_t level, const char *message, void *user_data);
+
+/**
+ * The call did what it was asked.
+ */
+#define CLPMU_OK 0
+
+/**
+ * The window's result has not arrived yet.
+ */
+#define CLPMU_NOT_READY 1
+
+/**
+ * An argument, a handle or a setting is not valid.
+ */
+#define CLPMU_ERROR_INVALID -1
+
+/**
+ * No counter has this name or number.
+ */
+#define CLPMU_ERROR_UNKNOWN -2
+
+/**
+ * The counter exists, but cannot be counted here.
+ */
+#define CLPMU_ERROR_UNAVAILABLE -3
+
+/**
+ * The call does not fit the object's present state.
+ */
+#define CLPMU_ERROR_STATE -4
+
+/**
+ * The measurement was started, but its value cannot be had.
+ */
+#define CLPMU_ERROR_LOST -5
+
+/**
+ * The system or a vendor library failed.
+ */
+#define CLPMU_ERROR_SYSTEM -6
+
+/**
+ * The calling thread, or the threads that the caller named.
+ */
+#define CLPMU_SCOPE_THREAD 0
+
+/**
+ * The runtime's worker threads, and none of the application's.
+ */
+#define CLPMU_SCOPE_WORKERS 1
+
+/**
+ * Every thread of the process.
+ */
+#define CLPMU_SCOPE_PROCESS 2
+
+/**
+ * Everything on the device, whichever process sent it.
+ */
+#define CLPMU_SCOPE_DEVICE 3
+
+/**
+ * Counted for the whole window and for nothing else.
+ */
+#define CLPMU_STATUS_EXACT 0
+
+/**
+ * Counted for part of the window, and scaled up to the whole.
+ */
+#define CLPMU_STATUS_SCALED 1
+
+/**
+ * Includes a share of a sample that also covers other work.
+ */
+#define CLPMU_STATUS_INTERPOLATED 2
+
+/**
+ * Other work ran at the same time and is included.
+ */
+#define CLPMU_STATUS_OVERLAPPED 3
+
+/**
+ * There is no value: it was lost.
+ */
+#define CLPMU_STATUS_LOST 4
+
+/**
+ * There is no value: it cannot be counted here.
+ */
+#define CLPMU_STATUS_UNAVAILABLE 5
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/**
+ * Finds every device, and gives their number. The first is this process's CPU counters.
+ *
+ * Up to `capacity` handles are written to `devices`; release each. This starts whatever OpenCL drivers
+ * are installed, which `clpmu_device_open_cpu` does not.
+ *
+ * # Safety
+ * `devices` must have room for `capacity` handles, and `count` must be valid.
+ */
+clpmu_result clpmu_device_list(struct clpmu_device **devices, size_t capacity, size_t *count);
+
+/**
+ * Makes a device of some of this process's threads. `threads` holds ids from `gettid()`.
+ *
+ * `CLPMU_SCOPE_THREAD` counts the named threads, or the calling one if there are none.
+ * `CLPMU_SCOPE_WORKERS` is the same for a runtime that names its workers. `CLPMU_SCOPE_PROCESS` takes
+ * no threads, and counts every one, present and future.
+ *
+ * # Safety
+ * `threads` must hold `thread_count` ids, and `device` must be valid.
+ */
+clpmu_result clpmu_device_open_cpu(clpmu_scope scope,
+                                   const int32_t *threads,
+                                   size_t thread_count,
+                                   struct clpmu_device **device);
+
+/**
+ * Releases a device. Its groups go on working.
+ */
+clpmu_result clpmu_device_release(struct clpmu_device *device);
+
+/**
+ * Describes a device.
+ *
+ * # Safety
+ * `info` must be valid, with its `struct_size` set.
+ */
+clpmu_result clpmu_device_describe(const struct clpmu_device *device, struct clpmu_device_info *info);
+
+/**
+ * Describes the block at `index`, which is below the device's `block_count`.
+ *
+ * # Safety
+ * `info` must be valid, with its `struct_size` set.
+ */
+clpmu_result clpmu_device_block(const struct clpmu_device *device,
+                                size_t index,
+                                struct clpmu_block_info *info);
+
+/**
+ * Describes the counter at `index`, which is below the device's `event_count`, and tries it.
+ *
+ * # Safety
+ * `info` must be valid, with its `struct_size` set.
+ */
+clpmu_result clpmu_device_event(const struct clpmu_device *device,
+                                size_t index,
+                                struct clpmu_event_info *info);
+
+/**
+ * Describes the counter called `name`, and tries it.
+ *
+ * # Safety
+ * `name` must be a string, and `info` valid, with its `struct_size` set.
+ */
+clpmu_result clpmu_device_find(const struct clpmu_device *device,
+                               const char *name,
+                               struct clpmu_event_info *info);
+
+/**
+ * Describes the counter with these numbers, and tries it.
+ *
+ * # Safety
+ * `info` must be valid, with its `struct_size` set.
+ */
+clpmu_result clpmu_device_find_number(const struct clpmu_device *device,
+                                      uint64_t block,
+                                      uint64_t event,
+                                      struct clpmu_event_info *info);
+
+/**
+ * Makes a group of the named counters, and sets up the hardware. It fails unless all can be counted.
+ *
+ * # Safety
+ * `names` must hold `count` strings, and `group` must be valid.
+ */
+clpmu_result clpmu_group_create(const struct clpmu_device *device,
+                                const char *const *names,
+                                size_t count,
+                                struct clpmu_group **group);
+
+/**
+ * Releases a group. A window that is still queued keeps the hardware until it has ended.
+ */
+clpmu_result clpmu_group_release(struct clpmu_group *group);
+
+/**
+ * Begins a window after the work that is on `queue`, or now if `queue` is NULL.
+ */
+clpmu_result clpmu_group_begin(struct clpmu_group *group, struct clpmu_queue *queue);
+
+/**
+ * Ends the window after the work that is on `queue`, or now if `queue` is NULL.
+ */
+clpmu_result clpmu_group_end(struct clpmu_group *group, struct clpmu_queue *queue);
+
+/**
+ * Gives `CLPMU_OK` if the ended window's result has arrived, else `CLPMU_NOT_READY`. It never waits.
+ */
+clpmu_result clpmu_group_poll(const struct clpmu_group *group);
+
+/**
+ * The same, after waiting for up to `timeout_ns`.
+ */
+clpmu_result clpmu_group_wait(const struct clpmu_group *group, uint64_t timeout_ns);
+
+/**
+ * Reads the counter at `index` in the last window, or gives `CLPMU_NOT_READY`.
+ *
+ * A value that was lost is read successfully, with its status and reason.
+ *
+ * # Safety
+ * `value` must be valid, with its `struct_size` set.
+ */
+clpmu_result clpmu_group_read(const struct clpmu_group *group, size_t index, struct clpmu_value *value);
+
+/**
+ * Calls `callback` for each sample of the last window, or gives `CLPMU_NOT_READY`.
+ *
+ * A counter's samples add up to its count. If any value was lost, it calls nothing and fails.
+ *
+ * # Safety
+ * `callback` must be callable with `user_data`.
+ */
+clpmu_result clpmu_group_for_each_sample(const struct clpmu_group *group,
+                                         clpmu_sample_callback callback,
+                                         void *user_data);
+
+/**
+ * Releases a queue handle. The queue that it stands for is not affected.
+ */
+clpmu_result clpmu_queue_release(struct clpmu_queue *queue);
+
+/**
+ * The library's version as text, such as "1.2.3".
+ */
+const char *clpmu_version_string(void);
+
+/**
+ * The library's version as 1000000 times the major, plus 1000 times the minor, plus the patch number.
+ */
+uint32_t clpmu_version(void);
 
 /**
  * Why the calling thread's last failed call into this library failed, with the fix where there is one.
@@ -18,6 +438,16 @@ extern "C" {
  * The text is never NULL, and is valid until that thread's next failed call.
  */
 const char *clpmu_last_error(void);
+
+/**
+ * Sends log messages up to `level` to `callback`. With NULL they go where `CLPMU_LOG` says again.
+ *
+ * Once this returns, the earlier callback is not running and will not be called.
+ *
+ * # Safety
+ * `callback` must be callable with `user_data` from any thread, until it is replaced.
+ */
+clpmu_result clpmu_set_log_callback(clpmu_log_callback callback, uint32_t level, void *user_data);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -14,21 +14,6 @@
 typedef struct _cl_perfcounter_amd _cl_perfcounter_amd;
 
 /**
- * A counter of one device.
- */
-typedef struct _cl_perfcounter_amd *cl_perfcounter_amd;
-
-/**
- * A key or a value in the list that describes a counter.
- */
-typedef cl_ulong cl_perfcounter_property;
-
-/**
- * What to ask about a counter.
- */
-typedef cl_uint cl_perfcounter_info;
-
-/**
  * One of the `CL_DEVICE_CLOCK_MODE_*_AMD` values.
  */
 typedef cl_uint cl_DeviceClockMode_AMD;
@@ -47,6 +32,21 @@ typedef struct cl_set_device_clock_mode_output_amd {
     cl_float memory_clock_ratio_to_peak;
     cl_float engine_clock_ratio_to_peak;
 } cl_set_device_clock_mode_output_amd;
+
+/**
+ * A counter of one device.
+ */
+typedef struct _cl_perfcounter_amd *cl_perfcounter_amd;
+
+/**
+ * A key or a value in the list that describes a counter.
+ */
+typedef cl_ulong cl_perfcounter_property;
+
+/**
+ * What to ask about a counter.
+ */
+typedef cl_uint cl_perfcounter_info;
 
 /**
  * Ends a property list.
@@ -163,6 +163,18 @@ extern "C" {
 #endif // __cplusplus
 
 /**
+ * Accepts every valid mode and changes no clock, as AMD's own runtime does on ROCm.
+ *
+ * Both ratios come back as NaN, because they are not known.
+ *
+ * # Safety
+ * Each pointer must be NULL or valid.
+ */
+cl_int clSetDeviceClockModeAMD(cl_device_id device,
+                               struct cl_set_device_clock_mode_input_amd set_clock_mode_input,
+                               struct cl_set_device_clock_mode_output_amd *set_clock_mode_output);
+
+/**
  * Makes a counter from key and value pairs that end with `CL_PERFCOUNTER_NONE`.
  *
  * It fails with `CL_INVALID_VALUE` if there is no such counter, and with `CL_INVALID_OPERATION` if it
@@ -245,18 +257,6 @@ cl_int clGetPerfCounterInfo(cl_perfcounter_amd perf_counter,
                             size_t param_value_size,
                             void *param_value,
                             size_t *param_value_size_ret);
-
-/**
- * Accepts every valid mode and changes no clock, as AMD's own runtime does on ROCm.
- *
- * Both ratios come back as NaN, because they are not known.
- *
- * # Safety
- * Each pointer must be NULL or valid.
- */
-cl_int clSetDeviceClockModeAMD(cl_device_id device,
-                               struct cl_set_device_clock_mode_input_amd set_clock_mode_input,
-                               struct cl_set_device_clock_mode_output_amd *set_clock_mode_output);
 
 /**
  * The function of this header that is called `name`, or NULL.

@@ -192,4 +192,30 @@ pub struct Measurement {
     pub span: Span,
     /// One reading for each counter of the set, in the set's order.
     pub readings: Vec<Reading>,
+    /// What the readings are sums of, if the source has several copies of its hardware.
+    pub parts: Vec<Part>,
+}
+
+impl Measurement {
+    /// A measurement with no parts.
+    pub fn new(span: Span, readings: Vec<Reading>) -> Self {
+        Self { span, readings, parts: Vec::new() }
+    }
+}
+
+/// What one copy of the hardware counted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Part {
+    /// The counter's place in the set.
+    pub counter: usize,
+    /// The block.
+    pub block_name: std::borrow::Cow<'static, str>,
+    /// Its instance.
+    pub block_index: u32,
+    /// The event within it.
+    pub counter_id: u64,
+    /// The copy within the instance.
+    pub sample_id: u32,
+    /// The count.
+    pub value: u64,
 }

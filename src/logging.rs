@@ -1,9 +1,9 @@
-//! Where `log` records go: nowhere, unless `CLPMU_LOG` asks for stderr.
+//! Where `log` records go: to the host's callback, else to stderr if `CLPMU_LOG` asks.
 
 use crate::error::{Error, Result};
 use crate::sys::process;
 use log::{LevelFilter, Log, Metadata, Record};
-use std::sync::Once;
+use std::sync::{Once, PoisonError, RwLock};
 
 /// The variable that turns logging on.
 pub const VARIABLE: &str = "CLPMU_LOG";
@@ -27,7 +27,7 @@ pub fn init() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         // A Rust host that links us statically may have its own logger, which then gets our records.
-        if log::set_logger(&Stderr).is_ok() {
+        if log::set_logger(&Logger).is_ok() {
             log::set_max_level(requested_level().unwrap_or_else(|error| {
                 tell_user(&error);
                 LevelFilter::Warn
@@ -36,20 +36,35 @@ pub fn init() {
     });
 }
 
+/// A host's own place for log messages.
+pub type Receiver = Box<dyn Fn(log::Level, &str) + Send + Sync>;
+
+static RECEIVER: RwLock<Option<Receiver>> = RwLock::new(None);
+
+/// Sends records up to a level to a receiver, or where [`VARIABLE`] says again.
+pub fn redirect(target: Option<(LevelFilter, Receiver)>) {
+    let (level, receiver) = target.unzip();
+    *RECEIVER.write().unwrap_or_else(PoisonError::into_inner) = receiver;
+    log::set_max_level(level.unwrap_or_else(|| requested_level().unwrap_or(LevelFilter::Warn)));
+}
+
 /// Writes one line to stderr whatever the level: for a failure of something that the user asked for.
 pub fn tell_user(message: &dyn std::fmt::Display) {
     process::write_stderr(format!("clpmu: {message}\n").as_bytes());
 }
 
-struct Stderr;
+struct Logger;
 
-impl Log for Stderr {
+impl Log for Logger {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
         metadata.level() <= log::max_level()
     }
 
     fn log(&self, record: &Record<'_>) {
-        tell_user(&format_args!("{}: {}", record.level().as_str().to_lowercase(), record.args()));
+        match &*RECEIVER.read().unwrap_or_else(PoisonError::into_inner) {
+            Some(receiver) => receiver(record.level(), &record.args().to_string()),
+            None => tell_user(&format_args!("{}: {}", record.level().as_str().to_lowercase(), record.args())),
+        }
     }
 
     fn flush(&self) {}

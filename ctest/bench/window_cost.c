@@ -50,5 +50,6 @@ CASE(begin_and_end) {
     pairs_per_finish = (int)case_argument(0, 20);
     contender ways[] = {{.run = bare}, {.run = blocking}, {.run = queued}};
     race(ways, 3, 101, 200);
-    report("Begin/End pair, added / clFinish and read, added", ways[2].ns - ways[0].ns, ways[1].ns - ways[0].ns, 0.5);
+    report("Begin/End pair, added / clFinish and read, added", ways[2].ns - ways[0].ns,
+           ways[1].ns - ways[0].ns, 0.5);
 }

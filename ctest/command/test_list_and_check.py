@@ -17,12 +17,17 @@ def test_list_has_the_promised_columns_and_numbers() -> None:
 
 def test_list_takes_a_pattern() -> None:
     found = json.loads(run(COMMAND, "list", "M*_FAULTS", "--format", "json").stdout)
-    assert [(row["counter"], row["available"]) for row in found] == [("minor-faults", True), ("major-faults", True)]
+    assert [(row["counter"], row["available"]) for row in found] == [
+        ("minor-faults", True),
+        ("major-faults", True),
+    ]
     assert "no counter matches" in run(COMMAND, "list", "zzz").stderr
 
 
 def test_without_opencl_the_host_is_listed_and_check_gives_the_fix() -> None:
-    only(rows(run(COMMAND, "list", "task-clock", "--format", "csv", runtime="none").stdout), device="host CPU")
+    only(
+        rows(run(COMMAND, "list", "task-clock", "--format", "csv", runtime="none").stdout), device="host CPU"
+    )
     assert "install a driver" in run(COMMAND, "check", runtime="none").stdout
 
 

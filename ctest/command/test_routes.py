@@ -5,7 +5,21 @@ import sys
 from pathlib import Path
 
 import pytest
-from tool import BIN, COMMAND, LAUNCHES, LIBRARY, ROOT, Row, Variables, Word, launch_counts, only, rows, run, stat
+from tool import (
+    BIN,
+    COMMAND,
+    LAUNCHES,
+    LIBRARY,
+    ROOT,
+    Row,
+    Variables,
+    Word,
+    launch_counts,
+    only,
+    rows,
+    run,
+    stat,
+)
 
 PRELOAD: Variables = {"LD_PRELOAD": LIBRARY}
 LAYER: Variables = {"OPENCL_LAYERS": LIBRARY}

@@ -62,12 +62,17 @@ def test_the_default_set_works_here_and_comes_with_time() -> None:
 def test_reports_to_stderr_and_leaves_stdout_alone() -> None:
     finished = run(COMMAND, "stat", "--format", "json", "-e", "faults", "--", LAUNCHES, "pages")
     assert finished.stdout == "done\n"
-    assert {row["kernel"]: row["launches"] for row in json.loads(finished.stderr)} == {"touch": 2, "noise": 20}
+    assert {row["kernel"]: row["launches"] for row in json.loads(finished.stderr)} == {
+        "touch": 2,
+        "noise": 20,
+    }
 
 
 def test_tells_builds_and_sizes_apart() -> None:
     table = stat("-e", "faults", "--by", "variant", "--", LAUNCHES, "variants")
-    assert sorted((row["global_size"], row["launches"]) for row in table) == 2 * [("16x2", "3")] + 2 * [("8x2", "3")]
+    assert sorted((row["global_size"], row["launches"]) for row in table) == 2 * [("16x2", "3")] + 2 * [
+        ("8x2", "3")
+    ]
     assert len({row["build"] for row in table}) == 2
     text = run(COMMAND, "stat", "--", LAUNCHES, "variants").stderr
     assert text.count("> size ") == 4

@@ -35,7 +35,8 @@ static cl_device_id first_device(cl_device_type type) {
 }
 
 int main(int argc, char **argv) {
-    cl_device_id gpu = first_device(CL_DEVICE_TYPE_GPU), device = gpu ? gpu : first_device(CL_DEVICE_TYPE_ALL);
+    cl_device_id gpu = first_device(CL_DEVICE_TYPE_GPU),
+                 device = gpu ? gpu : first_device(CL_DEVICE_TYPE_ALL);
     need(device ? CL_SUCCESS : CL_DEVICE_NOT_FOUND, "finding a device");
     cl_int error;
     cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, &error);
@@ -68,7 +69,8 @@ int main(int argc, char **argv) {
             need(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &elements, &group, 0, NULL, NULL), names[k]);
     }
     float result;
-    need(clEnqueueReadBuffer(queue, buffers[1], CL_TRUE, 0, sizeof result, &result, 0, NULL, NULL), "reading");
+    need(clEnqueueReadBuffer(queue, buffers[1], CL_TRUE, 0, sizeof result, &result, 0, NULL, NULL),
+         "reading");
     printf("result: %g\n", result);
     return 0;
 }

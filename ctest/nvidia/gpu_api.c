@@ -12,7 +12,8 @@ CASE(a_copy_reads_its_size) {
     const int64_t bytes = 1 << 30;
     rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
     workload copy = new_copy(&rig, (size_t)bytes);
-    cl_perfcounter_amd counters[] = {named(&rig, "dram__bytes_read.sum"), named(&rig, "sm__ctas_launched.sum")};
+    cl_perfcounter_amd counters[] = {named(&rig, "dram__bytes_read.sum"),
+                                     named(&rig, "sm__ctas_launched.sum")};
     for (int round = 0; round < 5; round++) {
         cl_event ended;
         enqueue(rig.queue, &copy);
@@ -31,7 +32,8 @@ CASE(a_copy_reads_its_size) {
 CASE(passes_follow_each_other_in_queue_order) {
     rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
     workload work = new_arithmetic(&rig, 100, 64);
-    cl_perfcounter_amd passes[] = {named(&rig, "sm__ctas_launched.sum"), named(&rig, "sm__warps_launched.sum")};
+    cl_perfcounter_amd passes[] = {named(&rig, "sm__ctas_launched.sum"),
+                                   named(&rig, "sm__warps_launched.sum")};
     cl_event hold = new_user_event(&rig);
     CHECK_OK(clEnqueueBarrierWithWaitList(rig.queue, 1, &hold, NULL));
     for (int pass = 0; pass < 2; pass++) {
@@ -51,7 +53,8 @@ CASE(numbers_lead_to_the_same_counter_and_cpu_blocks_are_refused) {
     cl_perfcounter_amd groups = named(&rig, "SM__CTAS_LAUNCHED");
     CHECK_OK(clGetPerfCounterInfoAMD(groups, CL_PERFCOUNTER_GPU_BLOCK_INDEX, sizeof block, &block, NULL));
     CHECK_OK(clGetPerfCounterInfoAMD(groups, CL_PERFCOUNTER_GPU_EVENT_INDEX, sizeof event, &event, NULL));
-    CHECK_TEXT(text(&rig, new_counter(&rig, block, event), CL_PERFCOUNTER_NAME_CLPMU), "sm__ctas_launched.sum");
+    CHECK_TEXT(text(&rig, new_counter(&rig, block, event), CL_PERFCOUNTER_NAME_CLPMU),
+               "sm__ctas_launched.sum");
 
     cl_perfcounter_property faults[] = {3, SOFTWARE, 5, PAGE_FAULTS, 0};
     CHECK(!clCreatePerfCounterAMD(rig.device, faults, NULL));
@@ -59,7 +62,8 @@ CASE(numbers_lead_to_the_same_counter_and_cpu_blocks_are_refused) {
 
 CASE(a_set_of_two_passes_is_refused_with_the_split) {
     rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
-    cl_perfcounter_amd counters[] = {named(&rig, "sm__inst_executed.sum"), named(&rig, "sm__ctas_launched.sum"),
+    cl_perfcounter_amd counters[] = {named(&rig, "sm__inst_executed.sum"),
+                                     named(&rig, "sm__ctas_launched.sum"),
                                      named(&rig, "sm__warps_launched.sum")};
     CHECK_EQ(clEnqueueBeginPerfCounterAMD(rig.queue, 3, counters, 0, NULL, NULL), CL_INVALID_OPERATION);
     CHECK_TEXT(clpmu_last_error(), "need 2 passes");

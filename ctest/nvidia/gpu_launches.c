@@ -19,11 +19,14 @@ CASE(copy) {
     CHECK_OK(clFinish(rig.queue));
 }
 
-/* stream LAUNCHES GROUPS ROUNDS QUEUES: after 8 launches to warm up, launches back to back. */
+/* stream LAUNCHES GROUPS ROUNDS QUEUES STAMPS: after 8 launches to warm up, launches back to back.
+ * With STAMPS each asks for its profiling event, which is the least that any profiler must do. */
 CASE(stream) {
-    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    int stamps = case_argument(4, 0) != 0;
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, stamps ? CL_QUEUE_PROFILING_ENABLE : 0);
     long launches = case_argument(0, 2000), queue_count = case_argument(3, 1);
-    workload work = new_arithmetic(&rig, (size_t)case_argument(1, USUAL_GROUPS), (cl_uint)case_argument(2, USUAL_ROUNDS));
+    workload work =
+        new_arithmetic(&rig, (size_t)case_argument(1, USUAL_GROUPS), (cl_uint)case_argument(2, USUAL_ROUNDS));
     cl_command_queue queues[] = {rig.queue, new_queue(&rig, 0)};
     CHECK_OK(clFinish(rig.queue));
     uint64_t started = now_ns();
@@ -32,13 +35,14 @@ CASE(stream) {
     CHECK_OK(clFinish(rig.queue));
     uint64_t warm = now_ns();
     for (long launch = 0; launch < launches; launch++)
-        enqueue(queues[launch % queue_count], &work);
+        enqueue_for_event(queues[launch % queue_count], &work, stamps ? &(cl_event){NULL} : NULL);
     uint64_t enqueued = now_ns();
     CHECK(clFinish(queues[0]) == CL_SUCCESS && clFinish(queues[1]) == CL_SUCCESS);
     uint64_t finished = now_ns();
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
-    printf("{\"warm_up_ns\": %lu, \"enqueue_ns\": %lu, \"queue_ns\": %lu, \"finished_at_ns\": %lu, \"peak_kib\": %ld}\n",
+    printf("{\"warm_up_ns\": %lu, \"enqueue_ns\": %lu, \"queue_ns\": %lu, \"finished_at_ns\": %lu, "
+           "\"peak_kib\": %ld}\n",
            warm - started, enqueued - warm, finished - warm, finished, usage.ru_maxrss);
 }
 

@@ -65,14 +65,18 @@ def test_the_default_set_tells_memory_from_arithmetic() -> None:
     table = stat("--", BIN / "two_kernels", runtime="nvidia")
 
     def share(kernel: str, counter: str) -> float:
-        return float(only(table, kernel=kernel, counter=f"{counter}.sum.pct_of_peak_sustained_elapsed")["value"])
+        return float(
+            only(table, kernel=kernel, counter=f"{counter}.sum.pct_of_peak_sustained_elapsed")["value"]
+        )
 
     assert share("copy", "dram__bytes") > 60 > share("copy", "sm__inst_executed")
     assert share("polynomial", "sm__inst_executed") > 60 > share("polynomial", "dram__bytes")
 
 
 def test_the_program_sees_its_own_queue() -> None:
-    assert [row["status"] for row in launches("-e", "sm__ctas_launched", "--", PROGRAM, "undisturbed")] == 22 * ["exact"]
+    assert [
+        row["status"] for row in launches("-e", "sm__ctas_launched", "--", PROGRAM, "undisturbed")
+    ] == 22 * ["exact"]
 
 
 def test_a_busy_sampler_is_named_and_the_program_still_runs() -> None:

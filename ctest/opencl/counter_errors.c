@@ -103,7 +103,8 @@ CASE(enqueue_checks_come_in_order) {
     rig rig = open_rig(CL_DEVICE_TYPE_CPU, 0), other = open_rig(CL_DEVICE_TYPE_CPU, 0);
     cl_perfcounter_amd counter = new_counter(&rig, SOFTWARE, PAGE_FAULTS);
     cl_event null_event = NULL, foreign = new_user_event(&other);
-    __typeof__(clEnqueueEndPerfCounterAMD) *commands[] = {clEnqueueBeginPerfCounterAMD, clEnqueueEndPerfCounterAMD};
+    __typeof__(clEnqueueEndPerfCounterAMD) *commands[] = {clEnqueueBeginPerfCounterAMD,
+                                                          clEnqueueEndPerfCounterAMD};
     for (int i = 0; i < 2; i++) {
         CHECK_EQ(commands[i](NULL, 0, NULL, 1, NULL, NULL), CL_INVALID_COMMAND_QUEUE);
         CHECK_EQ(commands[i](rig.queue, 0, &counter, 1, NULL, NULL), CL_INVALID_OPERATION);

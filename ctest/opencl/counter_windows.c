@@ -114,7 +114,8 @@ CASE(counters_can_be_released_while_queued) {
     rig rig = rig_with(&touch, 256);
     need_held_queues(&rig);
     int idle = count_descriptors();
-    cl_perfcounter_amd counters[] = {new_counter(&rig, SOFTWARE, TASK_CLOCK), new_counter(&rig, SOFTWARE, PAGE_FAULTS)};
+    cl_perfcounter_amd counters[] = {new_counter(&rig, SOFTWARE, TASK_CLOCK),
+                                     new_counter(&rig, SOFTWARE, PAGE_FAULTS)};
     cl_event hold = new_user_event(&rig);
     CHECK_OK(clEnqueueBeginPerfCounterAMD(rig.queue, 2, counters, 1, &hold, NULL));
     enqueue_touch(rig.queue, &touch, NULL, NULL);

@@ -66,15 +66,17 @@ CASE(events_have_amds_command_type) {
 }
 
 CASE(both_lookups_serve_every_function) {
-    const char *names[] = {"clCreatePerfCounterAMD",       "clRetainPerfCounterAMD",     "clReleasePerfCounterAMD",
-                           "clEnqueueBeginPerfCounterAMD", "clEnqueueEndPerfCounterAMD", "clGetPerfCounterInfoAMD",
-                           "clGetPerfCounterInfo",         "clSetDeviceClockModeAMD"};
+    const char *names[] = {"clCreatePerfCounterAMD",     "clRetainPerfCounterAMD",
+                           "clReleasePerfCounterAMD",    "clEnqueueBeginPerfCounterAMD",
+                           "clEnqueueEndPerfCounterAMD", "clGetPerfCounterInfoAMD",
+                           "clGetPerfCounterInfo",       "clSetDeviceClockModeAMD"};
     void *first_call = clGetExtensionFunctionAddress(names[0]);
     rig rig = open_rig(CL_DEVICE_TYPE_CPU, 0);
     CHECK(first_call == (void *)AMD(&rig, clCreatePerfCounterAMD));
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         CHECK(clGetExtensionFunctionAddress(names[i]));
-        CHECK(clGetExtensionFunctionAddress(names[i]) == clGetExtensionFunctionAddressForPlatform(rig.platform, names[i]));
+        CHECK(clGetExtensionFunctionAddress(names[i]) ==
+              clGetExtensionFunctionAddressForPlatform(rig.platform, names[i]));
     }
     CHECK(!clGetExtensionFunctionAddressForPlatform(rig.platform, "clNoSuchFunctionAMD"));
 }

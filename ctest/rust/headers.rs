@@ -5,7 +5,8 @@ use std::path::Path;
 struct Header {
     file: &'static str,
     title: &'static str,
-    sources: &'static [&'static str],
+    /// Its `abi.rs` and `*_exports.rs` are the sources.
+    folder: &'static str,
     system_includes: &'static [&'static str],
     includes: &'static [&'static str],
 }
@@ -19,8 +20,12 @@ impl Header {
         config.sys_includes = owned(self.system_includes);
         config.includes = owned(self.includes);
         let builder = cbindgen::Builder::new().with_config(config);
-        let builder =
-            self.sources.iter().fold(builder, |builder, source| builder.with_src(root.join(source)));
+        let files = root.join(self.folder).read_dir().unwrap().map(|entry| entry.unwrap().path());
+        let mut sources: Vec<_> = files
+            .filter(|path| path.ends_with("abi.rs") || path.to_string_lossy().ends_with("_exports.rs"))
+            .collect();
+        sources.sort();
+        let builder = sources.iter().fold(builder, cbindgen::Builder::with_src);
         let mut text = Vec::new();
         builder.generate().unwrap().write(&mut text);
         String::from_utf8(text).unwrap()
@@ -42,7 +47,7 @@ fn native_header_is_current() {
     Header {
         file: "clpmu.h",
         title: "clpmu's native API. It needs no SDK.",
-        sources: &["src/api/native/mod.rs"],
+        folder: "src/api/native",
         system_includes: &["stddef.h", "stdint.h"],
         includes: &[],
     }
@@ -54,13 +59,32 @@ fn opencl_header_is_current() {
     Header {
         file: "clpmu_cl.h",
         title: "AMD's counter extension for OpenCL, as clpmu serves it.",
-        sources: &[
-            "src/api/opencl/abi.rs",
-            "src/api/opencl/counter_exports.rs",
-            "src/api/opencl/clock_mode.rs",
-            "src/api/opencl/lookup.rs",
-        ],
+        folder: "src/api/opencl",
         system_includes: &["CL/cl.h"],
+        includes: &["clpmu.h"],
+    }
+    .assert_current();
+}
+
+#[test]
+fn hsa_header_is_current() {
+    Header {
+        file: "clpmu_hsa.h",
+        title: "The native API's part for HSA runtimes. It needs no SDK.",
+        folder: "src/api/hsa",
+        system_includes: &[],
+        includes: &["clpmu.h"],
+    }
+    .assert_current();
+}
+
+#[test]
+fn hsa_pmu_header_is_current() {
+    Header {
+        file: "clpmu_hsa_pmu.h",
+        title: "The HsaPmu services table.",
+        folder: "src/api/hsa_pmu",
+        system_includes: &["stdbool.h"],
         includes: &["clpmu.h"],
     }
     .assert_current();

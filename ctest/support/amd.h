@@ -21,8 +21,8 @@ static inline void *look_up(const rig *rig, const char *name) {
 #endif
 
 static inline cl_perfcounter_amd new_counter(const rig *rig, cl_ulong block, cl_ulong event) {
-    cl_perfcounter_property properties[] = {CL_PERFCOUNTER_GPU_BLOCK_INDEX, block, CL_PERFCOUNTER_GPU_EVENT_INDEX,
-                                            event, CL_PERFCOUNTER_NONE};
+    cl_perfcounter_property properties[] = {CL_PERFCOUNTER_GPU_BLOCK_INDEX, block,
+                                            CL_PERFCOUNTER_GPU_EVENT_INDEX, event, CL_PERFCOUNTER_NONE};
     cl_int error = 1;
     cl_perfcounter_amd counter = AMD(rig, clCreatePerfCounterAMD)(rig->device, properties, &error);
     CHECK_OK(error);

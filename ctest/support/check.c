@@ -20,10 +20,11 @@ void add_case(const char *name, void (*body)(void)) {
     cases[case_count++].body = body;
 }
 
-void check_near(int64_t actual, int64_t expected, int64_t tolerance, const char *what, const char *file, int line) {
+void check_near(int64_t actual, int64_t expected, int64_t tolerance, const char *what, const char *file,
+                int line) {
     if (actual < expected - tolerance || actual > expected + tolerance) {
-        fprintf(stderr, "%s:%d: %s is %" PRId64 ", not %" PRId64 " +- %" PRId64 "\n", file, line, what, actual,
-                expected, tolerance);
+        fprintf(stderr, "%s:%d: %s is %" PRId64 ", not %" PRId64 " +- %" PRId64 "\n", file, line, what,
+                actual, expected, tolerance);
         exit(1);
     }
 }

@@ -24,7 +24,8 @@ extern "C" {
 #define CHECK_TEXT(text, part) check_text(text, part, __FILE__, __LINE__)
 
 void add_case(const char *name, void (*body)(void));
-void check_near(int64_t actual, int64_t expected, int64_t tolerance, const char *what, const char *file, int line);
+void check_near(int64_t actual, int64_t expected, int64_t tolerance, const char *what, const char *file,
+                int line);
 void check_text(const char *text, const char *part, const char *file, int line);
 
 /* Ends the case with the status that CTest shows as skipped. */

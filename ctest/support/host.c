@@ -47,7 +47,8 @@ size_t page_size(void) {
 }
 
 char *fresh_pages(size_t pages) {
-    char *memory = mmap(NULL, pages * page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *memory =
+        mmap(NULL, pages * page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(memory != MAP_FAILED);
     madvise(memory, pages * page_size(), MADV_NOHUGEPAGE);
     return memory;
@@ -67,8 +68,11 @@ __attribute__((no_sanitize_address)) void fault_pages(size_t pages) {
 }
 
 int has_hardware_event(uint64_t config) {
-    struct perf_event_attr attr = {
-        .size = sizeof attr, .type = PERF_TYPE_HARDWARE, .config = config, .exclude_kernel = 1, .exclude_hv = 1};
+    struct perf_event_attr attr = {.size = sizeof attr,
+                                   .type = PERF_TYPE_HARDWARE,
+                                   .config = config,
+                                   .exclude_kernel = 1,
+                                   .exclude_hv = 1};
     int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
     return fd >= 0 && close(fd) == 0;
 }

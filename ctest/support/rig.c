@@ -79,7 +79,8 @@ int platform_is(const rig *rig, const char *name) {
 }
 
 toucher new_toucher(const rig *rig, const char *name, size_t pages) {
-    toucher toucher = {.kernel = new_kernel(rig->program, name), .memory = fresh_pages(pages), .pages = pages};
+    toucher toucher = {
+        .kernel = new_kernel(rig->program, name), .memory = fresh_pages(pages), .pages = pages};
     cl_uint page = (cl_uint)page_size();
     cl_int error;
     toucher.buffer = clCreateBuffer(rig->context, CL_MEM_USE_HOST_PTR, pages * page, toucher.memory, &error);
@@ -91,8 +92,8 @@ toucher new_toucher(const rig *rig, const char *name, size_t pages) {
 
 void enqueue_touch(cl_command_queue queue, const toucher *toucher, const cl_event *wait, cl_event *event) {
     size_t group = 16;
-    CHECK_OK(clEnqueueNDRangeKernel(queue, toucher->kernel, 1, NULL, &toucher->pages, &group, wait ? 1 : 0, wait,
-                                    event));
+    CHECK_OK(clEnqueueNDRangeKernel(queue, toucher->kernel, 1, NULL, &toucher->pages, &group, wait ? 1 : 0,
+                                    wait, event));
 }
 
 void warm_up(const rig *rig, const toucher *toucher) {

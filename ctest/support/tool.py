@@ -28,12 +28,16 @@ def environment(runtime: str = "pocl", variables: Variables | None = None) -> di
     vendors = BUILD / "runtimes" / runtime
     if any("NOTFOUND" in driver.read_text() for driver in vendors.glob("*.icd")):
         pytest.skip(f"{runtime} is not installed")
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("CLPMU_", "OCL_ICD_"))}
+    inherited = {
+        name: value for name, value in os.environ.items() if not name.startswith(("CLPMU_", "OCL_ICD_"))
+    }
     chosen = {"OCL_ICD_VENDORS": f"{vendors}/", "RUSTICL_ENABLE": "llvmpipe", **(variables or {})}
     return inherited | {name: str(value) for name, value in chosen.items()}
 
 
-def run(*words: Word, runtime: str = "pocl", env: Variables | None = None, status: int | None = 0) -> Finished:
+def run(
+    *words: Word, runtime: str = "pocl", env: Variables | None = None, status: int | None = 0
+) -> Finished:
     """Runs a program to its end, and checks its exit status unless `status` is None."""
     finished = subprocess.run(
         [str(word) for word in words],
@@ -45,7 +49,9 @@ def run(*words: Word, runtime: str = "pocl", env: Variables | None = None, statu
     )
     if finished.returncode == 77 and status != 77:
         pytest.skip(finished.stdout)
-    assert status in (None, finished.returncode), f"{finished.returncode}\n{finished.stdout}\n{finished.stderr}"
+    assert status in (None, finished.returncode), (
+        f"{finished.returncode}\n{finished.stdout}\n{finished.stderr}"
+    )
     return finished
 
 

@@ -10,5 +10,9 @@ mod native;
 
 mod opencl;
 
+mod hsa_pmu;
+
 #[cfg(feature = "interpose")]
 mod interpose;
+
+mod hsa;

@@ -4,7 +4,10 @@
 //! collector opens and closes windows by placing something on a [`Queue`] that the front end supplies,
 //! and hands each result to a [`Delivery`] whenever it arrives.
 
+pub mod aqlprofile;
+pub mod cpu_trace;
 pub mod cupti;
+pub mod passthrough;
 pub mod perf;
 mod timer;
 pub mod unsupported;
@@ -25,6 +28,16 @@ pub trait Backend: Send + Sync {
 
     /// The counter with this block and event.
     fn find_id(&self, id: CounterId) -> Result<Counter>;
+
+    /// What people call a block.
+    fn block_name(&self, block: u64) -> String {
+        format!("{block:#x}")
+    }
+
+    /// The host threads that run the device's kernels, if it is a CPU.
+    fn coverage(&self) -> Option<&perf::Coverage> {
+        None
+    }
 
     /// Whether `counter` can be counted here, now.
     fn probe(&self, counter: &Counter) -> Result<()>;
@@ -49,6 +62,9 @@ pub trait Collector: Send + Sync {
     /// Keeps the one command that `queue` is about to get out of the windows around it. A source that
     /// reads in queue order need do nothing.
     fn keep_out(&self, _queue: &mut dyn Queue) {}
+
+    /// Delivers the results that have arrived, if nothing else would. It never waits.
+    fn drain(&self) {}
 
     /// Delivers the results of all work that has finished. It may wait briefly.
     fn flush(&self) {}
@@ -84,6 +100,16 @@ pub trait Queue {
         None
     }
 
+    /// This place, if it is on a hardware queue that takes AQL packets.
+    fn packets(&mut self) -> Option<&mut dyn aqlprofile::PacketPlace> {
+        None
+    }
+
+    /// This place, if it is on an OpenCL queue that takes a driver's own commands.
+    fn commands(&mut self) -> Option<&mut dyn passthrough::CommandPlace> {
+        None
+    }
+
     /// Whether that command may be held back so that it is measured alone.
     fn may_delay(&self) -> bool {
         true
@@ -100,23 +126,6 @@ pub trait Gate: Send {
 pub trait Stamp: Send {
     /// Its start and end on the device's clock, in nanoseconds, once it has finished.
     fn poll(&mut self) -> Poll<Result<Range<u64>>>;
-}
-
-/// The queue of a caller who has none: its place is now.
-pub struct Now;
-
-impl Queue for Now {
-    fn lane(&self) -> u64 {
-        0
-    }
-
-    fn call(&mut self, call: Box<dyn FnOnce() + Send>) {
-        call();
-    }
-
-    fn gate(&mut self) -> Result<Box<dyn Gate>> {
-        Err(Error::unavailable("a GPU's counters need a queue; use clEnqueueBeginPerfCounterAMD"))
-    }
 }
 
 /// Puts each of `count` items in the first group that still `fits` with it.

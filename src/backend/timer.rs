@@ -37,7 +37,7 @@ impl Timer {
                     let offset = *self.offset.get_or_init(|| pending.enqueued_ns.wrapping_sub(stamps.start));
                     let span =
                         Span::between(stamps.start.wrapping_add(offset), stamps.end.wrapping_add(offset));
-                    Measurement { span, readings: Vec::new() }
+                    Measurement::new(span, Vec::new())
                 })),
             }
         }

@@ -20,12 +20,23 @@ pub fn nvidia_chip(name: &str) -> Result<Arc<Profiler>> {
 
 /// This process's CPU counters, with no OpenCL involved.
 pub fn host() -> Arc<Profiler> {
-    Profiler::new("host CPU".to_owned(), Perf::new(Coverage::Process))
+    cpu(Coverage::Process)
+}
+
+/// The CPU counters of some of this process's threads.
+pub fn cpu(coverage: Coverage) -> Arc<Profiler> {
+    Profiler::new("host CPU".to_owned(), Perf::new(coverage))
+}
+
+static KNOWN: Mutex<BTreeMap<usize, Arc<Profiler>>> = Mutex::new(BTreeMap::new());
+
+/// Takes a runtime's word for which threads run `device`'s kernels. Earlier counters keep their threads.
+pub fn name_workers(device: usize, name: String, coverage: Coverage) {
+    let _earlier = lock(&KNOWN).insert(device, Profiler::new(name, Perf::new(coverage)));
 }
 
 /// The one profiler of an OpenCL device and of all its sub-devices.
 pub fn for_opencl_device(device: Device) -> Result<Arc<Profiler>, Code> {
-    static KNOWN: Mutex<BTreeMap<usize, Arc<Profiler>>> = Mutex::new(BTreeMap::new());
     let device = device.root();
     if let Some(known) = lock(&KNOWN).get(&device.key()) {
         return Ok(Arc::clone(known));

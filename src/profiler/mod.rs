@@ -3,7 +3,7 @@
 mod devices;
 mod selection;
 
-pub use devices::{all_devices, for_opencl_device, host, nvidia_chip};
+pub use devices::{all_devices, cpu, for_opencl_device, host, name_workers, nvidia_chip};
 pub use selection::{Column, Selection};
 
 use crate::backend::{Backend, Collector, Queue, Window};
@@ -77,6 +77,11 @@ impl Set {
     /// Keeps the command that `queue` is about to get out of this set's windows.
     pub fn keep_out(&self, queue: &mut dyn Queue) {
         self.if_open().inspect(|collector| collector.keep_out(queue));
+    }
+
+    /// Delivers the results that have arrived. It never waits.
+    pub fn drain(&self) {
+        self.if_open().inspect(|collector| collector.drain());
     }
 
     /// Delivers the results of all work that has finished.

@@ -4,10 +4,13 @@
 pub mod child;
 pub mod cuda;
 pub mod cupti;
+pub mod hsa;
 mod layout;
 pub mod library;
 pub mod mapped_file;
 pub mod opencl;
 pub mod perf;
+pub mod perf_ring;
+pub mod pfm;
 pub mod process;
 pub mod threads;

@@ -57,6 +57,7 @@ pub struct Command {
     /// What is abandoned if it fails.
     pub calls: Option<Arc<Calls>>,
     /// The kernel whose result it brings, if the program can wait for that kernel alone.
+    #[cfg_attr(not(feature = "interpose"), allow(dead_code))]
     pub kernel: Option<Event>,
 }
 

@@ -14,9 +14,9 @@ mod counter;
 
 mod counter_exports;
 
-mod clock_mode;
+mod clock_exports;
 
-pub mod lookup;
+pub mod lookup_exports;
 
 /// Lets go of the OpenCL objects that we no longer need, so that their queue and context can be freed.
 pub fn release_finished() {

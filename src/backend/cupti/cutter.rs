@@ -46,6 +46,8 @@ pub struct Cutter<T> {
     interval: i64,
     drift_ppm: i64,
     calibration: Option<Calibration>,
+    /// Whether the stream itself has confirmed it. Host times are too rough to overrule that.
+    anchored: bool,
     /// Only those in which a kernel ran.
     samples: VecDeque<Sample>,
     next_merge: usize,
@@ -68,6 +70,7 @@ impl<T> Cutter<T> {
             interval: 0,
             drift_ppm,
             calibration: None,
+            anchored: false,
             samples: VecDeque::new(),
             next_merge: MERGE_ABOVE,
             losses: [(i64::MIN..start, early)].into(),
@@ -105,6 +108,7 @@ impl<T> Cutter<T> {
     pub fn command(&mut self, command: Command<T>, offsets: RangeInclusive<i64>) {
         let at = command.stamps.end;
         match &mut self.calibration {
+            Some(_) if self.anchored => {}
             Some(calibration) => calibration.narrow(offsets, at),
             unknown => *unknown = Some(Calibration::new(offsets, at, self.drift_ppm)),
         }
@@ -211,6 +215,8 @@ impl<T> Cutter<T> {
             return Cut { time, sums: Err(reason.clone()) };
         }
         if sums.0.is_empty() || (status == Status::Exact && dispatches == 0) {
+            log::debug!("no kernel at {time:?}, with {calibration:?}");
+            self.anchored = false;
             let reason = "the sample stream shows no kernel at this launch's time; please report it with CLPMU_LOG=debug";
             return Cut { time, sums: Err(Error::lost(reason)) };
         }
@@ -234,6 +240,7 @@ impl<T> Cutter<T> {
             [] => return,
         };
         if let Some(calibration) = &mut self.calibration {
+            self.anchored = true;
             calibration
                 .narrow(ends.start() - end_stamp - EDGE_NS..=ends.end() - end_stamp + EDGE_NS, end_stamp);
         }

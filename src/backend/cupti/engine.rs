@@ -4,18 +4,21 @@ use super::pacer::Pacer;
 use super::plan::Plan;
 use super::stream::Armed;
 use super::work::{Bracket, Launch, Meeting, Request, Stamped, Step};
-use crate::backend::{Collector, Delivery, Queue, Window};
+use crate::backend::{Collector, Delivery, Gate, Queue, Window};
 use crate::error::{Error, Result};
 use crate::sync::lock;
 use crate::sys::process::{self, Origin, monotonic_ns};
 use crate::sys::threads;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 /// How many launches get a wide gap when sampling starts, in free-running mode too.
 const CALIBRATION_LAUNCHES: u32 = 4;
+
+/// NVIDIA's driver slows down with each open user event, so a caller is kept at most this far ahead.
+const MOST_GATES: u64 = 1024;
 
 static ENGINES: Mutex<Vec<Arc<Engine>>> = Mutex::new(Vec::new());
 
@@ -36,6 +39,8 @@ pub struct Engine {
     inbox: Mutex<Inbox>,
     /// Lets the spinning pacer leave the lock alone.
     has_mail: AtomicBool,
+    gates_placed: AtomicU64,
+    gates_opened: Arc<AtomicU64>,
     /// Whether the sampler could be had, and when that was found.
     probed: Mutex<Option<(Instant, Result<()>)>>,
 }
@@ -50,9 +55,16 @@ impl Engine {
                 engines.iter().filter(|engine| engine.origin.is_here()).for_each(|engine| engine.close());
             });
         }
-        let (inbox, probed) = Default::default();
-        let engine =
-            Arc::new(Self { device_index, origin: Origin::here(), inbox, has_mail: false.into(), probed });
+        let (inbox, probed, gates_placed, gates_opened) = Default::default();
+        let engine = Arc::new(Self {
+            device_index,
+            origin: Origin::here(),
+            inbox,
+            has_mail: false.into(),
+            gates_placed,
+            gates_opened,
+            probed,
+        });
         lock(&ENGINES).push(Arc::clone(&engine));
         process::at_exit(at_exit);
         engine
@@ -93,6 +105,19 @@ impl Engine {
         inbox.requests.push(request);
         self.wake(&inbox);
         Ok(())
+    }
+
+    /// A gate on `queue`. With too many shut already, it first waits briefly, and never for ever.
+    fn gate(&self, queue: &mut dyn Queue) -> Result<Box<dyn Gate>> {
+        let opened = || self.gates_opened.load(Ordering::Relaxed);
+        let shut = || self.gates_placed.load(Ordering::Relaxed).saturating_sub(opened());
+        let mut seen = None;
+        while shut() >= MOST_GATES && seen.replace(opened()) != Some(opened()) {
+            std::thread::sleep(Duration::from_micros(500));
+        }
+        let gate = queue.gate()?;
+        self.gates_placed.fetch_add(1, Ordering::Relaxed);
+        Ok(Box::new(CountedGate(gate, Arc::clone(&self.gates_opened))))
     }
 
     fn wake(&self, inbox: &Inbox) {
@@ -164,6 +189,20 @@ impl Engine {
     }
 }
 
+struct CountedGate(Box<dyn Gate>, Arc<AtomicU64>);
+
+impl Gate for CountedGate {
+    fn is_reached(&mut self) -> bool {
+        self.0.is_reached()
+    }
+}
+
+impl Drop for CountedGate {
+    fn drop(&mut self) {
+        self.1.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
 struct GpuCollector {
     engine: Arc<Engine>,
     plan: Arc<Plan>,
@@ -182,7 +221,7 @@ impl GpuCollector {
         let request = if wide || queue.may_delay() {
             // The driver may block the caller here until the pacer has made room.
             drop(inbox);
-            let gate = queue.gate()?;
+            let gate = self.engine.gate(queue)?;
             inbox = lock(&self.engine.inbox);
             Request::Held(gate, plan, Step::Command { stamped, wide })
         } else {
@@ -191,7 +230,7 @@ impl GpuCollector {
         self.engine.post(inbox, request).map(|()| true)
     }
 
-    fn hold(&self, gate: Box<dyn crate::backend::Gate>, step: Step) -> Result<()> {
+    fn hold(&self, gate: Box<dyn Gate>, step: Step) -> Result<()> {
         self.engine.post(lock(&self.engine.inbox), Request::Held(gate, Arc::clone(&self.plan), step))
     }
 }

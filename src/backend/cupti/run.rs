@@ -16,6 +16,9 @@ use std::sync::Arc;
 /// How far CUPTI's idea of the host's time may be from ours.
 const HOST_ERROR_NS: i64 = 150_000;
 
+/// How long samples and launches are kept beyond need, in case it is further.
+const CAUTION_NS: i64 = 3_000_000;
+
 /// Seeing a command end and starting the next took at least 15 µs on Hopper, and is part of the gap.
 const USUAL_GATE_LATENCY_NS: u64 = 12_000;
 
@@ -140,7 +143,7 @@ impl Run {
             self.take(batch?);
         }
         let host_offset = self.host_offset;
-        let earliest = |host_ns: u64| (host_ns.min(i64::MAX as u64 / 2) as i64) + host_offset - HOST_ERROR_NS;
+        let earliest = |host_ns: u64| (host_ns.min(i64::MAX as u64 / 2) as i64) + host_offset - CAUTION_NS;
         while let Some((launch, Cut { time, sums })) = self.cutter.next(earliest(unknown_from_ns)) {
             let span = Span::between((time.start - host_offset) as u64, (time.end - host_offset) as u64);
             launch.finish(sums.map(|(sums, status)| measurement(&self.plan, span, &sums, status)));
@@ -200,5 +203,5 @@ impl Run {
 }
 
 fn measurement(plan: &Plan, span: Span, sums: &Terms, status: Status) -> Measurement {
-    Measurement { span, readings: plan.recipe.readings(sums, span.duration_ns, status) }
+    Measurement::new(span, plan.recipe.readings(sums, span.duration_ns, status))
 }

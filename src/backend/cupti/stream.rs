@@ -19,10 +19,10 @@ const INTERVAL_VARIABLE: &str = "CLPMU_SAMPLE_INTERVAL_US";
 pub const USUAL_INTERVAL_NS: u64 = 64_000;
 /// Decoding time goes with the size of a sample. This many bytes fit the usual interval.
 const USUAL_SAMPLE_BYTES: u64 = 32_000;
-const HARDWARE_BUFFER_BYTES: usize = 32 << 20;
+const HARDWARE_BUFFER_BYTES: usize = 64 << 20;
 /// The size of each of the two images. A decode drops whatever its image cannot hold, so this sets how
-/// long a stall can be: about 180 ms.
-const IMAGE_BYTES: usize = 88 << 20;
+/// long a stall can be: about 160 ms.
+const IMAGE_BYTES: usize = 80 << 20;
 /// The time between decodes, each of which costs a millisecond by itself.
 const PERIOD_NS: u64 = 20_000_000;
 const HURRIED_PERIOD_NS: u64 = 2_000_000;
@@ -132,6 +132,15 @@ impl Armed {
         Ok(Stream { flags, batches, decoder: Some(decoder) })
     }
 
+    /// What to add to host time to get CUPTI's: the best of three, as the thread may be preempted.
+    fn cupti_offset(&self) -> Result<i64> {
+        let attempt = || {
+            let (before, theirs, after) = (monotonic_ns(), self.plan.cupti.timestamp()?, monotonic_ns());
+            Ok::<_, Error>((after - before, theirs as i64 - before.midpoint(after) as i64))
+        };
+        Ok(attempt()?.min(attempt()?).min(attempt()?).1)
+    }
+
     fn decode_until_closed(
         &self,
         flags: &Flags,
@@ -156,7 +165,12 @@ impl Armed {
             if decoded.overflowed {
                 return Err(Error::lost(OVERFLOW));
             }
-            let cupti_offset = self.plan.cupti.timestamp()? as i64 - monotonic_ns() as i64;
+            log::debug!(
+                "decoded {} samples in {} µs",
+                decoded.stamps.len(),
+                (monotonic_ns() - last_decode) / 1000
+            );
+            let cupti_offset = self.cupti_offset()?;
             let mut job = Job { image, used: decoded.unfinished.end, times: Vec::new(), host_offset: 0 };
             // The first sample of a session also holds what was counted before it.
             let fresh = decoded

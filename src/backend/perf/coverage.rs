@@ -12,6 +12,8 @@ use std::time::Duration;
 pub enum Coverage {
     /// A runtime's workers.
     Workers(WorkerPool),
+    /// Threads that the caller named.
+    Named(Scope, Vec<ThreadId>),
     /// Every thread, present and future.
     Process,
 }
@@ -25,16 +27,20 @@ impl Coverage {
         }
     }
 
-    pub(super) fn scope(&self) -> Scope {
+    /// What its counts are called.
+    pub fn scope(&self) -> Scope {
         match self {
             Self::Workers(_) => Scope::Workers,
+            Self::Named(scope, _) => *scope,
             Self::Process => Scope::Process,
         }
     }
 
-    pub(super) fn threads(&self) -> io::Result<Vec<ThreadId>> {
+    /// The threads that exist now.
+    pub fn threads(&self) -> io::Result<Vec<ThreadId>> {
         match self {
             Self::Workers(pool) => pool.threads(),
+            Self::Named(_, threads) => Ok(threads.clone()),
             Self::Process => threads::all(),
         }
     }

@@ -10,6 +10,13 @@ use perf_event_open_sys::bindings as abi;
 /// A CPU counter's block is this plus its perf_event type.
 const FIRST_BLOCK: u64 = 0x1000;
 
+/// The name of the perf_event type behind `block`.
+pub fn block_name(block: u64) -> String {
+    const TYPES: [&str; 5] = ["hardware", "software", "tracepoint", "cache", "raw"];
+    let known = block.checked_sub(FIRST_BLOCK).and_then(|kind| TYPES.get(kind as usize));
+    known.map_or(format!("{block:#x}"), ToString::to_string)
+}
+
 /// One event, ready to open.
 #[derive(Clone, Debug)]
 pub struct Event {

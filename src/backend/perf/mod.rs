@@ -48,6 +48,14 @@ impl Backend for Perf {
         Event::with_id(id).map(|event| self.describe(event))
     }
 
+    fn block_name(&self, block: u64) -> String {
+        event::block_name(block)
+    }
+
+    fn coverage(&self) -> Option<&Coverage> {
+        Some(&self.coverage)
+    }
+
     fn probe(&self, counter: &Counter) -> Result<()> {
         set::probe(&Event::parse(&counter.name)?)
     }

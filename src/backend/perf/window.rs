@@ -108,10 +108,8 @@ impl PerfWindow {
         self.collector.spend_on_error(set.read(after).and_then(|()| set.check_alive(before, after)))?;
         let status =
             if activity.collisions() == start.collisions { Status::Exact } else { Status::Overlapped };
-        Ok(Measurement {
-            span: Span::between(start.time_ns, end_ns),
-            readings: set.readings(before, after).map(|reading| reading.degraded(status)).collect(),
-        })
+        let readings = set.readings(before, after).map(|reading| reading.degraded(status)).collect();
+        Ok(Measurement::new(Span::between(start.time_ns, end_ns), readings))
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::api::info::Answer;
 use crate::api::interpose::hook::{Call, entry_points};
 use crate::api::interpose::queues::UNSEEN_COMMANDS;
-use crate::api::opencl::{lookup, own_events};
+use crate::api::opencl::{lookup_exports, own_events};
 use crate::sys::opencl::Code;
 use opencl_sys::*;
 use std::ffi::{CStr, c_char, c_void};
@@ -39,7 +39,7 @@ unsafe fn serve(call: &mut Call<'_, *mut c_void>, name: *const c_char) {
         return;
     }
     // SAFETY: the caller vouches for the name.
-    let (ours, name) = unsafe { (lookup::clpmu_cl_extension_address(name), CStr::from_ptr(name)) };
+    let (ours, name) = unsafe { (lookup_exports::clpmu_cl_extension_address(name), CStr::from_ptr(name)) };
     if !ours.is_null() {
         call.answer(ours);
     } else if name.to_bytes().starts_with(b"clEnqueue") && !call.forward().is_null() {

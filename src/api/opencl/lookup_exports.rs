@@ -1,6 +1,6 @@
 //! The extension's functions, by name.
 
-use super::clock_mode::*;
+use super::clock_exports::*;
 use super::counter_exports::*;
 use crate::api::guard;
 use std::ffi::{CStr, c_char, c_void};

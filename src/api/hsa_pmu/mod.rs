@@ -1,0 +1,1 @@
+//! The HsaPmu services table of `clpmu_hsa_pmu.h`.

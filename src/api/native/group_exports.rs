@@ -1,0 +1,124 @@
+//! Groups of counters and their windows.
+
+use super::abi::*;
+use super::boundary::{bad_handle, export, export_readiness, input_list, input_text, output, output_struct};
+use super::device::Device;
+use super::group::{GROUPS, Group};
+use super::queue::{self, QUEUES};
+use crate::error::{Error, Result};
+use std::ffi::{c_char, c_void};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Makes a group of the named counters, and sets up the hardware. It fails unless all can be counted.
+///
+/// # Safety
+/// `names` must hold `count` strings, and `group` must be valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clpmu_group_create(
+    device: *const clpmu_device,
+    names: *const *const c_char,
+    count: usize,
+    group: *mut *mut clpmu_group,
+) -> clpmu_result {
+    // SAFETY: the caller vouches for the list, its strings and the output.
+    export(|| unsafe {
+        output(group, || {
+            let profiler = &Device::of(device)?.profiler;
+            let find = |&name| profiler.backend().find(&input_text(name)?);
+            let counters = input_list(names, count)?.iter().map(find).collect::<Result<Vec<_>>>()?;
+            Ok(GROUPS.insert(Arc::new(Group::new(profiler, &counters)?)))
+        })
+    })
+}
+
+/// Releases a group. A window that is still queued keeps the hardware until it has ended.
+#[unsafe(no_mangle)]
+pub extern "C" fn clpmu_group_release(group: *mut clpmu_group) -> clpmu_result {
+    export(|| GROUPS.release(group).ok_or_else(|| bad_handle("group")))
+}
+
+/// Begins a window after the work that is on `queue`, or now if `queue` is NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn clpmu_group_begin(group: *mut clpmu_group, queue: *mut clpmu_queue) -> clpmu_result {
+    export(|| Group::of(group)?.begin(&**queue::source_of(queue)?))
+}
+
+/// Ends the window after the work that is on `queue`, or now if `queue` is NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn clpmu_group_end(group: *mut clpmu_group, queue: *mut clpmu_queue) -> clpmu_result {
+    export(|| Group::of(group)?.end(&**queue::source_of(queue)?))
+}
+
+/// Gives `CLPMU_OK` if the ended window's result has arrived, else `CLPMU_NOT_READY`. It never waits.
+#[unsafe(no_mangle)]
+pub extern "C" fn clpmu_group_poll(group: *const clpmu_group) -> clpmu_result {
+    clpmu_group_wait(group, 0)
+}
+
+/// The same, after waiting for up to `timeout_ns`.
+#[unsafe(no_mangle)]
+pub extern "C" fn clpmu_group_wait(group: *const clpmu_group, timeout_ns: u64) -> clpmu_result {
+    export_readiness(|| Group::of(group)?.wait(Duration::from_nanos(timeout_ns)))
+}
+
+/// Reads the counter at `index` in the last window, or gives `CLPMU_NOT_READY`.
+///
+/// A value that was lost is read successfully, with its status and reason.
+///
+/// # Safety
+/// `value` must be valid, with its `struct_size` set.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clpmu_group_read(
+    group: *const clpmu_group,
+    index: usize,
+    value: *mut clpmu_value,
+) -> clpmu_result {
+    export_readiness(|| {
+        let group = Group::of(group)?;
+        let Some((counter, reading)) = group.reading(index)? else { return Ok(false) };
+        // SAFETY: the caller vouches for `value`.
+        unsafe { output_struct(value, &group.texts.value(&reading, counter.scope)) }.map(|()| true)
+    })
+}
+
+/// Calls `callback` for each sample of the last window, or gives `CLPMU_NOT_READY`.
+///
+/// A counter's samples add up to its count. If any value was lost, it calls nothing and fails.
+///
+/// # Safety
+/// `callback` must be callable with `user_data`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clpmu_group_for_each_sample(
+    group: *const clpmu_group,
+    callback: clpmu_sample_callback,
+    user_data: *mut c_void,
+) -> clpmu_result {
+    export_readiness(|| {
+        let group = Group::of(group)?;
+        let callback = callback.ok_or_else(|| Error::invalid("the callback is NULL; pass a function"))?;
+        let Some(parts) = group.parts()? else { return Ok(false) };
+        for part in parts {
+            let sample = clpmu_sample {
+                struct_size: size_of::<clpmu_sample>(),
+                counter: part.counter,
+                block_name: group.texts.keep(&part.block_name),
+                block_index: part.block_index,
+                sample_id: part.sample_id,
+                counter_id: part.counter_id,
+                value: part.value,
+            };
+            // SAFETY: the caller vouches for the callback, and the sample outlives the call.
+            if unsafe { callback(&sample, user_data) } != 0 {
+                break;
+            }
+        }
+        Ok(true)
+    })
+}
+
+/// Releases a queue handle. The queue that it stands for is not affected.
+#[unsafe(no_mangle)]
+pub extern "C" fn clpmu_queue_release(queue: *mut clpmu_queue) -> clpmu_result {
+    export(|| QUEUES.release(queue).ok_or_else(|| bad_handle("queue")))
+}

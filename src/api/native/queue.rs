@@ -1,0 +1,63 @@
+//! What stands behind a queue handle, and the queue of a caller who has none.
+
+use super::abi::clpmu_queue;
+use super::boundary::bad_handle;
+use crate::api::handles::Handles;
+use crate::backend::{Gate, Queue};
+use crate::error::Result;
+use crate::profiler::Profiler;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+
+/// Every queue that C holds.
+pub static QUEUES: Handles<Box<dyn QueueSource>> = Handles::new();
+
+/// A stream of work of some API.
+pub trait QueueSource: Send + Sync {
+    /// Lets `place` use the present end of the queue for counters of `profiler`, then submits that.
+    fn submit(&self, profiler: &Profiler, place: &mut dyn FnMut(&mut dyn Queue) -> Result<()>) -> Result<()>;
+}
+
+/// The queue behind `handle`. Null means now.
+pub fn source_of(handle: *const clpmu_queue) -> Result<Arc<Box<dyn QueueSource>>> {
+    if handle.is_null() {
+        return Ok(Arc::new(Box::new(Now)));
+    }
+    QUEUES.get(handle).map(|(queue, _)| queue).ok_or_else(|| bad_handle("queue"))
+}
+
+/// The calling thread as a queue: calls run at once, and gates hold the caller.
+struct Now;
+
+impl QueueSource for Now {
+    fn submit(&self, _: &Profiler, place: &mut dyn FnMut(&mut dyn Queue) -> Result<()>) -> Result<()> {
+        let mut here = Here(Vec::new());
+        place(&mut here)?;
+        here.0.iter().for_each(|gate| gate.recv().unwrap_or_default());
+        Ok(())
+    }
+}
+
+struct Here(Vec<Receiver<()>>);
+
+impl Queue for Here {
+    fn lane(&self) -> u64 {
+        0
+    }
+
+    fn call(&mut self, call: Box<dyn FnOnce() + Send>) {
+        call();
+    }
+
+    fn gate(&mut self) -> Result<Box<dyn Gate>> {
+        let (closed, opened) = mpsc::channel();
+        self.0.push(opened);
+        Ok(Box::new(closed))
+    }
+}
+
+impl Gate for Sender<()> {
+    fn is_reached(&mut self) -> bool {
+        true
+    }
+}

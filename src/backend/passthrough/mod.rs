@@ -1,0 +1,4 @@
+//! Counters of AMD's own OpenCL runtime.
+
+/// A place on an OpenCL queue.
+pub trait CommandPlace {}

@@ -1,0 +1,1 @@
+//! The HSA runtime and aqlprofile.
