@@ -1,4 +1,7 @@
 //! AMD GPU counters, from aqlprofile.
 
+pub mod chip;
+pub mod named;
+
 /// A place on a hardware queue.
 pub trait PacketPlace {}
