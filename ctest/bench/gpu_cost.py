@@ -15,11 +15,14 @@ ROUNDS = 5
 METRICS = "sm__inst_executed.sum,dram__bytes_read.sum,dram__bytes_write.sum,sm__ctas_launched.sum"
 
 
-def measure(*prefix: Word) -> dict[str, float]:
-    figures: dict[str, float] = json.loads(
-        run(*prefix, BIN / "gpu_launches", "stream", LAUNCHES, runtime="nvidia").stdout
-    )
+def measure(prefix: list[Word], stamps: bool) -> dict[str, float]:
+    words: list[Word] = [BIN / "gpu_launches", "stream", LAUNCHES, 7128, 1024, 1, int(stamps)]
+    figures: dict[str, float] = json.loads(run(*prefix, *words, runtime="nvidia").stdout)
     return figures | {"to_exit_ns": figures["queue_ns"] + time.monotonic_ns() - figures["finished_at_ns"]}
+
+
+def show(what: str, value: float, unit: str = "", target: str = "") -> None:
+    print(f"{what:<48}{value:10.3f} {unit:<4}{target}")
 
 
 def nsight_ns_per_launch() -> float | None:
@@ -39,10 +42,11 @@ def nsight_ns_per_launch() -> float | None:
 def main() -> None:
     ways: dict[str, list[Word]] = {
         "bare": [],
+        "stamped": [],
         "exact": [COMMAND, "stat", "--"],
         "free": [COMMAND, "stat", "--no-serialize", "--"],
     }
-    rounds = [{name: measure(*prefix) for name, prefix in ways.items()} for _ in range(ROUNDS)]
+    rounds = [{name: measure(prefix, name == "stamped") for name, prefix in ways.items()} for _ in range(ROUNDS)]
 
     def figure(way: str, name: str) -> float:
         return median(results[way][name] for results in rounds)
@@ -51,20 +55,17 @@ def main() -> None:
         return figure(way, name) - figure("bare", name)
 
     with_decoding = added("exact", "to_exit_ns") / LAUNCHES
-    print(f"bare kernel                              {figure('bare', 'queue_ns') / LAUNCHES / 1e3:8.1f} us")
-    print(
-        f"exact mode, added to the queue           {added('exact', 'queue_ns') / LAUNCHES / 1e3:8.1f} us  target 100"
-    )
-    print(f"exact mode, with decoding, exit, report  {with_decoding / 1e3:8.1f} us  target 200")
-    print(
-        f"free-running / bare                      {figure('free', 'queue_ns') / figure('bare', 'queue_ns'):8.4f}     target 1.05"
-    )
-    print(f"start-up                                 {added('exact', 'warm_up_ns') / 1e9:8.2f} s   target 1")
-    print(f"added host memory                        {added('exact', 'peak_kib') / 1024:8.0f} MiB target 512")
+    bare = figure("bare", "queue_ns")
+    show("bare kernel", bare / LAUNCHES / 1e3, "us")
+    show("exact mode, added to the queue", added("exact", "queue_ns") / LAUNCHES / 1e3, "us", "at most 100")
+    show("exact mode, with decoding, exit and report", with_decoding / 1e3, "us", "at most 200")
+    show("free-running / bare", figure("free", "queue_ns") / bare, "", "at most 1.05")
+    show("profiling events alone / bare", figure("stamped", "queue_ns") / bare)
+    show("start-up", added("exact", "warm_up_ns") / 1e9, "s", "under 1")
+    show("added host memory", added("exact", "peak_kib") / 1024, "MiB", "under 512")
     if nsight := nsight_ns_per_launch():
-        print(
-            f"Nsight Compute / exact mode              {nsight / with_decoding:8.0f}     target 100 ({nsight / 1e3:.0f} us)"
-        )
+        show("Nsight Compute, added to a launch", nsight / 1e3, "us")
+        show("Nsight Compute / exact mode", nsight / with_decoding, "", "at least 100")
 
 
 if __name__ == "__main__":

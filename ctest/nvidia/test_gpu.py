@@ -29,35 +29,41 @@ def test_a_copy_reads_its_size_between_transfers() -> None:
 def test_back_to_back_launches_are_each_exact() -> None:
     for groups, rounds, queues in [(GROUPS, 1024, 1), (3, 16, 1), (GROUPS, 1024, 2)]:
         table = launches("--", PROGRAM, "stream", 2000, groups, rounds, queues)
-        assert column(table, "sm__ctas_launched.sum") == 2008 * [str(groups)]
+        assert column(table, "gr__ctas_launched.sum") == 2008 * [str(groups)]
         assert len(set(column(table, "sm__inst_executed.sum"))) == 1
         assert {row["status"] for row in table} == {"exact"}
 
 
+def test_counters_that_overflow_within_a_sample_lose_nothing_between_decodes() -> None:
+    table = launches("-e", "sm__inst_executed,sm__ctas_launched", "--", PROGRAM, "stream")
+    assert column(table, "sm__ctas_launched.sum") == 2008 * [str(GROUPS)]
+    assert len(set(column(table, "sm__inst_executed.sum"))) == 1
+
+
 def test_free_running_totals_are_exact_and_launches_say_what_they_are() -> None:
     table = launches("--no-serialize", "--", PROGRAM, "stream")
-    groups = [int(value) for value in column(table, "sm__ctas_launched.sum")]
+    groups = [int(value) for value in column(table, "gr__ctas_launched.sum")]
     instructions = [int(value) for value in column(table, "sm__inst_executed.sum")]
     assert (sum(groups), sum(instructions)) == (2008 * GROUPS, 2008 * instructions[0])
-    assert set(column(table, "sm__ctas_launched.sum", "status")[8:]) == {"interpolated"}
+    assert set(column(table, "gr__ctas_launched.sum", "status")[8:]) == {"interpolated"}
 
     table = launches("--no-serialize", "--", PROGRAM, "stream", 200, 8, 100000, 2)
-    assert "overlapped" in column(table, "sm__ctas_launched.sum", "status")
-    assert sum(int(value) for value in column(table, "sm__ctas_launched.sum")) == 208 * 8
+    assert "overlapped" in column(table, "gr__ctas_launched.sum", "status")
+    assert sum(int(value) for value in column(table, "gr__ctas_launched.sum")) == 208 * 8
 
 
 def test_microseconds_and_ten_seconds_work_with_default_settings() -> None:
     table = launches("--", PROGRAM, "extremes")
-    assert column(table, "sm__ctas_launched.sum") == ["3", str(GROUPS), "3"]
+    assert column(table, "gr__ctas_launched.sum") == ["3", str(GROUPS), "3"]
     assert {row["status"] for row in table} == {"exact"}
 
 
 def test_an_overflow_loses_some_launches_and_collection_goes_on() -> None:
     table = launches("--", PROGRAM, "stream", 20000, CLPMU_SAMPLE_INTERVAL_US=12)
-    statuses = column(table, "sm__ctas_launched.sum", "status")
+    statuses = column(table, "gr__ctas_launched.sum", "status")
     assert len(statuses) == 20008 and "lost" in statuses and "exact" in statuses[-100:]
     for row in table:
-        if row["counter"] == "sm__ctas_launched.sum" and row["status"] in ("exact", "lost"):
+        if row["counter"] == "gr__ctas_launched.sum" and row["status"] in ("exact", "lost"):
             assert row["value"] == ("" if row["status"] == "lost" else str(GROUPS))
 
 
@@ -75,7 +81,7 @@ def test_the_default_set_tells_memory_from_arithmetic() -> None:
 
 def test_the_program_sees_its_own_queue() -> None:
     assert [
-        row["status"] for row in launches("-e", "sm__ctas_launched", "--", PROGRAM, "undisturbed")
+        row["status"] for row in launches("-e", "gr__ctas_launched", "--", PROGRAM, "undisturbed")
     ] == 22 * ["exact"]
 
 
@@ -83,7 +89,7 @@ def test_a_busy_sampler_is_named_and_the_program_still_runs() -> None:
     words = [COMMAND, "stat", "--", PROGRAM, "stream", "60000"]
     with subprocess.Popen(words, env=environment("nvidia"), stderr=subprocess.DEVNULL) as holder:
         time.sleep(3)
-        table = stat("-e", "sm__ctas_launched", "--", PROGRAM, "stream", 10, runtime="nvidia")
+        table = stat("-e", "gr__ctas_launched", "--", PROGRAM, "stream", 10, runtime="nvidia")
         holder.terminate()
     assert "another program" in only(table, status="unavailable", launches=18)["reason"]
 

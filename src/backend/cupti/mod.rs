@@ -43,7 +43,8 @@ const DEFAULTS: &[&[&str]] = &[
     &["dram__bytes.sum.pct_of_peak_sustained_elapsed"],
     &["sm__inst_executed.sum"],
     &["sm__inst_executed.sum.pct_of_peak_sustained_elapsed"],
-    &["sm__ctas_launched.sum"],
+    // Beside the instruction counter, `sm__ctas_launched` would double the cost of decoding a busy GPU.
+    &["gr__ctas_launched.sum"],
 ];
 
 /// One NVIDIA GPU, or one chip's catalogue with no GPU.

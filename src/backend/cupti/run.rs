@@ -144,14 +144,19 @@ impl Run {
         }
         let host_offset = self.host_offset;
         let earliest = |host_ns: u64| (host_ns.min(i64::MAX as u64 / 2) as i64) + host_offset - CAUTION_NS;
-        while let Some((launch, Cut { time, sums })) = self.cutter.next(earliest(unknown_from_ns)) {
-            let span = Span::between((time.start - host_offset) as u64, (time.end - host_offset) as u64);
-            launch.finish(sums.map(|(sums, status)| measurement(&self.plan, span, &sums, status)));
-        }
+        self.deliver_launches(earliest(unknown_from_ns));
         self.cutter.trim(earliest(unknown_from_ns.min(polled_ns)), earliest(polled_ns));
         self.brackets.retain(|open| !open.ends.is_empty() || Arc::strong_count(&open.bracket) > 1);
         self.stream.hurry(hurried || self.brackets.iter().any(|open| !open.ends.is_empty()));
         Ok(())
+    }
+
+    fn deliver_launches(&mut self, settled: i64) {
+        while let Some((launch, Cut { time, sums })) = self.cutter.next(settled) {
+            let span =
+                Span::between((time.start - self.host_offset) as u64, (time.end - self.host_offset) as u64);
+            launch.finish(sums.map(|(sums, status)| measurement(&self.plan, span, &sums, status)));
+        }
     }
 
     fn take(&mut self, batch: Batch) {
@@ -187,9 +192,7 @@ impl Run {
     /// Ends the run. Whatever still waits is lost, for `reason`.
     pub fn stop(mut self, reason: &Error) -> Option<Armed> {
         self.cutter.lose_until(i64::MAX / 2, reason.clone());
-        while let Some((launch, _)) = self.cutter.next(i64::MAX) {
-            launch.finish(Err(reason.clone()));
-        }
+        self.deliver_launches(i64::MAX);
         for open in self.brackets.drain(..) {
             *crate::sync::lock(&open.bracket.failure) = Some(reason.clone());
             open.ends.into_iter().for_each(|(_, delivery, _gate)| delivery.deliver(Err(reason.clone())));

@@ -148,3 +148,30 @@ fn a_ten_second_kernel_takes_bounded_memory() {
         [3, u64::MAX / 2, 4].map(|count| (count, Status::Exact))
     );
 }
+
+#[test]
+fn a_stream_from_a_real_gpu_gives_every_launch_its_exact_counts() {
+    use crate::backend::cupti::terms::{Recipe, Rule};
+    let recorded = include_str!("../../../../ctest/nvidia/h200_stream.txt");
+    let lines = |kind: &'static str| {
+        recorded.lines().filter_map(move |line| Some(line.strip_prefix(kind)?.split(' ').collect::<Vec<_>>()))
+    };
+    let whole = |word: &str| word.parse::<i64>().unwrap();
+    let offset = whole(lines("offset ").next().unwrap()[0]);
+    let recipe = Recipe::new([("instructions", &Rule::Count), ("groups", &Rule::Count)]);
+
+    let mut cutter = Cutter::new(0, 0);
+    for words in lines("sample ") {
+        let values: Vec<f64> = words[2..].iter().map(|word| word.parse().unwrap()).collect();
+        cutter.sample(recipe.sample(whole(words[0]), whole(words[1]), &values));
+    }
+    for words in lines("command ") {
+        let command = Command { stamps: whole(words[0])..whole(words[1]), launch: Some(()) };
+        cutter.command(command, offset - 150_000..=offset + 150_000);
+    }
+    let cuts: Vec<_> = std::iter::from_fn(|| cutter.next(i64::MAX)).map(|(_, cut)| cut.sums).collect();
+    assert_eq!(
+        cuts,
+        vec![Ok((Terms(vec![Value::Count(71_222_976), Value::Count(7128)]), Status::Exact)); 48]
+    );
+}

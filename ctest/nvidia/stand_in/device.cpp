@@ -1,0 +1,156 @@
+/* The layer that shows PoCL's CPU as an NVIDIA GPU and notes when its kernels run, and the CUDA driver. */
+#include "gpu.h"
+
+#include <CL/cl_layer.h>
+#include <algorithm>
+#include <ctime>
+#include <deque>
+#include <mutex>
+
+namespace {
+
+struct launch {
+    cl_event event;
+    uint64_t groups, not_before, start, end;
+};
+
+cl_icd_dispatch below, hooks;
+std::mutex &guard = *new std::mutex;
+std::deque<launch> &launches = *new std::deque<launch>;
+
+uint64_t now(clockid_t clock) {
+    timespec time;
+    clock_gettime(clock, &time);
+    return uint64_t(time.tv_sec) * 1000000000u + uint64_t(time.tv_nsec);
+}
+
+template <typename T> cl_int answer(const T &answer, size_t size, void *value, size_t *size_ret) {
+    if (size_ret)
+        *size_ret = sizeof answer;
+    if (value && size < sizeof answer)
+        return CL_INVALID_VALUE;
+    if (value)
+        memcpy(value, &answer, sizeof answer);
+    return CL_SUCCESS;
+}
+
+cl_int get_device_ids(cl_platform_id platform, cl_device_type, cl_uint room, cl_device_id *devices, cl_uint *count) {
+    return below.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, devices, count);
+}
+
+cl_int get_device_info(cl_device_id device, cl_device_info name, size_t size, void *value, size_t *size_ret) {
+    switch (name) {
+    case CL_DEVICE_TYPE:
+        return answer(cl_device_type(CL_DEVICE_TYPE_GPU), size, value, size_ret);
+    case CL_DEVICE_VENDOR_ID:
+        return answer(cl_uint(fault("other-vendor") ? 0x8086 : 0x10de), size, value, size_ret);
+    case CL_DEVICE_EXECUTION_CAPABILITIES:
+        return answer(cl_bitfield(CL_EXEC_KERNEL), size, value, size_ret);
+    case CL_DEVICE_UUID_KHR:
+        return answer(UUID, size, value, size_ret);
+    default:
+        return below.clGetDeviceInfo(device, name, size, value, size_ret);
+    }
+}
+
+cl_int enqueue_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset,
+                      const size_t *global, const size_t *local, cl_uint waits, const cl_event *wait, cl_event *event) {
+    std::lock_guard<std::mutex> held(guard);
+    launch noted = {nullptr, local ? global[0] / local[0] : 1, now(CLOCK_MONOTONIC), 0, 0};
+    cl_int status = below.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, waits, wait, &noted.event);
+    if (status == CL_SUCCESS) {
+        launches.push_back(noted);
+        if (event)
+            below.clRetainEvent(*event = noted.event);
+    }
+    return status;
+}
+
+/* The hardware sees kernels on any queue, so every queue gets stamps. */
+cl_command_queue create_queue(cl_context context, cl_device_id device, cl_bitfield properties, cl_int *error) {
+    return below.clCreateCommandQueue(context, device, properties | CL_QUEUE_PROFILING_ENABLE, error);
+}
+
+uint64_t stamp(cl_event event, cl_profiling_info name) {
+    cl_ulong raw = 0;
+    below.clGetEventProfilingInfo(event, name, sizeof raw, &raw, nullptr);
+    static const uint64_t from_raw = now(CLOCK_MONOTONIC) - now(CLOCK_MONOTONIC_RAW);
+    return raw + from_raw;
+}
+
+} // namespace
+
+uint64_t known_until() {
+    std::lock_guard<std::mutex> held(guard);
+    const uint64_t asked = now(CLOCK_MONOTONIC);
+    uint64_t until = asked;
+    for (launch &launch : launches) {
+        cl_int status = CL_COMPLETE;
+        if (launch.end)
+            continue;
+        below.clGetEventInfo(launch.event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+        if (status == CL_COMPLETE) {
+            launch.start = stamp(launch.event, CL_PROFILING_COMMAND_START);
+            launch.end = std::max(launch.start + 1, stamp(launch.event, CL_PROFILING_COMMAND_END));
+        } else {
+            launch.not_before = status > CL_RUNNING ? asked : launch.not_before;
+            until = std::min(until, launch.not_before);
+        }
+    }
+    return until;
+}
+
+activity activity_between(uint64_t start, uint64_t end) {
+    std::lock_guard<std::mutex> held(guard);
+    activity sum = {0, 0, 0};
+    for (const launch &launch : launches) {
+        if (launch.end <= start || launch.start >= end)
+            continue;
+        uint64_t from = std::max(start, launch.start) - launch.start, to = std::min(end, launch.end) - launch.start;
+        uint64_t length = launch.end - launch.start;
+        sum.dispatches += launch.start >= start;
+        sum.busy_ns += to - from;
+        sum.groups += launch.groups * to / length - launch.groups * from / length;
+    }
+    return sum;
+}
+
+extern "C" {
+
+cl_int clGetLayerInfo(cl_layer_info name, size_t size, void *value, size_t *size_ret) {
+    return name == CL_LAYER_API_VERSION ? answer(cl_uint(CL_LAYER_API_VERSION_100), size, value, size_ret) : CL_INVALID_VALUE;
+}
+
+cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *target, cl_uint *entries_ret, const cl_icd_dispatch **table) {
+    *entries_ret = std::min(entries, cl_uint(sizeof below / sizeof(void *)));
+    memcpy(&below, target, *entries_ret * sizeof(void *));
+    hooks = below;
+    hooks.clGetDeviceIDs = get_device_ids;
+    hooks.clGetDeviceInfo = get_device_info;
+    hooks.clCreateCommandQueue = create_queue;
+    hooks.clEnqueueNDRangeKernel = enqueue_kernel;
+    *table = &hooks;
+    return CL_SUCCESS;
+}
+
+int cuInit(unsigned) {
+    return 0;
+}
+
+int cuDeviceGetCount(int *count) {
+    *count = 2;
+    return 0;
+}
+
+int cuDeviceGet(int *device, int index) {
+    *device = index;
+    return 0;
+}
+
+/* Ours is the second device, so that taking the first would show. */
+int cuDeviceGetUuid_v2(unsigned char *uuid, int device) {
+    memcpy(uuid, UUID, sizeof UUID);
+    uuid[15] = device == 0 || fault("no-uuid-match");
+    return 0;
+}
+}

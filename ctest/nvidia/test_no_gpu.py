@@ -1,0 +1,109 @@
+"""The NVIDIA back end with no GPU: the real CUPTI's host half, and a stand-in for the rest."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from tool import BIN, BUILD, COMMAND, LAUNCHES, Row, Variables, Word, only, rows, run, stat
+
+PIP_PACKAGE: Variables = {"VIRTUAL_ENV": sys.prefix}
+STAND_IN = BUILD / "ctest/nvidia/libcuda.so.1"
+GROUPS = "gr__ctas_launched.sum"
+
+
+def real_cupti() -> Path:
+    return next(Path(sys.prefix).glob("lib/*/site-packages/nvidia/cu13/lib"), None) or pytest.skip("no CUPTI")
+
+
+def stand_in(fault: str = "") -> dict[str, Word]:
+    if not STAND_IN.exists():
+        pytest.skip("the stand-in needs CUPTI's headers")
+    return {
+        "OPENCL_LAYERS": STAND_IN,
+        "CLPMU_CUPTI": STAND_IN,
+        "LD_LIBRARY_PATH": f"{STAND_IN.parent}:{real_cupti()}",
+        "CLPMU_SAMPLE_INTERVAL_US": 500,
+        "STAND_IN_FAULT": fault,
+    }
+
+
+def stream(*options: Word, fault: str = "") -> list[Row]:
+    program: list[Word] = [BIN / "gpu_launches", "stream", 200, 5, 400]
+    return stat("-e", GROUPS, "--per-launch", *options, "--", *program, env=stand_in(fault))
+
+
+def test_a_chips_catalogue_needs_no_gpu() -> None:
+    real_cupti()
+    table = rows(run(COMMAND, "list", "--chip", "gh100", "--format", "csv", env=PIP_PACKAGE).stdout)
+    assert len(table) == len({row["event"] for row in table}) == 1279
+    read = only(table, counter="dram__bytes_read.sum", unit="bytes", scope="device", available="true")
+    assert (int(read["block"]), int(read["event"])) == (0x10000, 0x2769CD93)
+    assert "DRAM" in read["description"]
+    assert "several passes" in only(table, counter="sm__throughput.avg.pct_of_peak_sustained_elapsed")["reason"]
+    assert "GH100" in run(COMMAND, "list", "--chip", "GH1000", env=PIP_PACKAGE, status=2).stderr
+
+
+def test_a_set_of_two_passes_is_refused_before_the_program_starts() -> None:
+    counters = "sm__inst_executed,sm__ctas_launched,sm__warps_launched"
+    refusal = run(COMMAND, "stat", "-e", counters, "--", "touch", "started", env=stand_in(), status=2).stderr
+    assert "-e sm__inst_executed.sum,sm__ctas_launched.sum and then -e sm__warps_launched.sum" in refusal
+    typo = run(COMMAND, "stat", "-e", "dram__byte_read.sum", "--", "touch", "started", env=stand_in(), status=2)
+    assert "did you mean dram__bytes_read.sum" in typo.stderr
+    assert not Path("started").exists()
+
+
+def test_the_default_set_fits_one_pass() -> None:
+    table = stat("--", BIN / "gpu_launches", "stream", 4, 5, 400, env=stand_in())
+    assert len(table) == 6 and all(row["value"] for row in table)
+
+
+def test_exact_mode_separates_launches() -> None:
+    assert [(row["value"], row["status"]) for row in stream()] == 208 * [("5", "exact")]
+
+
+def test_free_running_mode_keeps_totals() -> None:
+    table = stream("--no-serialize")
+    assert sum(int(row["value"]) for row in table) == 208 * 5
+    assert "interpolated" in {row["status"] for row in table}
+
+
+def test_a_failed_decode_loses_launches_and_collection_goes_on() -> None:
+    for fault, cause in [("overflow", "CLPMU_SAMPLE_INTERVAL_US"), ("decode-error", "CUPTI error 999")]:
+        table = stream(fault=fault)
+        assert {(row["value"], row["status"]) for row in table} == {("5", "exact"), ("", "lost")}
+        assert all(cause in row["reason"] for row in table if row["status"] == "lost")
+        assert only(table, launch=208)["status"] == "exact"
+
+
+def test_each_refusal_names_its_cause_and_the_program_is_still_timed() -> None:
+    Path("empty").mkdir()
+    shutil.copy(real_cupti() / "libnvperf_target.so", "libcupti.so.13")
+    refusals: list[tuple[Variables, str]] = [
+        (stand_in() | {"CLPMU_CUPTI": Path("empty").absolute()}, "pip install nvidia-cuda-cupti"),
+        (stand_in() | {"CLPMU_CUPTI": Path("libcupti.so.13").absolute()}, "it lacks cuptiGetVersion"),
+        (stand_in("old"), "its API version is 22"),
+        (stand_in("no-permission"), "NVreg_RestrictProfilingToAdminUsers=0"),
+        (stand_in("busy"), "another program"),
+        (stand_in("old-chip"), "GV100: this CUPTI cannot sample this chip"),
+        (stand_in("no-uuid-match"), "CUDA_VISIBLE_DEVICES"),
+    ]
+    for variables, cause in refusals:
+        row = only(stat("-e", GROUPS, "--", BIN / "gpu_launches", "stream", 4, 1, 1, env=variables), launches=12)
+        assert (row["value"], row["status"]) == ("", "unavailable") and cause in row["reason"]
+        assert int(row["time_ns"]) > 0
+
+
+def test_a_gpu_is_never_given_cpu_counts() -> None:
+    for fault in ["", "other-vendor"]:
+        table = stat("-e", "page-faults", "--", LAUNCHES, "pages", env=stand_in(fault))
+        assert {(row["value"], row["status"]) for row in table} == {("", "unavailable")}
+
+
+def test_amds_api_changes_sets_in_queue_order() -> None:
+    for case in [
+        "passes_follow_each_other_in_queue_order",
+        "numbers_lead_to_the_same_counter_and_cpu_blocks_are_refused",
+        "a_set_of_two_passes_is_refused_with_the_split",
+    ]:
+        run(BIN / "gpu_api", case, env=stand_in())
