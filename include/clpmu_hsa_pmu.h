@@ -8,4 +8,159 @@
 #include <stdbool.h>
 #include "clpmu.h"
 
+/**
+ * A time-out that never passes.
+ */
+#define HSA_TIMEOUT_INFINITE 4294967295
+
+/**
+ * As `HsaPmuObject`.
+ */
+typedef struct HsaCounterBlockObject HsaCounterBlockObject;
+
+/**
+ * As `HsaPmuObject`.
+ */
+typedef struct HsaCounterObject HsaCounterObject;
+
+/**
+ * What the handles point to, in name only: they are never dereferenced.
+ */
+typedef struct HsaPmuObject HsaPmuObject;
+
+/**
+ * `kHsaStatusSuccess`, or the `clpmu_result` of the failure. `clpmu_last_error` has its cause.
+ */
+typedef int32_t HsaStatus;
+
+/**
+ * A device of the native API. NULL means this process's CPU counters.
+ */
+typedef clpmu_device HsaDevice;
+
+/**
+ * The counters of one device that are begun and ended together.
+ */
+typedef struct HsaPmuObject *HsaPmu;
+
+/**
+ * One of a PMU's blocks. It lives as long as the PMU.
+ */
+typedef struct HsaCounterBlockObject *HsaCounterBlock;
+
+/**
+ * A counter in a block. It lives until it is destroyed or its PMU is released.
+ */
+typedef struct HsaCounterObject *HsaCounter;
+
+/**
+ * A `kHsaCounterParameter*` value.
+ */
+typedef uint32_t HsaCounterParameter;
+
+/**
+ * A queue of the native API. NULL means now.
+ */
+typedef clpmu_queue HsaQueue;
+
+/**
+ * The functions. Later releases add to it only at its end.
+ *
+ * Outputs are written only on success. A list belongs to the library, and is valid until the next call
+ * for the same list or the release of the PMU.
+ */
+typedef struct HsaServicesApiTable {
+    /**
+     * Makes a PMU with no counters.
+     */
+    HsaStatus (*HsaCreatePmu)(const HsaDevice *device, HsaPmu *pmu);
+    /**
+     * Frees a PMU with all its blocks and counters.
+     */
+    HsaStatus (*HsaReleasePmu)(HsaPmu pmu);
+    /**
+     * The block with a number that `clpmu list` shows.
+     */
+    HsaStatus (*HsaPmuGetCounterBlockById)(HsaPmu pmu, uint32_t id, HsaCounterBlock *block);
+    /**
+     * Every block, in ascending order.
+     */
+    HsaStatus (*HsaPmuGetAllCounterBlocks)(HsaPmu pmu, HsaCounterBlock **blocks, uint32_t *count);
+    /**
+     * Makes a counter that is disabled and has no event.
+     */
+    HsaStatus (*HsaPmuCreateCounter)(HsaCounterBlock block, HsaCounter *counter);
+    /**
+     * Frees a counter. The others of its window keep their results.
+     */
+    HsaStatus (*HsaPmuDestroyCounter)(HsaCounterBlock block, HsaCounter counter);
+    /**
+     * The block's enabled counters, oldest first.
+     */
+    HsaStatus (*HsaPmuGetEnabledCounters)(HsaCounterBlock block, HsaCounter **counters, uint32_t *count);
+    /**
+     * Whether the counter takes part in the next window.
+     */
+    HsaStatus (*HsaPmuCounterSetEnabled)(HsaCounter counter, bool enabled);
+    /**
+     * Sets the event. One that is unknown or unavailable is refused at once.
+     */
+    HsaStatus (*HsaPmuCounterSetParameter)(HsaCounter counter,
+                                           HsaCounterParameter parameter,
+                                           uint32_t size,
+                                           const void *value);
+    /**
+     * Begins a window of the enabled counters. Without `reset`, it adds to their results so far.
+     */
+    HsaStatus (*HsaPmuBegin)(HsaPmu pmu, HsaQueue *queue, bool reset);
+    /**
+     * Ends the window.
+     */
+    HsaStatus (*HsaPmuEnd)(HsaPmu pmu, HsaQueue *queue);
+    /**
+     * Waits for the window's results for up to some milliseconds; then gives `CLPMU_NOT_READY`.
+     */
+    HsaStatus (*HsaPmuWaitForCompletion)(HsaPmu pmu, uint32_t timeout_ms);
+    /**
+     * The count, or `CLPMU_NOT_READY`, or the reason why there is none.
+     */
+    HsaStatus (*HsaPmuCounterGetResult)(HsaCounter counter, uint64_t *result);
+} HsaServicesApiTable;
+
+/**
+ * The call did what it was asked.
+ */
+#define kHsaStatusSuccess 0
+
+/**
+ * The event within the counter's block: 4 bytes, or 8.
+ */
+#define kHsaCounterParameterEventIndex 0
+
+/**
+ * Refused: no back end can narrow a counter to some SIMDs.
+ */
+#define kHsaCounterParameterSimdMask 1
+
+/**
+ * Refused: no back end can narrow a counter to some shader stages.
+ */
+#define kHsaCounterParameterShaderMask 2
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * Gives the table, which lives as long as the process.
+ *
+ * # Safety
+ * `table` must be valid, and so must each pointer that is passed to the table's functions.
+ */
+HsaStatus HsaGetServicesApiTable(const struct HsaServicesApiTable **table);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
 #endif  /* CLPMU_HSA_PMU_H */

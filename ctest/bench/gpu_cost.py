@@ -46,7 +46,9 @@ def main() -> None:
         "exact": [COMMAND, "stat", "--"],
         "free": [COMMAND, "stat", "--no-serialize", "--"],
     }
-    rounds = [{name: measure(prefix, name == "stamped") for name, prefix in ways.items()} for _ in range(ROUNDS)]
+    rounds = [
+        {name: measure(prefix, name == "stamped") for name, prefix in ways.items()} for _ in range(ROUNDS)
+    ]
 
     def figure(way: str, name: str) -> float:
         return median(results[way][name] for results in rounds)

@@ -40,7 +40,9 @@ def test_a_chips_catalogue_needs_no_gpu() -> None:
     read = only(table, counter="dram__bytes_read.sum", unit="bytes", scope="device", available="true")
     assert (int(read["block"]), int(read["event"])) == (0x10000, 0x2769CD93)
     assert "DRAM" in read["description"]
-    assert "several passes" in only(table, counter="sm__throughput.avg.pct_of_peak_sustained_elapsed")["reason"]
+    assert (
+        "several passes" in only(table, counter="sm__throughput.avg.pct_of_peak_sustained_elapsed")["reason"]
+    )
     assert "GH100" in run(COMMAND, "list", "--chip", "GH1000", env=PIP_PACKAGE, status=2).stderr
 
 
@@ -48,7 +50,9 @@ def test_a_set_of_two_passes_is_refused_before_the_program_starts() -> None:
     counters = "sm__inst_executed,sm__ctas_launched,sm__warps_launched"
     refusal = run(COMMAND, "stat", "-e", counters, "--", "touch", "started", env=stand_in(), status=2).stderr
     assert "-e sm__inst_executed.sum,sm__ctas_launched.sum and then -e sm__warps_launched.sum" in refusal
-    typo = run(COMMAND, "stat", "-e", "dram__byte_read.sum", "--", "touch", "started", env=stand_in(), status=2)
+    typo = run(
+        COMMAND, "stat", "-e", "dram__byte_read.sum", "--", "touch", "started", env=stand_in(), status=2
+    )
     assert "did you mean dram__bytes_read.sum" in typo.stderr
     assert not Path("started").exists()
 
@@ -89,7 +93,9 @@ def test_each_refusal_names_its_cause_and_the_program_is_still_timed() -> None:
         (stand_in("no-uuid-match"), "CUDA_VISIBLE_DEVICES"),
     ]
     for variables, cause in refusals:
-        row = only(stat("-e", GROUPS, "--", BIN / "gpu_launches", "stream", 4, 1, 1, env=variables), launches=12)
+        row = only(
+            stat("-e", GROUPS, "--", BIN / "gpu_launches", "stream", 4, 1, 1, env=variables), launches=12
+        )
         assert (row["value"], row["status"]) == ("", "unavailable") and cause in row["reason"]
         assert int(row["time_ns"]) > 0
 

@@ -34,7 +34,8 @@ template <typename T> cl_int answer(const T &answer, size_t size, void *value, s
     return CL_SUCCESS;
 }
 
-cl_int get_device_ids(cl_platform_id platform, cl_device_type, cl_uint room, cl_device_id *devices, cl_uint *count) {
+cl_int get_device_ids(cl_platform_id platform, cl_device_type, cl_uint room, cl_device_id *devices,
+                      cl_uint *count) {
     return below.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, devices, count);
 }
 
@@ -54,10 +55,12 @@ cl_int get_device_info(cl_device_id device, cl_device_info name, size_t size, vo
 }
 
 cl_int enqueue_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset,
-                      const size_t *global, const size_t *local, cl_uint waits, const cl_event *wait, cl_event *event) {
+                      const size_t *global, const size_t *local, cl_uint waits, const cl_event *wait,
+                      cl_event *event) {
     std::lock_guard<std::mutex> held(guard);
     launch noted = {nullptr, local ? global[0] / local[0] : 1, now(CLOCK_MONOTONIC), 0, 0};
-    cl_int status = below.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, waits, wait, &noted.event);
+    cl_int status = below.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, waits,
+                                                 wait, &noted.event);
     if (status == CL_SUCCESS) {
         launches.push_back(noted);
         if (event)
@@ -67,7 +70,8 @@ cl_int enqueue_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensio
 }
 
 /* The hardware sees kernels on any queue, so every queue gets stamps. */
-cl_command_queue create_queue(cl_context context, cl_device_id device, cl_bitfield properties, cl_int *error) {
+cl_command_queue create_queue(cl_context context, cl_device_id device, cl_bitfield properties,
+                              cl_int *error) {
     return below.clCreateCommandQueue(context, device, properties | CL_QUEUE_PROFILING_ENABLE, error);
 }
 
@@ -88,7 +92,8 @@ uint64_t known_until() {
         cl_int status = CL_COMPLETE;
         if (launch.end)
             continue;
-        below.clGetEventInfo(launch.event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+        below.clGetEventInfo(launch.event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
+                             nullptr);
         if (status == CL_COMPLETE) {
             launch.start = stamp(launch.event, CL_PROFILING_COMMAND_START);
             launch.end = std::max(launch.start + 1, stamp(launch.event, CL_PROFILING_COMMAND_END));
@@ -106,7 +111,8 @@ activity activity_between(uint64_t start, uint64_t end) {
     for (const launch &launch : launches) {
         if (launch.end <= start || launch.start >= end)
             continue;
-        uint64_t from = std::max(start, launch.start) - launch.start, to = std::min(end, launch.end) - launch.start;
+        uint64_t from = std::max(start, launch.start) - launch.start,
+                 to = std::min(end, launch.end) - launch.start;
         uint64_t length = launch.end - launch.start;
         sum.dispatches += launch.start >= start;
         sum.busy_ns += to - from;
@@ -118,10 +124,12 @@ activity activity_between(uint64_t start, uint64_t end) {
 extern "C" {
 
 cl_int clGetLayerInfo(cl_layer_info name, size_t size, void *value, size_t *size_ret) {
-    return name == CL_LAYER_API_VERSION ? answer(cl_uint(CL_LAYER_API_VERSION_100), size, value, size_ret) : CL_INVALID_VALUE;
+    return name == CL_LAYER_API_VERSION ? answer(cl_uint(CL_LAYER_API_VERSION_100), size, value, size_ret)
+                                        : CL_INVALID_VALUE;
 }
 
-cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *target, cl_uint *entries_ret, const cl_icd_dispatch **table) {
+cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *target, cl_uint *entries_ret,
+                   const cl_icd_dispatch **table) {
     *entries_ret = std::min(entries, cl_uint(sizeof below / sizeof(void *)));
     memcpy(&below, target, *entries_ret * sizeof(void *));
     hooks = below;

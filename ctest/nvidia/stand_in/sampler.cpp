@@ -65,7 +65,8 @@ CUptiResult cuptiGetTimestamp(uint64_t *stamp) {
 
 /* The real call fails without a GPU, but starts the host half. */
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params *parameters) {
-    reinterpret_cast<decltype(&cuptiProfilerInitialize)>(dlsym(RTLD_NEXT, "cuptiProfilerInitialize"))(parameters);
+    reinterpret_cast<decltype(&cuptiProfilerInitialize)>(dlsym(RTLD_NEXT, "cuptiProfilerInitialize"))(
+        parameters);
     return CUPTI_SUCCESS;
 }
 
@@ -109,7 +110,8 @@ CUptiResult cuptiPmSamplingGetCounterDataSize(CUpti_PmSampling_GetCounterDataSiz
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiPmSamplingCounterDataImageInitialize(CUpti_PmSampling_CounterDataImage_Initialize_Params *parameters) {
+CUptiResult
+cuptiPmSamplingCounterDataImageInitialize(CUpti_PmSampling_CounterDataImage_Initialize_Params *parameters) {
     memset(parameters->pCounterData, 0, parameters->counterDataSize);
     header_of(parameters->pCounterData)->capacity = next_capacity;
     return CUPTI_SUCCESS;
@@ -119,7 +121,8 @@ CUptiResult cuptiPmSamplingCounterDataImageInitialize(CUpti_PmSampling_CounterDa
 CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *parameters) {
     static bool failed;
     uint64_t until = std::max(known_until(), counted_until);
-    if (!failed && (fault("overflow") || fault("decode-error")) && activity_between(0, until).dispatches > 20) {
+    if (!failed && (fault("overflow") || fault("decode-error")) &&
+        activity_between(0, until).dispatches > 20) {
         failed = true;
         parameters->overflow = fault("overflow");
         return fault("overflow") ? CUPTI_ERROR_OUT_OF_MEMORY : CUPTI_ERROR_UNKNOWN;
@@ -146,7 +149,8 @@ CUptiResult cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInf
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiPmSamplingCounterDataGetSampleInfo(CUpti_PmSampling_CounterData_GetSampleInfo_Params *parameters) {
+CUptiResult
+cuptiPmSamplingCounterDataGetSampleInfo(CUpti_PmSampling_CounterData_GetSampleInfo_Params *parameters) {
     const record &sample = records_of(parameters->pCounterDataImage)[parameters->sampleIndex];
     parameters->startTimestamp = EPOCH + sample.start;
     parameters->endTimestamp = EPOCH + sample.end;
@@ -158,10 +162,10 @@ CUptiResult cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToG
     for (size_t i = 0; i < parameters->numMetrics; i++) {
         std::string name = parameters->ppMetricNames[i];
         double busy = 100.0 * double(sample.done.busy_ns) / double(sample.end - sample.start);
-        parameters->pMetricValues[i] = name == "gr__dispatch_count.sum"      ? double(sample.done.dispatches)
-                                       : name.find("pct") != name.npos       ? busy
+        parameters->pMetricValues[i] = name == "gr__dispatch_count.sum"   ? double(sample.done.dispatches)
+                                       : name.find("pct") != name.npos    ? busy
                                        : name == "sm__warps_launched.sum" ? 8.0 * double(sample.done.groups)
-: name.find("_launched") != name.npos ? double(sample.done.groups)
+                                       : name.find("_launched") != name.npos ? double(sample.done.groups)
                                                                              : 0;
     }
     return CUPTI_SUCCESS;

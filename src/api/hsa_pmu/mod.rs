@@ -1,1 +1,7 @@
-//! The HsaPmu services table of `clpmu_hsa_pmu.h`.
+//! The HsaPmu services table of `clpmu_hsa_pmu.h`, over any device of the native API.
+
+mod abi;
+
+mod objects;
+
+mod table_exports;

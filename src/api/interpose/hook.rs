@@ -4,6 +4,7 @@ use crate::api::guard;
 use crate::sys::opencl::{Code, Runtime};
 use std::cell::Cell;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 thread_local! {
     /// Set while a hook runs. A call that comes through two routes is then handled by the first.
@@ -71,6 +72,23 @@ pub fn intercept<R: Outcome>(
     call.forward()
 }
 
+/// Set once a call that a preloaded entry point passed on has come back through our layer. From then on
+/// the layer does the work, so that our own calls go below it and are never taken for the program's.
+static LAYER_FOLLOWS: AtomicBool = AtomicBool::new(false);
+
+/// Whether a preloaded entry point should leave its call to the layer.
+pub fn layer_follows() -> bool {
+    LAYER_FOLLOWS.load(Ordering::Relaxed)
+}
+
+/// The runtime below the layer in `slot`.
+pub fn below_layer(slot: usize) -> Option<Runtime> {
+    if INSIDE.get() {
+        LAYER_FOLLOWS.store(true, Ordering::Relaxed);
+    }
+    BELOW[slot].get().copied()
+}
+
 /// The runtime below a preloaded entry point.
 pub fn loader() -> Option<Runtime> {
     guard::boundary(Runtime::loader).ok()?.ok()
@@ -102,8 +120,15 @@ macro_rules! entry_points {
         $(
             #[unsafe(no_mangle)]
             unsafe extern "C" fn $name($($argument: $type),*) -> $outcome {
+                use $crate::api::interpose::hook;
+                let loader = hook::loader();
                 // SAFETY: the contract is the same.
-                unsafe { hooked::$name($crate::api::interpose::hook::loader(), $($argument),*) }
+                unsafe {
+                    match loader.filter(|_| hook::layer_follows()).and_then(|loader| loader.table().$name) {
+                        Some(next) => next($($argument),*),
+                        None => hooked::$name(loader, $($argument),*),
+                    }
+                }
             }
         )*
 
@@ -112,7 +137,7 @@ macro_rules! entry_points {
             $(
                 unsafe extern "C" fn $name<const SLOT: usize>($($argument: $type),*) -> $outcome {
                     // SAFETY: the contract is the same.
-                    unsafe { hooked::$name($crate::api::interpose::hook::BELOW[SLOT].get().copied(), $($argument),*) }
+                    unsafe { hooked::$name($crate::api::interpose::hook::below_layer(SLOT), $($argument),*) }
                 }
                 if table.$name.is_some() {
                     table.$name = Some($name::<SLOT>);

@@ -22,9 +22,14 @@ pub struct Device {
 }
 
 impl Device {
+    /// A device that C has no handle for.
+    pub fn new(profiler: Arc<Profiler>) -> Arc<Self> {
+        Arc::new(Self { profiler, texts: Texts::default(), catalog: OnceLock::new() })
+    }
+
     /// A new handle for `profiler`.
     pub fn hand_out(profiler: Arc<Profiler>) -> *mut clpmu_device {
-        DEVICES.insert(Arc::new(Self { profiler, texts: Texts::default(), catalog: OnceLock::new() }))
+        DEVICES.insert(Self::new(profiler))
     }
 
     /// The device behind `handle`.
