@@ -86,7 +86,7 @@ def test_the_program_sees_its_own_queue() -> None:
 
 
 def test_a_busy_sampler_is_named_and_the_program_still_runs() -> None:
-    words = [COMMAND, "stat", "--", PROGRAM, "stream", "60000"]
+    words = [str(COMMAND), "stat", "--", str(PROGRAM), "stream", "60000"]
     with subprocess.Popen(words, env=environment("nvidia"), stderr=subprocess.DEVNULL) as holder:
         time.sleep(3)
         table = stat("-e", "gr__ctas_launched", "--", PROGRAM, "stream", 10, runtime="nvidia")

@@ -1,7 +1,10 @@
 /* OpenCL programs that know nothing of clpmu, for the command's tests to measure. */
 #include "rig.h"
 
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 /* Launch 2 of "touch" causes 256 page faults, between the last two of "noise", which cause 1024. */
 CASE(pages) {
@@ -16,6 +19,60 @@ CASE(pages) {
     CHECK_OK(clFinish(rig.queue));
     CHECK_EQ(measured.memory[255 * page_size()], 1);
     puts("done");
+}
+
+static void *fault_for_ever(void *unused) {
+    for (;;)
+        fault_pages(64);
+    return unused;
+}
+
+/* Launches 19 to 48 cause 256 page faults each, while a thread of the application faults flat out. */
+CASE(busy_application) {
+    pthread_t thread;
+    CHECK_OK(pthread_create(&thread, NULL, fault_for_ever, NULL));
+    rig rig = open_rig(CL_DEVICE_TYPE_CPU, 0);
+    toucher measured = new_toucher(&rig, "touch", 256);
+    warm_up_workers(&rig, &measured);
+    for (int launch = 0; launch < 30; launch++)
+        warm_up(&rig, &measured);
+}
+
+/* On two queues, a kernel that spins until the other has run. It needs two workers. */
+CASE(two_at_once) {
+    rig rig = open_rig(CL_DEVICE_TYPE_CPU, 0);
+    cl_uint workers;
+    CHECK_OK(clGetDeviceInfo(rig.device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof workers, &workers, NULL));
+    if (workers < 2)
+        skip("the device has one worker");
+    const char *source = "kernel void waiter(volatile global int *flag) { flag[0] = 1; while (!flag[1]); }"
+                         "kernel void setter(volatile global int *flag) { flag[1] = 1; }";
+    cl_program program = build_program(&rig, source, "");
+    volatile int *flags = (int *)fresh_pages(1);
+    /* Two buffers over one page, so that the runtime sees no dependency. */
+    for (int i = 0; i < 2; i++) {
+        cl_mem buffer = clCreateBuffer(rig.context, CL_MEM_USE_HOST_PTR, page_size(), (void *)flags, NULL);
+        cl_kernel kernel = new_kernel(program, i ? "setter" : "waiter");
+        CHECK_OK(clSetKernelArg(kernel, 0, sizeof buffer, &buffer));
+        cl_command_queue queue = i ? new_queue(&rig, 0) : rig.queue;
+        enqueue_empty(queue, kernel);
+        CHECK_OK(i ? clFinish(queue) : clFlush(queue));
+        while (!flags[0])
+            usleep(100);
+    }
+    CHECK_OK(clFinish(rig.queue));
+    enqueue_empty(rig.queue, new_kernel(rig.program, "empty"));
+    CHECK_OK(clFinish(rig.queue));
+}
+
+/* touch PAGES KILL: 21 launches that touch this many pages; then it is killed, if KILL is given. */
+CASE(touch) {
+    rig rig = open_rig(CL_DEVICE_TYPE_CPU, 0);
+    toucher measured = new_toucher(&rig, "touch", (size_t)case_argument(0, 256));
+    for (int launch = 0; launch < 21; launch++)
+        warm_up(&rig, &measured);
+    if (case_argument(1, 0))
+        raise(SIGKILL);
 }
 
 /* Prints what the process holds after some launches, to be compared with a run without the library. */

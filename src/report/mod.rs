@@ -1,8 +1,10 @@
 //! Turning launches into output. The command and the preloaded library share it, so they agree.
 
 mod destination;
+pub mod diff;
 mod distribution;
 mod layout;
+mod limit;
 pub mod per_launch;
 mod rows;
 mod summary;

@@ -116,6 +116,10 @@ impl Total {
 pub struct Totals {
     /// How many.
     pub launches: u64,
+    /// How many of them were the first of their build and size, and so may include compilation.
+    pub first_launches: u64,
+    /// The time of those.
+    pub first_time: Total,
     /// Their time.
     pub time: Total,
     /// One for each of the device's counters.
@@ -125,7 +129,13 @@ pub struct Totals {
 impl Totals {
     fn new(counters: &[Heading]) -> Self {
         let counters = counters.iter().map(|counter| Total::new(counter.rollup)).collect();
-        Self { launches: 0, time: Total::new(Rollup::Sum), counters }
+        Self {
+            launches: 0,
+            first_launches: 0,
+            first_time: Total::new(Rollup::Sum),
+            time: Total::new(Rollup::Sum),
+            counters,
+        }
     }
 
     fn add(&mut self, launch: &Launch) {
@@ -137,6 +147,10 @@ impl Totals {
         let weight = duration.unwrap_or(0).max(1) as f64;
         self.launches += 1;
         self.time.add(&time, weight);
+        if launch.first {
+            self.first_launches += 1;
+            self.first_time.add(&time, weight);
+        }
         self.counters
             .iter_mut()
             .zip(&launch.readings)
@@ -146,6 +160,8 @@ impl Totals {
     fn merge(&mut self, other: &Self) {
         self.launches += other.launches;
         self.time.merge(&other.time);
+        self.first_launches += other.first_launches;
+        self.first_time.merge(&other.first_time);
         self.counters.iter_mut().zip(&other.counters).for_each(|(total, other)| total.merge(other));
     }
 }

@@ -5,9 +5,9 @@ use super::{Format, Rows, text};
 use std::io::{self, Write};
 
 #[rustfmt::skip]
-const COLUMNS: [&str; 18] = [
+const COLUMNS: [&str; 20] = [
     "kernel", "launches", "counter", "value", "unit", "scope", "status", "reason",
-    "median", "spread_percent", "fraction", "measured", "time_ns", "median_time_ns",
+    "median", "spread_percent", "fraction", "measured", "time_ns", "median_time_ns", "first_launches", "first_time_ns",
     "device", "build", "global_size", "local_size",
 ];
 
@@ -38,6 +38,8 @@ pub fn write(summary: &Summary, format: Format, grouping: Grouping, out: &mut dy
                     total.measured.into(),
                     totals.time.value().into(),
                     totals.time.values.median().into(),
+                    totals.first_launches.into(),
+                    totals.first_time.value().into(),
                     kernel.device.name.as_str().into(),
                     shape[0].as_str().into(),
                     shape[1].as_str().into(),

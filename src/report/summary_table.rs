@@ -2,7 +2,7 @@
 
 use super::Align::{Left, Right};
 use super::summary::{KernelTotals, Summary, Total, Totals};
-use super::{Footnotes, Grid, text};
+use super::{Footnotes, Grid, limit, text};
 use crate::counter::{Status, Value};
 use crate::record::Variant;
 use std::io::{self, Write};
@@ -44,7 +44,11 @@ struct Table<'a> {
 impl Table<'_> {
     fn kernel(&mut self, kernel: &KernelTotals<'_>) {
         self.time(kernel.name, &kernel.totals);
+        self.first_launches(&kernel.totals);
         self.counters("  ", kernel, &kernel.totals);
+        if let Some(limit) = limit::of(kernel) {
+            self.grid.row([format!("  {limit}")]);
+        }
         let variants = &kernel.variants;
         if variants.len() == 1 {
             return;
@@ -65,6 +69,18 @@ impl Table<'_> {
     fn time(&mut self, title: &str, totals: &Totals) {
         let cells = [title.to_owned(), text::grouped(totals.launches)];
         self.grid.row(cells.into_iter().chain(figures(&totals.time, "ns")));
+    }
+
+    /// Shown only where they stand out from the rest.
+    fn first_launches(&mut self, totals: &Totals) {
+        let medians = totals.first_time.values.median().zip(totals.time.values.median());
+        if medians.is_some_and(|(first, all)| first > 2.0 * all) {
+            let note =
+                "a first launch may include compilation, and is in the totals; --skip-first leaves it out";
+            let cells =
+                [self.notes.mark("  of which first", Some(note)), text::grouped(totals.first_launches)];
+            self.grid.row(cells.into_iter().chain(figures(&totals.first_time, "ns")));
+        }
     }
 
     fn counters(&mut self, indent: &str, kernel: &KernelTotals<'_>, totals: &Totals) {

@@ -10,6 +10,7 @@ const EXAMPLES: &str = "\
 Examples:
   clpmu stat -- ./app                          time and a useful set of counters for each kernel
   clpmu stat -e cycles,page-faults -- ./app    the counters that you name
+  clpmu record -o before -- ./app              keep a run, for `clpmu report` and `clpmu diff`
   clpmu list 'cache*'                          which counters there are, and which work here
   clpmu check                                  what works on this machine, and how to mend the rest";
 
@@ -25,6 +26,12 @@ pub struct Arguments {
 pub enum Verb {
     /// Run a program and report the counters of its kernels
     Stat(Stat),
+    /// Run a program and keep every launch in a folder
+    Record(Record),
+    /// Report what was recorded
+    Report(Report),
+    /// Show how each kernel changed between two recordings
+    Diff(Diff),
     /// Show each device's counters, and whether they work here
     List(List),
     /// Show what works on this machine, what does not, and the fix
@@ -39,6 +46,52 @@ pub struct Stat {
     pub view: View,
     #[command(flatten)]
     pub output: OutputOptions,
+}
+
+#[derive(Args)]
+pub struct Record {
+    /// The folder, in which each process writes a new file
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    #[command(flatten)]
+    pub collection: Collection,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// Folders or files that `clpmu record` wrote; they are added together
+    #[arg(required = true, value_name = "DIR")]
+    pub recordings: Vec<PathBuf>,
+    #[command(flatten)]
+    pub view: View,
+    #[command(flatten)]
+    pub output: OutputOptions,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    /// The recording from before the change
+    pub before: PathBuf,
+    /// The recording from after it
+    pub after: PathBuf,
+    /// Exit with 1 if a median rose by more than this, or can no longer be compared
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    pub threshold: Option<f64>,
+    /// Compare only these counters; `time` is one of them
+    #[arg(short, long, value_name = "A,B")]
+    pub events: Vec<String>,
+    /// Leave out launches that may include compilation
+    #[arg(long)]
+    pub skip_first: bool,
+    #[command(flatten)]
+    pub output: OutputOptions,
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().trim_end_matches('%').trim_end().parse().ok();
+    number
+        .filter(|number: &f64| number.is_finite() && *number >= 0.0)
+        .ok_or("give a percentage such as 5 or 2.5%")
 }
 
 #[derive(Args)]
@@ -72,6 +125,9 @@ pub struct View {
     /// One row for each launch
     #[arg(long)]
     pub per_launch: bool,
+    /// Leave out the first launch of each build and work-group size, which may include compilation
+    #[arg(long)]
+    pub skip_first: bool,
     /// In CSV and JSON, one row for each kernel name, or for each of its builds and work sizes
     #[arg(long, default_value = "name", conflicts_with = "per_launch",
           value_parser = PossibleValuesParser::new(["name", "variant"])

@@ -16,7 +16,13 @@ mod recordings;
 
 mod check;
 
+mod diff;
+
 mod list;
+
+mod record;
+
+mod report;
 
 mod stat;
 
@@ -36,6 +42,9 @@ fn main() -> ExitCode {
         Verb::List(arguments) => list::run(&arguments),
         Verb::Check(arguments) => check::run(&arguments),
         Verb::Stat(arguments) => stat::run(&arguments),
+        Verb::Record(arguments) => record::run(&arguments),
+        Verb::Report(arguments) => report::run(&arguments),
+        Verb::Diff(arguments) => diff::run(&arguments),
     };
     outcome.unwrap_or_else(|error| {
         logging::tell_user(&text::printable(error.message()));

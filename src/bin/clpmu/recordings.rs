@@ -2,10 +2,11 @@
 
 use crate::arguments::View;
 use crate::output::Output;
-use clpmu::error::Result;
+use clpmu::error::{Error, Result};
 use clpmu::logging::tell_user;
-use clpmu::record::{Launch, Process, Reader};
+use clpmu::record::{self, Launch, Process, Reader};
 use clpmu::report::{self, Summary, per_launch, text};
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -13,14 +14,15 @@ use std::sync::Arc;
 pub struct Launches {
     files: std::vec::IntoIter<PathBuf>,
     current: Option<(Arc<Process>, Reader)>,
+    skip_first: bool,
     warnings: Vec<String>,
 }
 
 impl Launches {
     /// Fails before any output if one of `files` is no recording that we can read.
-    pub fn open(files: Vec<PathBuf>) -> Result<Self> {
+    pub fn open(files: Vec<PathBuf>, skip_first: bool) -> Result<Self> {
         files.iter().try_for_each(|file| Reader::open(file).map(drop))?;
-        Ok(Self { files: files.into_iter(), current: None, warnings: Vec::new() })
+        Ok(Self { files: files.into_iter(), current: None, skip_first, warnings: Vec::new() })
     }
 
     /// Says what was missing from the files that have been read.
@@ -37,7 +39,7 @@ impl Iterator for Launches {
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             if let Some((process, reader)) = &mut self.current {
-                if let Some(launch) = reader.next() {
+                if let Some(launch) = reader.find(|launch| !(self.skip_first && launch.first)) {
                     return Some((Arc::clone(process), launch));
                 }
                 let named = |warning| format!("process {} on {}: {warning}", process.pid, process.host);
@@ -52,17 +54,42 @@ impl Iterator for Launches {
     }
 }
 
+/// The files of the recordings at `paths`, each once. It fails on a folder that has none.
+pub fn files_of(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let (mut files, mut seen) = (Vec::new(), HashSet::new());
+    for path in paths {
+        let found = record::files_in(path)?;
+        if found.is_empty() {
+            return Err(Error::invalid(format!(
+                "{} holds no recording; give a folder from `clpmu record`, of a program that launched a kernel",
+                path.display()
+            )));
+        }
+        files.extend(
+            found.into_iter().filter(|file| seen.insert(file.canonicalize().unwrap_or(file.clone()))),
+        );
+    }
+    Ok(files)
+}
+
+/// The totals of `files`.
+pub fn summarize(files: Vec<PathBuf>, skip_first: bool) -> Result<Summary> {
+    let mut launches = Launches::open(files, skip_first)?;
+    let mut summary = Summary::default();
+    launches.by_ref().for_each(|(_, launch)| summary.add(&launch));
+    launches.warn();
+    Ok(summary)
+}
+
 /// Reports the launches of `files`.
 pub fn report(files: Vec<PathBuf>, view: &View, output: Output) -> Result<()> {
-    let mut launches = Launches::open(files)?;
     let format = output.format;
-    if view.per_launch {
-        output.write(|out| per_launch::write(launches.by_ref(), format, out))?;
-    } else {
-        let mut summary = Summary::default();
-        launches.by_ref().for_each(|(_, launch)| summary.add(&launch));
-        output.write(|out| report::write_summary(&summary, format, view.by, out))?;
+    if !view.per_launch {
+        let summary = summarize(files, view.skip_first)?;
+        return output.write(|out| report::write_summary(&summary, format, view.by, out));
     }
+    let mut launches = Launches::open(files, view.skip_first)?;
+    output.write(|out| per_launch::write(launches.by_ref(), format, out))?;
     launches.warn();
     Ok(())
 }

@@ -1,0 +1,48 @@
+"""`clpmu record`, `clpmu report` and `clpmu diff`."""
+
+import signal
+from pathlib import Path
+
+from tool import COMMAND, LAUNCHES, Row, Word, launch_counts, only, rows, run
+
+
+def record(folder: str, *words: Word, status: int = 0) -> None:
+    run(COMMAND, "record", "-o", folder, "-e", "page-faults", "--", *words, status=status)
+
+
+def table(verb: str, *words: Word, status: int = 0) -> list[Row]:
+    return rows(run(COMMAND, verb, "--format", "csv", *words, status=status).stdout)
+
+
+def test_every_process_has_its_own_file_and_each_is_counted_once() -> None:
+    record("run", "sh", "-c", f"'{LAUNCHES}' touch & '{LAUNCHES}' touch; wait")
+    assert len(list(Path("run").iterdir())) == 2
+    assert launch_counts(table("report", "run", "./run")) == {"touch": 42}
+    assert len({row["pid"] for row in table("report", "--per-launch", "run")}) == 2
+
+
+def test_a_killed_program_keeps_its_finished_launches() -> None:
+    record("run", LAUNCHES, "touch", 256, 1, status=-signal.SIGKILL)
+    report = run(COMMAND, "report", "--format", "csv", "run")
+    assert launch_counts(rows(report.stdout)) == {"touch": 21}
+    assert "cut off" in report.stderr
+
+
+def test_what_is_no_recording_is_refused() -> None:
+    Path("empty").mkdir()
+    Path("notes.txt").write_text("hello")
+    for path, cause in [("empty", "holds no recording"), ("notes.txt", "not a clpmu recording"), ("gone", "cannot read")]:
+        assert cause in run(COMMAND, "report", path, status=2).stderr
+    assert "cannot record in" in run(COMMAND, "record", "-o", "notes.txt", "--", "touch", "started", status=1).stderr
+    assert not Path("started").exists()
+
+
+def test_diff_shows_a_change_and_can_fail_a_job() -> None:
+    record("small", LAUNCHES, "touch", 256)
+    record("large", LAUNCHES, "touch", 512)
+    change = only(table("diff", "small", "large"), counter="page-faults")
+    assert (change["before"], change["after"], change["change_percent"]) == ("256", "512", "100")
+    gate: list[Word] = ["-e", "Page_Faults", "--threshold", "5%"]
+    assert len(table("diff", *gate, "small", "large", status=1)) == 1
+    assert len(table("diff", *gate, "large", "small")) == 1
+    assert "neither recording has 'cycles'" in run(COMMAND, "diff", "-e", "cycles", "small", "large", status=2).stderr

@@ -1,0 +1,38 @@
+//! `clpmu record`: run a program and keep its launches.
+
+use crate::arguments::Record;
+use crate::launcher::Launcher;
+use clpmu::error::{Error, Result};
+use clpmu::logging::tell_user;
+use clpmu::record;
+use clpmu::sys::child;
+use std::process::{ExitCode, ExitStatus};
+
+pub fn run(arguments: &Record) -> Result<ExitCode> {
+    child::exit_like(measure(arguments)?)
+}
+
+fn measure(arguments: &Record) -> Result<ExitStatus> {
+    let (launcher, folder) = (Launcher::new(&arguments.collection)?, &arguments.output);
+    std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).map_err(|error| {
+        Error::system(format!(
+            "cannot record in {}: {error}; name a folder that can be written",
+            folder.display()
+        ))
+    })?;
+    // Several launchers may share the folder, as under mpirun, so nothing in it is removed.
+    let earlier = record::files_in(folder)?.len();
+    if earlier > 0 {
+        tell_user(&format_args!(
+            "{} has recordings already; a report of it will add them all up",
+            folder.display()
+        ));
+    }
+    let outcome = launcher.run(folder);
+    if outcome.is_ok() && record::files_in(folder).is_ok_and(|files| files.len() == earlier) {
+        tell_user(
+            &"the program launched no kernel, so nothing was recorded; `clpmu check` shows the devices",
+        );
+    }
+    Ok(outcome.unwrap_or_else(|not_started| not_started))
+}
