@@ -9,9 +9,44 @@
 #include "clpmu.h"
 
 /**
+ * The first word of a CPU trace.
+ */
+#define CLPMU_CPU_TRACE_MAGIC 1414548547
+
+/**
+ * The layout that this header describes.
+ */
+#define CLPMU_CPU_TRACE_VERSION 1
+
+/**
+ * Flag: the buffer was too small, and `dropped` samples are not in it.
+ */
+#define CLPMU_CPU_TRACE_TRUNCATED 1
+
+/**
+ * Flag, with `CLPMU_CPU_TRACE_TRUNCATED`: the earliest samples were dropped, and not the latest.
+ */
+#define CLPMU_CPU_TRACE_WRAPPED 2
+
+/**
+ * Flag: the kernel left out an unknown number of samples.
+ */
+#define CLPMU_CPU_TRACE_GAPS 4
+
+/**
+ * Flag: Begin never ran, so there are no samples and no times.
+ */
+#define CLPMU_CPU_TRACE_NOT_STARTED 8
+
+/**
  * What a counter handle points to, in name only: handles are never dereferenced.
  */
 typedef struct _cl_perfcounter_amd _cl_perfcounter_amd;
+
+/**
+ * What a trace handle points to, in name only: handles are never dereferenced.
+ */
+typedef struct _cl_threadtrace_amd _cl_threadtrace_amd;
 
 /**
  * One of the `CL_DEVICE_CLOCK_MODE_*_AMD` values.
@@ -47,6 +82,87 @@ typedef cl_ulong cl_perfcounter_property;
  * What to ask about a counter.
  */
 typedef cl_uint cl_perfcounter_info;
+
+/**
+ * A thread trace of one device.
+ */
+typedef struct _cl_threadtrace_amd *cl_threadtrace_amd;
+
+/**
+ * One of the `CL_THREAD_TRACE_PARAM_*` values.
+ */
+typedef cl_uint cl_thread_trace_param;
+
+/**
+ * One of the `CL_THREAD_TRACE_*_COMMAND` values.
+ */
+typedef cl_uint cl_threadtrace_command_name_amd;
+
+/**
+ * What to ask about a trace.
+ */
+typedef cl_uint cl_threadtrace_info;
+
+/**
+ * The start of a CPU trace. Its samples follow, in order of time.
+ */
+typedef struct clpmu_cpu_trace_header {
+    uint32_t magic;
+    uint32_t version;
+    /**
+     * The offset of the first sample.
+     */
+    uint32_t header_size;
+    /**
+     * The distance from one sample to the next.
+     */
+    uint32_t sample_size;
+    /**
+     * `CLPMU_CPU_TRACE_*` flags.
+     */
+    uint32_t flags;
+    /**
+     * The `CLPMU_SCOPE_*` value that says which threads were sampled.
+     */
+    uint32_t scope;
+    uint32_t period_ns;
+    uint32_t user_data;
+    uint64_t sample_count;
+    /**
+     * How many samples did not fit.
+     */
+    uint64_t dropped;
+    /**
+     * When Begin ran, on `CLOCK_MONOTONIC`.
+     */
+    uint64_t start_ns;
+    /**
+     * When End ran.
+     */
+    uint64_t end_ns;
+} clpmu_cpu_trace_header;
+
+/**
+ * Where one thread was at one moment.
+ */
+typedef struct clpmu_cpu_trace_sample {
+    /**
+     * On `CLOCK_MONOTONIC`.
+     */
+    uint64_t time_ns;
+    /**
+     * The instruction pointer.
+     */
+    uint64_t address;
+    /**
+     * As from `gettid()`.
+     */
+    uint32_t thread;
+    /**
+     * The processor that it ran on.
+     */
+    uint32_t cpu;
+} clpmu_cpu_trace_sample;
 
 /**
  * Ends a property list.
@@ -158,14 +274,237 @@ typedef cl_uint cl_perfcounter_info;
  */
 #define CL_DEVICE_CLOCK_MODE_COUNT_AMD 8
 
+/**
+ * The `CL_EVENT_COMMAND_TYPE` of a bind.
+ */
+#define CL_COMMAND_THREAD_TRACE_MEM 17664
+
+/**
+ * The `CL_EVENT_COMMAND_TYPE` of begin, end, pause and resume.
+ */
+#define CL_COMMAND_THREAD_TRACE 17665
+
+/**
+ * Starts a trace.
+ */
+#define CL_THREAD_TRACE_BEGIN_COMMAND 0
+
+/**
+ * Ends it, and writes it to the bound buffer.
+ */
+#define CL_THREAD_TRACE_END_COMMAND 1
+
+/**
+ * Stops sampling for now.
+ */
+#define CL_THREAD_TRACE_PAUSE_COMMAND 2
+
+/**
+ * Goes on sampling.
+ */
+#define CL_THREAD_TRACE_RESUME_COMMAND 3
+
+/**
+ * Query, `size_t`: how many buffers to bind.
+ */
+#define CL_THREAD_TRACE_SE 0
+
+/**
+ * Query, `cl_uint`: how many buffers were too small for the last trace.
+ */
+#define CL_THREAD_TRACE_BUFFERS_FILLED 1
+
+/**
+ * Query, one `cl_uint` for each buffer: how many bytes to read. Until End has run, that is all of them.
+ */
+#define CL_THREAD_TRACE_BUFFERS_SIZE 2
+
+/**
+ * For a GPU: which tokens to record, up to 0xffff.
+ */
+#define CL_THREAD_TRACE_PARAM_TOKEN_MASK 0
+
+/**
+ * For a GPU: which register writes to record, up to 0xff.
+ */
+#define CL_THREAD_TRACE_PARAM_REG_MASK 1
+
+/**
+ * For a GPU: the compute unit.
+ */
+#define CL_THREAD_TRACE_PARAM_COMPUTE_UNIT_TARGET 2
+
+/**
+ * For a GPU: the shader array.
+ */
+#define CL_THREAD_TRACE_PARAM_SHADER_ARRAY_TARGET 3
+
+/**
+ * For a GPU: the SIMD units.
+ */
+#define CL_THREAD_TRACE_PARAM_SIMD_MASK 4
+
+/**
+ * For a GPU: the address spaces, up to 2.
+ */
+#define CL_THREAD_TRACE_PARAM_VM_ID_MASK 5
+
+/**
+ * For a GPU: the seed by which waves are chosen.
+ */
+#define CL_THREAD_TRACE_PARAM_RANDOM_SEED 6
+
+/**
+ * For a GPU: which waves to record, up to 2.
+ */
+#define CL_THREAD_TRACE_PARAM_CAPTURE_MODE 7
+
+/**
+ * For a GPU: which instructions to record, up to 3.
+ */
+#define CL_THREAD_TRACE_PARAM_INSTRUCTION_MASK 8
+
+/**
+ * Any number. It comes back in the trace's header.
+ */
+#define CL_THREAD_TRACE_PARAM_USER_DATA 9
+
+/**
+ * If not 0, a full buffer keeps the latest samples, in place of the earliest.
+ */
+#define CL_THREAD_TRACE_PARAM_IS_WRAPPED 10
+
+/**
+ * A thread's CPU time between two samples, in nanoseconds: 20000 to 1000000000, and 250000 by default.
+ */
+#define CL_THREAD_TRACE_PARAM_PERIOD_CLPMU 65536
+
+/**
+ * The values of `CL_THREAD_TRACE_PARAM_TOKEN_MASK`.
+ */
+#define CL_THREAD_TRACE_TOKEN_MASK_TIME_SI 1
+
+#define CL_THREAD_TRACE_TOKEN_MASK_TIMESTAMP_SI 2
+
+#define CL_THREAD_TRACE_TOKEN_MASK_REG_SI 4
+
+#define CL_THREAD_TRACE_TOKEN_MASK_WAVE_START_SI 8
+
+#define CL_THREAD_TRACE_TOKEN_MASK_WAVE_PS_ALLOC_SI 16
+
+#define CL_THREAD_TRACE_TOKEN_MASK_WAVE_VS_ALLOC_SI 32
+
+#define CL_THREAD_TRACE_TOKEN_MASK_WAVE_END_SI 64
+
+#define CL_THREAD_TRACE_TOKEN_MASK_EVENT_SI 128
+
+#define CL_THREAD_TRACE_TOKEN_MASK_EVENT_CS_SI 256
+
+#define CL_THREAD_TRACE_TOKEN_MASK_EVENT_GFX_SI 512
+
+#define CL_THREAD_TRACE_TOKEN_MASK_INST_SI 1024
+
+#define CL_THREAD_TRACE_TOKEN_MASK_INST_PC_SI 2048
+
+#define CL_THREAD_TRACE_TOKEN_MASK_INST_USERDATA_SI 4096
+
+#define CL_THREAD_TRACE_TOKEN_MASK_ISSUE_SI 8192
+
+#define CL_THREAD_TRACE_TOKEN_MASK_PERF_SI 16384
+
+#define CL_THREAD_TRACE_TOKEN_MASK_MISC_SI 32768
+
+#define CL_THREAD_TRACE_TOKEN_MASK_ALL_SI 65535
+
+/**
+ * The values of `CL_THREAD_TRACE_PARAM_REG_MASK`.
+ */
+#define CL_THREAD_TRACE_REG_MASK_EVENT_SI 1
+
+#define CL_THREAD_TRACE_REG_MASK_DRAW_SI 2
+
+#define CL_THREAD_TRACE_REG_MASK_DISPATCH_SI 4
+
+#define CL_THREAD_TRACE_REG_MASK_USERDATA_SI 8
+
+#define CL_THREAD_TRACE_REG_MASK_GFXDEC_SI 32
+
+#define CL_THREAD_TRACE_REG_MASK_SHDEC_SI 64
+
+#define CL_THREAD_TRACE_REG_MASK_OTHER_SI 128
+
+#define CL_THREAD_TRACE_REG_MASK_ALL_SI 255
+
+/**
+ * The values of `CL_THREAD_TRACE_PARAM_VM_ID_MASK`.
+ */
+#define CL_THREAD_TRACE_VM_ID_MASK_SINGLE 0
+
+#define CL_THREAD_TRACE_VM_ID_MASK_ALL 1
+
+#define CL_THREAD_TRACE_VM_ID_MASK_SINGLE_DETAIL 2
+
+/**
+ * The values of `CL_THREAD_TRACE_PARAM_CAPTURE_MODE`.
+ */
+#define CL_THREAD_TRACE_CAPTURE_ALL 0
+
+#define CL_THREAD_TRACE_CAPTURE_SELECT 1
+
+#define CL_THREAD_TRACE_CAPTURE_SELECT_DETAIL 2
+
+/**
+ * The values of `CL_THREAD_TRACE_PARAM_INSTRUCTION_MASK`.
+ */
+#define CL_THREAD_TRACE_INST_MASK_ALL 0
+
+#define CL_THREAD_TRACE_INST_MASK_STALLED 1
+
+#define CL_THREAD_TRACE_INST_MASK_STALLED_AND_IMMEDIATE 2
+
+#define CL_THREAD_TRACE_INST_MASK_IMMEDIATE_CI 3
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
 
 /**
- * Accepts every valid mode and changes no clock, as AMD's own runtime does on ROCm.
+ * Gives the native API's device for an OpenCL device. Release it with `clpmu_device_release`.
  *
- * Both ratios come back as NaN, because they are not known.
+ * # Safety
+ * Each pointer must be NULL or valid.
+ */
+clpmu_result clpmu_cl_device_open(cl_device_id cl_device, clpmu_device **device);
+
+/**
+ * Gives a queue on which groups begin and end in the order of an OpenCL queue's commands.
+ *
+ * Both calls flush the OpenCL queue. It is kept alive until `clpmu_queue_release`.
+ *
+ * # Safety
+ * Each pointer must be NULL or valid.
+ */
+clpmu_result clpmu_cl_queue_open(cl_command_queue command_queue, clpmu_queue **queue);
+
+/**
+ * For a runtime: says that the kernels of a root device run on these threads, and on no others.
+ *
+ * `threads` holds ids from `gettid()`, and reports call the device `name`. It makes no OpenCL call, so
+ * a driver can use it while it starts. Call it before any counter or trace is made for the device:
+ * those made earlier can no longer be enqueued.
+ *
+ * # Safety
+ * `name` must be a string, and `threads` must hold `thread_count` ids.
+ */
+clpmu_result clpmu_cl_name_workers(cl_device_id cl_device,
+                                   const char *name,
+                                   const int32_t *threads,
+                                   size_t thread_count);
+
+/**
+ * Passes the mode on to AMD's own runtime. On any other, it accepts every valid mode and changes no clock.
+ *
+ * A ratio that is not known comes back as NaN.
  *
  * # Safety
  * Each pointer must be NULL or valid.
@@ -259,7 +598,7 @@ cl_int clGetPerfCounterInfo(cl_perfcounter_amd perf_counter,
                             size_t *param_value_size_ret);
 
 /**
- * The function of this header that is called `name`, or NULL.
+ * The `cl*` function of this header that is called `name`, or NULL.
  *
  * A runtime that links the library calls this from its own `clGetExtensionFunctionAddress`.
  *
@@ -267,6 +606,99 @@ cl_int clGetPerfCounterInfo(cl_perfcounter_amd perf_counter,
  * `name` must be NULL or a string.
  */
 void *clpmu_cl_extension_address(const char *name);
+
+/**
+ * Makes a thread trace. It fails with `CL_INVALID_OPERATION` unless the device is a CPU whose threads
+ * this process may sample. The device query `CL_DEVICE_THREAD_TRACE_SUPPORTED_AMD`, from `CL/cl_ext.h`,
+ * says whether it is.
+ *
+ * # Safety
+ * Each pointer must be NULL or valid.
+ */
+cl_threadtrace_amd clCreateThreadTraceAMD(cl_device_id device, cl_int *errcode_ret);
+
+/**
+ * Adds a reference to a trace.
+ */
+cl_int clRetainThreadTraceAMD(cl_threadtrace_amd thread_trace);
+
+/**
+ * Takes a reference from a trace. It may be the last, even while its commands are queued.
+ */
+cl_int clReleaseThreadTraceAMD(cl_threadtrace_amd thread_trace);
+
+/**
+ * Sets a `CL_THREAD_TRACE_PARAM_*` parameter for the next Begin.
+ */
+cl_int clSetThreadTraceParamAMD(cl_threadtrace_amd thread_trace,
+                                cl_thread_trace_param config_param,
+                                cl_uint param_value);
+
+/**
+ * Binds as many buffers as `CL_THREAD_TRACE_SE` says, each of at least `buffer_size` bytes.
+ *
+ * The trace keeps them alive. A trace that has begun and not ended is discarded.
+ *
+ * # Safety
+ * Each pointer must be NULL or valid, and each list as long as its count.
+ */
+cl_int clEnqueueBindThreadTraceBufferAMD(cl_command_queue command_queue,
+                                         cl_threadtrace_amd thread_trace,
+                                         cl_mem *mem_objects,
+                                         cl_uint mem_objects_num,
+                                         cl_uint buffer_size,
+                                         cl_uint num_events_in_wait_list,
+                                         const cl_event *event_wait_list,
+                                         cl_event *event);
+
+/**
+ * Enqueues begin, end, pause or resume. One that does not fit the commands enqueued before it fails
+ * with `CL_INVALID_OPERATION`. The buffer holds the trace once End has completed.
+ *
+ * # Safety
+ * Each pointer must be NULL or valid, and the wait list as long as its count.
+ */
+cl_int clEnqueueThreadTraceCommandAMD(cl_command_queue command_queue,
+                                      cl_threadtrace_amd thread_trace,
+                                      cl_threadtrace_command_name_amd command_name,
+                                      cl_uint num_events_in_wait_list,
+                                      const cl_event *event_wait_list,
+                                      cl_event *event);
+
+/**
+ * Answers a `CL_THREAD_TRACE_*` query. It never waits.
+ *
+ * `CL_THREAD_TRACE_BUFFERS_FILLED` fails with `CL_PROFILING_INFO_NOT_AVAILABLE` until End has run.
+ *
+ * # Safety
+ * `param_value` must be NULL or have `param_value_size` bytes; `param_value_size_ret` NULL or valid.
+ */
+cl_int clGetThreadTraceInfoAMD(cl_threadtrace_amd thread_trace,
+                               cl_threadtrace_info thread_trace_info_param,
+                               size_t param_value_size,
+                               void *param_value,
+                               size_t *param_value_size_ret);
+
+/**
+ * Checks that the `size` bytes at `buffer` hold a whole CPU trace, and copies its header.
+ *
+ * # Safety
+ * `buffer` must have `size` bytes, and `header` must be valid.
+ */
+clpmu_result clpmu_cpu_trace_read_header(const void *buffer,
+                                         size_t size,
+                                         struct clpmu_cpu_trace_header *header);
+
+/**
+ * Copies the sample at `index`, which is below the header's `sample_count`.
+ *
+ * # Safety
+ * `buffer` must have `size` bytes, and `sample` must be valid.
+ */
+clpmu_result clpmu_cpu_trace_read_sample(const void *buffer,
+                                         size_t size,
+                                         size_t index,
+                                         struct clpmu_cpu_trace_sample *sample);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -1,0 +1,18 @@
+add_program(trace_routes trace_routes.c rig)
+add_program(trace_routes_linked trace_routes.c clpmu::clpmu rig)
+add_program(trace_errors trace_errors.c clpmu::clpmu rig)
+add_program(trace_samples trace_samples.c clpmu::clpmu rig)
+add_program(bridge bridge.c clpmu::clpmu rig)
+
+foreach(runtime IN LISTS CPU_RUNTIMES)
+    add_cases(trace_routes_linked RUNTIME ${runtime})
+    add_cases(trace_samples RUNTIME ${runtime})
+    add_cases(bridge RUNTIME ${runtime})
+endforeach()
+add_cases(trace_routes AS preload RUNTIME pocl ENVIRONMENT "LD_PRELOAD=${CLPMU_LIBRARY}")
+add_cases(trace_routes AS layer RUNTIME pocl ENVIRONMENT "OPENCL_LAYERS=${CLPMU_LIBRARY}")
+add_cases(trace_errors RUNTIME pocl)
+add_cases(trace_errors RUNTIME rusticl)
+
+add_subdirectory(amd)
+add_subdirectory(icd)

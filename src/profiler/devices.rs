@@ -2,6 +2,7 @@
 
 use super::Profiler;
 use crate::backend::cupti::Nvidia;
+use crate::backend::passthrough::{AMD, Passthrough};
 use crate::backend::perf::{Coverage, Perf, WorkerPool};
 use crate::backend::unsupported::Unsupported;
 use crate::error::{Error, Result};
@@ -70,9 +71,15 @@ fn choose_backend(device: Device) -> Result<Arc<Profiler>, Code> {
             }
         });
     }
+    if device.vendor_id() == Ok(AMD) {
+        return Ok(match Passthrough::new(device, &name) {
+            Ok(backend) => Profiler::new(name, backend),
+            Err(reason) => Profiler::new(name, Unsupported(reason)),
+        });
+    }
     let reason = Error::unavailable(format!(
         "clpmu has no back end for this device of '{platform}', and CPU counters do not describe it; \
-         run the kernel on a CPU or an NVIDIA GPU to count it"
+         run the kernel on a CPU, or an NVIDIA or AMD GPU, to count it"
     ));
     Ok(Profiler::new(name, Unsupported(reason)))
 }

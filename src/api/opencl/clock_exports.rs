@@ -1,15 +1,17 @@
 //! AMD's clock modes.
 
 use super::abi::*;
-use super::counter_exports::profiler_of;
-use super::failure::status;
+use super::failure::{Failure, status};
+use super::objects::device_of;
 use crate::api::info::write_optional;
+use crate::backend::passthrough::AMD;
 use crate::error::Error;
+use crate::sys::opencl::amd::Extension;
 use opencl_sys::{cl_device_id, cl_int};
 
-/// Accepts every valid mode and changes no clock, as AMD's own runtime does on ROCm.
+/// Passes the mode on to AMD's own runtime. On any other, it accepts every valid mode and changes no clock.
 ///
-/// Both ratios come back as NaN, because they are not known.
+/// A ratio that is not known comes back as NaN.
 ///
 /// # Safety
 /// Each pointer must be NULL or valid.
@@ -21,17 +23,22 @@ pub unsafe extern "C" fn clSetDeviceClockModeAMD(
 ) -> cl_int {
     status(|| {
         // SAFETY: the caller vouches for the device.
-        unsafe { profiler_of(device) }?;
+        let device = unsafe { device_of(device) }?;
+        let is_amd = device.vendor_id()? == AMD;
         let mode = set_clock_mode_input.clock_mode;
         if mode >= CL_DEVICE_CLOCK_MODE_COUNT_AMD {
             return Err(Error::invalid(format!("{mode} is not a clock mode; use 0 to 7")).into());
         }
-        let unknown = cl_set_device_clock_mode_output_amd {
-            memory_clock_ratio_to_peak: f32::NAN,
-            engine_clock_ratio_to_peak: f32::NAN,
+        let passed_on = is_amd.then(|| Extension::of(device)?.set_clock_mode(mode)).flatten();
+        let [memory, engine] = passed_on.unwrap_or(Ok([f32::NAN; 2])).map_err(|code| {
+            Failure::new(code, "AMD's runtime refused the clock mode; use CL_DEVICE_CLOCK_MODE_DEFAULT_AMD")
+        })?;
+        let ratios = cl_set_device_clock_mode_output_amd {
+            memory_clock_ratio_to_peak: memory,
+            engine_clock_ratio_to_peak: engine,
         };
         // SAFETY: the caller vouches for the output.
-        unsafe { write_optional(set_clock_mode_output, unknown) };
+        unsafe { write_optional(set_clock_mode_output, ratios) };
         Ok(())
     })
 }

@@ -2,7 +2,7 @@
 
 use super::failure::Failure;
 use super::in_flight;
-use super::placement::{Ordering, Placement, Site};
+use super::placement::{Placement, Site};
 use crate::backend::{Delivery, Window};
 use crate::counter::{Counter, CounterId, Measurement, Reading};
 use crate::error::{Error, Result};
@@ -132,12 +132,6 @@ impl Request<'_> {
     }
 
     fn placement(&self) -> Placement<'_> {
-        let site = Site {
-            queue: self.queue,
-            device: self.device,
-            lane: self.queue.key() as u64,
-            ordering: Ordering::Fenced,
-        };
-        Placement::new(site, self.wait, None)
+        Placement::new(Site::fenced(self.queue, self.device), self.wait, None)
     }
 }

@@ -3,13 +3,14 @@
 use super::abi::*;
 use super::counter::{PerfCounter, Request};
 use super::failure::{Failure, creation, status};
-use super::{in_flight, own_events};
+use super::objects::{host_queue, profiler_of};
+use super::own_events;
 use crate::api::handles::Handles;
 use crate::api::info::Answer;
 use crate::counter::{CounterId, Value};
 use crate::error::Error;
-use crate::profiler::{self, Profiler};
-use crate::sys::opencl::{Device, Event, Queue, Runtime, WaitList};
+use crate::profiler;
+use crate::sys::opencl::{Event, WaitList};
 use opencl_sys::*;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::Arc;
@@ -186,16 +187,6 @@ fn query(
 }
 
 /// # Safety
-/// `device` must be null or a device.
-pub(super) unsafe fn profiler_of(device: cl_device_id) -> Result<Arc<Profiler>, Failure> {
-    if device.is_null() {
-        return Err(CL_INVALID_DEVICE.into());
-    }
-    // SAFETY: the caller vouches for a non-null device.
-    Ok(profiler::for_opencl_device(unsafe { Device::new(Runtime::ambient()?, device) })?)
-}
-
-/// # Safety
 /// `list` must be null, or pairs that end with a zero key.
 unsafe fn read_properties(mut list: *const cl_perfcounter_property) -> Result<(CounterId, u64), Error> {
     if list.is_null() {
@@ -233,18 +224,9 @@ unsafe fn enqueue(
     if count == 0 || handles.is_null() {
         return Err(Error::state("the list of counters is empty; pass at least one").into());
     }
-    if in_flight::is_orphaned() {
-        return Err(
-            Error::state("OpenCL's threads do not survive a fork; measure in the parent, or exec").into()
-        );
-    }
     // SAFETY: the caller vouches for the queue and for the list's length.
-    let (queue, handles) = unsafe {
-        (Queue::new(Runtime::ambient()?, queue)?, std::slice::from_raw_parts(handles, count as usize))
-    };
-    if queue.is_on_device() {
-        return Err(CL_INVALID_COMMAND_QUEUE.into());
-    }
+    let (queue, handles) =
+        unsafe { (host_queue(queue)?, std::slice::from_raw_parts(handles, count as usize)) };
     let device = queue.device()?;
     let profiler = profiler::for_opencl_device(device)?;
     let counter_of = |&handle| match COUNTERS.get(handle as *const _cl_perfcounter_amd) {

@@ -2,10 +2,11 @@
 
 use super::clock_exports::*;
 use super::counter_exports::*;
+use super::trace_exports::*;
 use crate::api::guard;
 use std::ffi::{CStr, c_char, c_void};
 
-/// The function of this header that is called `name`, or NULL.
+/// The `cl*` function of this header that is called `name`, or NULL.
 ///
 /// A runtime that links the library calls this from its own `clGetExtensionFunctionAddress`.
 ///
@@ -32,5 +33,7 @@ fn address_of(name: &CStr) -> Option<*mut c_void> {
         clEnqueueBeginPerfCounterAMD clEnqueueEndPerfCounterAMD
         clGetPerfCounterInfoAMD clGetPerfCounterInfo clSetDeviceClockModeAMD
         clCreatePerfCounterByNameCLPMU
+        clCreateThreadTraceAMD clRetainThreadTraceAMD clReleaseThreadTraceAMD clSetThreadTraceParamAMD
+        clEnqueueBindThreadTraceBufferAMD clEnqueueThreadTraceCommandAMD clGetThreadTraceInfoAMD
     }
 }

@@ -1,4 +1,4 @@
-//! AMD's counter extension for OpenCL, and the queue commands that it is built from.
+//! AMD's counter and thread-trace extensions for OpenCL, and the queue commands that they are built from.
 
 mod abi;
 
@@ -10,13 +10,28 @@ pub mod placement;
 
 pub mod own_events;
 
+mod objects;
+
 mod counter;
 
 mod counter_exports;
 
 mod clock_exports;
 
+mod trace_format;
+
+pub mod trace;
+
+mod trace_exports;
+
+mod bridge;
+
+mod bridge_exports;
+
 pub mod lookup_exports;
+
+#[cfg(feature = "interpose")]
+mod read_mode;
 
 /// Lets go of the OpenCL objects that we no longer need, so that their queue and context can be freed.
 pub fn release_finished() {

@@ -5,6 +5,7 @@
 use super::failure::Failure;
 use super::in_flight::{self, Call, Calls, Command};
 use crate::backend;
+use crate::backend::passthrough::CommandPlace;
 use crate::error::{Error, Result};
 use crate::sys::opencl::{Code, Device, Event, Queue, WaitList};
 use std::ops::Range;
@@ -28,6 +29,21 @@ pub struct Site {
     pub device: Device,
     pub lane: u64,
     pub ordering: Ordering,
+}
+
+impl Site {
+    /// The site of a command that the program asked for: after all earlier work, and before all later work.
+    pub fn fenced(queue: Queue, device: Device) -> Self {
+        Self { queue, device, lane: queue.key() as u64, ordering: Ordering::Fenced }
+    }
+
+    /// Keeps the commands on either side of the present end of the queue apart.
+    pub fn fence(self) -> Result<(), Code> {
+        if self.queue.is_out_of_order() && self.ordering == Ordering::Fenced {
+            track(self.queue.barrier(WaitList::EMPTY)?, None);
+        }
+        Ok(())
+    }
 }
 
 /// What is known of the one command that follows a placement.
@@ -81,8 +97,25 @@ impl backend::Queue for Placement<'_> {
         stamped.then(|| Box::new(Stamp(Arc::clone(self.stamp.get_or_insert_default()))) as _)
     }
 
+    fn commands(&mut self) -> Option<&mut dyn CommandPlace> {
+        // With no fences, only a wait for its event could put the program's command behind the driver's.
+        (!self.is_loose()).then_some(self)
+    }
+
     fn may_delay(&self) -> bool {
         self.next.as_ref().is_none_or(|next| next.may_delay)
+    }
+}
+
+impl CommandPlace for Placement<'_> {
+    fn command(&mut self, enqueue: &dyn Fn(Queue, WaitList<'_>) -> Result<Event, Code>) -> Result<Event> {
+        let mut place = || {
+            self.submit_calls()?;
+            self.site.fence()?;
+            let done = track(enqueue(self.site.queue, self.wait)?, None);
+            self.site.fence().map(|()| done)
+        };
+        place().map_err(|code| Failure::from(code).reason)
     }
 }
 
@@ -131,7 +164,7 @@ impl<'a> Placement<'a> {
                 return Ok(Some(previous.clone()));
             }
             Some(_) => {}
-            None => self.fence()?,
+            None => self.site.fence()?,
         }
         Ok(Some(track(queue.marker(self.wait)?, None)))
     }
@@ -141,14 +174,14 @@ impl<'a> Placement<'a> {
             return Ok(None);
         }
         let calls = std::mem::take(&mut self.calls);
-        self.fence()?;
+        self.site.fence()?;
         let done = if self.site.device.runs_native_kernels() {
             let calls = Calls::new(calls, None);
             track(self.site.queue.native_kernel(&calls, self.wait)?, Some(calls))
         } else {
             self.submit_by_callback(calls)?
         };
-        self.fence()?;
+        self.site.fence()?;
         Ok(Some(done))
     }
 
@@ -177,19 +210,13 @@ impl<'a> Placement<'a> {
         if self.is_loose() { self.site.queue.marker(wait) } else { self.site.queue.barrier(wait) }
     }
 
-    fn fence(&self) -> Result<(), Code> {
-        if self.site.queue.is_out_of_order() && !self.is_loose() {
-            track(self.site.queue.barrier(WaitList::EMPTY)?, None);
-        }
-        Ok(())
-    }
-
     fn is_loose(&self) -> bool {
         self.site.ordering == Ordering::Loose
     }
 }
 
-fn track(event: Event, calls: Option<Arc<Calls>>) -> Event {
+/// Holds the event of one of our commands until that has finished.
+pub fn track(event: Event, calls: Option<Arc<Calls>>) -> Event {
     in_flight::track(Command { event: event.clone(), calls, kernel: None });
     event
 }

@@ -2,6 +2,7 @@
 
 use super::runtime::{Code, Runtime, call, query, query_text};
 use opencl_sys::*;
+use std::ffi::CStr;
 use std::ptr::null_mut;
 
 /// A device that the program keeps alive.
@@ -95,6 +96,14 @@ impl Device {
     pub fn runs_native_kernels(self) -> bool {
         self.info::<cl_bitfield>(CL_DEVICE_EXECUTION_CAPABILITIES, 0)
             .is_ok_and(|abilities| abilities & CL_EXEC_NATIVE_KERNEL != 0)
+    }
+
+    /// The function that the device's platform offers under `name`.
+    pub(super) fn extension_address(self, name: &CStr) -> Option<usize> {
+        let platform = self.info(CL_DEVICE_PLATFORM, null_mut()).ok()?;
+        let look_up = self.runtime.table().clGetExtensionFunctionAddressForPlatform?;
+        // SAFETY: the platform is the device's own, and the name is a string.
+        Some(unsafe { look_up(platform, name.as_ptr()) } as usize).filter(|&address| address != 0)
     }
 
     pub(super) fn raw(self) -> cl_device_id {

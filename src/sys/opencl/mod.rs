@@ -1,13 +1,16 @@
 //! OpenCL, reached through a table of entry points: the loader's, or the one below our layer.
 
+pub mod amd;
+mod buffer;
 mod device;
 mod event;
 mod kernel;
 mod queue;
 mod runtime;
 
+pub use buffer::{Buffer, Staging};
 pub use device::Device;
 pub use event::{Event, WaitList};
 pub use kernel::{Kernel, Program};
-pub use queue::{HostCall, Queue};
+pub use queue::{HostCall, OwnedQueue, Queue};
 pub use runtime::{Code, Runtime, Table};

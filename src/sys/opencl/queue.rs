@@ -130,7 +130,11 @@ impl Queue {
         unsafe { call!(self.runtime, clFlush(self.raw)) }
     }
 
-    fn enqueue(
+    pub(super) fn raw(self) -> cl_command_queue {
+        self.raw
+    }
+
+    pub(super) fn enqueue(
         self,
         wait: WaitList<'_>,
         command: impl FnOnce(cl_uint, *const cl_event, *mut cl_event) -> Result<(), Code>,
@@ -142,7 +146,7 @@ impl Queue {
         Ok(unsafe { Event::adopt(self.runtime, event) })
     }
 
-    fn context(self) -> Result<cl_context, Code> {
+    pub(super) fn context(self) -> Result<cl_context, Code> {
         self.info(CL_QUEUE_CONTEXT, null_mut())
     }
 
@@ -151,6 +155,34 @@ impl Queue {
         query(initial, |size, into, needed| unsafe {
             call!(self.runtime, clGetCommandQueueInfo(self.raw, name, size, into, needed))
         })
+    }
+}
+
+/// One reference to a queue.
+pub struct OwnedQueue(Queue);
+
+// SAFETY: OpenCL objects may be used from any thread.
+unsafe impl Send for OwnedQueue {}
+// SAFETY: as above.
+unsafe impl Sync for OwnedQueue {}
+
+impl OwnedQueue {
+    /// Adds a reference.
+    pub fn retain(queue: Queue) -> Result<Self, Code> {
+        // SAFETY: the queue is alive.
+        unsafe { call!(queue.runtime, clRetainCommandQueue(queue.raw)) }.map(|()| Self(queue))
+    }
+
+    /// The queue, for use while this lives.
+    pub fn get(&self) -> Queue {
+        self.0
+    }
+}
+
+impl Drop for OwnedQueue {
+    fn drop(&mut self) {
+        // SAFETY: this gives up the reference that we hold.
+        let _ = unsafe { call!(self.0.runtime, clReleaseCommandQueue(self.0.raw)) };
     }
 }
 

@@ -88,7 +88,8 @@ impl Runtime {
         resolve! {
             clGetPlatformIDs clGetPlatformInfo clGetDeviceIDs clGetDeviceInfo
             clGetExtensionFunctionAddress clGetExtensionFunctionAddressForPlatform
-            clGetCommandQueueInfo clReleaseCommandQueue clFlush
+            clGetCommandQueueInfo clRetainCommandQueue clReleaseCommandQueue clFlush
+            clGetMemObjectInfo clRetainMemObject clReleaseMemObject
             clGetKernelInfo clGetProgramInfo clGetProgramBuildInfo clBuildProgram clLinkProgram
             clGetEventInfo clRetainEvent clReleaseEvent clSetEventCallback
             clCreateUserEvent clSetUserEventStatus

@@ -1,10 +1,11 @@
-//! Serving AMD's extension: its look-ups, and the events of its commands.
+//! Serving AMD's extension: its look-ups, its device query, and the events of its commands.
 
 use crate::api::info::Answer;
 use crate::api::interpose::hook::{Call, entry_points};
 use crate::api::interpose::queues::UNSEEN_COMMANDS;
-use crate::api::opencl::{lookup_exports, own_events};
-use crate::sys::opencl::Code;
+use crate::api::opencl::{lookup_exports, own_events, trace};
+use crate::profiler;
+use crate::sys::opencl::{Code, Device, amd};
 use opencl_sys::*;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::Ordering;
@@ -16,6 +17,17 @@ entry_points! { call:
 
     clGetExtensionFunctionAddressForPlatform(platform: cl_platform_id, name: *const c_char) -> *mut c_void {
         serve(call, name);
+    }
+
+    clGetDeviceInfo(device: cl_device_id, name: cl_device_info, size: usize, value: *mut c_void, size_ret: *mut usize) -> Code {
+        if name == CL_DEVICE_THREAD_TRACE_SUPPORTED_AMD
+            && !device.is_null()
+            && let Ok(profiler) = profiler::for_opencl_device(Device::new(call.runtime, device))
+        {
+            let supported = cl_bool::from(trace::check_support(&profiler).is_ok());
+            let given = Answer::new(size, value, size_ret).give(&supported.to_ne_bytes());
+            call.answer(given.map_or(CL_INVALID_VALUE, |()| CL_SUCCESS));
+        }
     }
 
     clGetEventInfo(event: cl_event, name: cl_event_info, size: usize, value: *mut c_void, size_ret: *mut usize) -> Code {
@@ -35,7 +47,7 @@ entry_points! { call:
 /// # Safety
 /// `name` must be null or a string.
 unsafe fn serve(call: &mut Call<'_, *mut c_void>, name: *const c_char) {
-    if name.is_null() {
+    if name.is_null() || amd::is_asking_driver() {
         return;
     }
     // SAFETY: the caller vouches for the name.

@@ -1,0 +1,7 @@
+add_library(example_driver MODULE driver.c)
+target_link_libraries(example_driver PRIVATE clpmu::clpmu Threads::Threads)
+file(GENERATE OUTPUT "${RUNTIMES_DIR}/example/driver.icd" CONTENT "$<TARGET_FILE:example_driver>\n")
+
+add_program(icd_client client.c rig)
+add_dependencies(icd_client example_driver)
+add_cases(icd_client RUNTIME example)

@@ -1,0 +1,84 @@
+//! The timers and rings of one trace.
+
+use super::Options;
+use crate::error::{Error, Result};
+use crate::sys::perf_ring::{self, Record, Ring, Sample, Timer};
+use crate::sys::threads::{self, ThreadId};
+use std::io;
+
+#[derive(Default)]
+pub struct Sources {
+    timers: Vec<Timer>,
+    rings: Vec<Ring>,
+}
+
+impl Sources {
+    /// A ring for each thread. To `follow` the threads that they start, one for each processor instead.
+    pub fn open(traced: &[ThreadId], follow: bool, period_ns: u32) -> Result<Self> {
+        let mut sources = Self::default();
+        if follow {
+            (0..perf_ring::processors())
+                .try_for_each(|cpu| sources.add_ring(traced, Some(cpu), period_ns))?;
+        } else {
+            traced.iter().try_for_each(|&thread| sources.add_ring(&[thread], None, period_ns))?;
+        }
+        if sources.timers.is_empty() {
+            return Err(Error::unavailable("the device's threads have all ended; name live ones"));
+        }
+        Ok(sources)
+    }
+
+    fn add_ring(&mut self, traced: &[ThreadId], cpu: Option<u32>, period_ns: u32) -> Result<()> {
+        let first = self.timers.len();
+        for &thread in traced {
+            let timer = match Timer::open(thread, cpu, period_ns) {
+                Err(error) if error.raw_os_error() == Some(libc::ESRCH) => continue,
+                timer => timer.map_err(|error| explain(&error))?,
+            };
+            match self.timers.get(first) {
+                Some(owner) => timer.share_ring_of(owner).map_err(|error| explain(&error))?,
+                None => self.rings.push(Ring::of(&timer).map_err(|error| {
+                    Error::unavailable(format!(
+                        "cannot map a ring for samples ({error}); raise `ulimit -l` or \
+                         kernel.perf_event_mlock_kb, or queue fewer traces at once"
+                    ))
+                })?),
+            }
+            self.timers.push(timer);
+        }
+        Ok(())
+    }
+
+    /// Starts or stops every timer, and says whether all obeyed.
+    pub fn set_running(&self, running: bool) -> bool {
+        self.timers.iter().filter(|timer| timer.set_running(running).is_err()).count() == 0
+    }
+
+    /// The new samples, and whether the kernel left any out.
+    pub fn drain(&mut self) -> (Vec<Sample>, bool) {
+        let (mut samples, mut has_gaps) = (Vec::new(), false);
+        for ring in &mut self.rings {
+            ring.drain(|record| match record {
+                Record::Sample(sample) => samples.push(sample),
+                Record::Gap => has_gaps = true,
+            });
+        }
+        (samples, has_gaps)
+    }
+}
+
+/// Whether this process may sample its threads.
+pub fn probe() -> Result<()> {
+    Sources::open(&[threads::current()], false, Options::default().period_ns).map(drop)
+}
+
+pub fn explain(error: &io::Error) -> Error {
+    let fix = match error.raw_os_error() {
+        Some(libc::EMFILE | libc::ENFILE) => "raise the limit on descriptors with `ulimit -n`",
+        Some(libc::EACCES | libc::EPERM) => {
+            "run `sudo sysctl kernel.perf_event_paranoid=2`, or start the container with `--cap-add PERFMON`"
+        }
+        _ => "`clpmu check` shows what works here",
+    };
+    Error::unavailable(format!("cannot sample the device's threads ({error}); {fix}"))
+}

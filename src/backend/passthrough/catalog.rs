@@ -1,0 +1,153 @@
+//! Names for what AMD's runtime can count: AMD's own, and `BLOCK[INSTANCE]:EVENT` for any other event.
+
+use crate::backend::aqlprofile::chip::{Block, Chip};
+use crate::backend::aqlprofile::named::{self, DEFAULT_NAMES, Named};
+use crate::counter::{Counter, CounterId, Rollup, Scope};
+use crate::error::{Error, Result};
+use crate::names;
+
+/// The counters of one chip.
+pub struct Catalog {
+    chip: Chip,
+    named: Vec<Named>,
+}
+
+impl Catalog {
+    /// Fails unless AMD's runtime counts on the device called `name`.
+    pub fn of(name: &str) -> Result<Self> {
+        match Chip::from_name(name) {
+            Ok(chip) if chip.major() <= 10 => Ok(Self { chip, named: named::for_chip(chip) }),
+            // All of gfx9 has the same block numbers, but not the same event numbers.
+            Err(_) if name.starts_with("gfx9") => Ok(Self { chip: Chip::Gfx900, named: Vec::new() }),
+            _ => Err(Error::unavailable(format!(
+                "AMD's OpenCL runtime counts only on gfx9 and gfx10, and this is '{name}'; \
+                 count the kernel from an HSA program"
+            ))),
+        }
+    }
+
+    pub fn chip(&self) -> Chip {
+        self.chip
+    }
+
+    pub fn all(&self) -> Vec<Counter> {
+        self.named.iter().map(describe).collect()
+    }
+
+    pub fn default_names(&self) -> Vec<String> {
+        DEFAULT_NAMES.iter().filter(|name| self.by_name(name).is_some()).map(ToString::to_string).collect()
+    }
+
+    pub fn find(&self, name: &str) -> Result<Counter> {
+        self.by_name(name).map_or_else(|| self.find_id(self.parse(name)?), |named| Ok(describe(named)))
+    }
+
+    pub fn find_id(&self, id: CounterId) -> Result<Counter> {
+        let exists = self.chip.locate(id.block).is_some_and(|(block, _)| id.event >> event_bits(block) == 0);
+        let block = self.block_name(id.block).filter(|_| exists).ok_or_else(|| {
+            Error::unknown(format!("this GPU has no {id}; `clpmu list` shows the numbers of its counters"))
+        })?;
+        Ok(self.named.iter().find(|named| id_of(named) == Some(id)).map_or_else(
+            || Counter {
+                name: format!("{block}:{}", id.event),
+                id: Some(id),
+                unit: "count".to_owned(),
+                description: format!("Event {} of {block}", id.event),
+                scope: Scope::Device,
+                rollup: Rollup::Sum,
+            },
+            describe,
+        ))
+    }
+
+    /// The block, with its instance if it has several.
+    pub fn block_name(&self, flat: u64) -> Option<String> {
+        let (block, instance) = self.chip.locate(flat)?;
+        let is_single = self.chip.flat_blocks(block).count() == 1;
+        Some(if is_single { block.name().to_owned() } else { format!("{}[{instance}]", block.name()) })
+    }
+
+    /// The driver's counters whose sum is the counter called `name`, if it can count them all.
+    pub fn events(&self, name: &str) -> Result<Vec<CounterId>> {
+        let unreachable = |what: String| {
+            Error::unavailable(format!(
+                "AMD's OpenCL runtime does not reach {what}; count it from an HSA program"
+            ))
+        };
+        let Some(named) = self.by_name(name) else {
+            let id = self.parse(name)?;
+            return match self.chip.locate(id.block) {
+                Some((block, _)) if block > Block::ATCL2 => Err(unreachable(block.name().to_owned())),
+                _ => Ok(vec![id]),
+            };
+        };
+        if !self.chip.opencl_reaches_all_of(named.block) {
+            return Err(unreachable(format!("every instance of {}", named.block.name())));
+        }
+        Ok(named.flat_blocks.clone().map(|block| CounterId { block, event: named.event.into() }).collect())
+    }
+
+    fn by_name(&self, name: &str) -> Option<&Named> {
+        self.named.iter().find(|named| names::same(named.name, name))
+    }
+
+    fn parse(&self, name: &str) -> Result<CounterId> {
+        let parsed = name.split_once(':').and_then(|(block, event)| {
+            let mut flat = Block::ALL.iter().flat_map(|&(block, _)| self.chip.flat_blocks(block));
+            let block = flat
+                .find(|&flat| self.block_name(flat).is_some_and(|known| known.eq_ignore_ascii_case(block)))?;
+            Some(CounterId { block, event: event.parse().ok()? })
+        });
+        parsed.ok_or_else(|| names::unknown_counter(name, self.named.iter().map(|named| named.name)))
+    }
+}
+
+/// The width of the register's field. A larger event would be cut to it, and another counted in silence.
+fn event_bits(block: Block) -> u32 {
+    match block {
+        Block::GRBM | Block::GRBMSE => 6,
+        Block::TA | Block::TD | Block::ATC | Block::ATCL2 | Block::MCVML2 => 8,
+        Block::SQ | Block::SQCS => 9,
+        _ => 10,
+    }
+}
+
+/// A sum over instances has no single block number.
+fn id_of(named: &Named) -> Option<CounterId> {
+    let blocks = &named.flat_blocks;
+    (blocks.end == blocks.start + 1).then_some(CounterId { block: blocks.start, event: named.event.into() })
+}
+
+fn describe(named: &Named) -> Counter {
+    Counter {
+        name: named.name.to_owned(),
+        id: id_of(named),
+        unit: named.unit.to_owned(),
+        description: named.description.to_owned(),
+        scope: Scope::Device,
+        rollup: Rollup::Sum,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_and_names_lead_to_each_other() {
+        let catalog = Catalog::of("gfx906:xnack-").unwrap();
+        for (block, event, name) in [(14, 4, "SQ_WAVES"), (14, 99, "SQ:99"), (44, 20, "TCC[3]:20")] {
+            let id = CounterId { block, event };
+            assert_eq!(catalog.find_id(id).unwrap().name, name);
+            assert_eq!(catalog.events(name), Ok(vec![id]));
+        }
+        assert!(catalog.find("SQ:516").is_err() && catalog.find("TCC[16]:20").is_err());
+    }
+
+    #[test]
+    fn part_of_a_sum_is_never_offered_as_the_whole() {
+        assert_eq!(Catalog::of("gfx906").unwrap().events("TCC_HIT").unwrap().len(), 16);
+        assert!(Catalog::of("gfx90a").unwrap().events("TCC_HIT").is_err());
+        assert!(Catalog::of("gfx90c").unwrap().all().is_empty() && Catalog::of("gfx1100").is_err());
+    }
+}
