@@ -6,9 +6,15 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(clpmu VERSION ${version} LANGUAGES C)
 
 option(CLPMU_BUILD_TESTS "Build the harnesses, examples and benchmarks in ctest/" OFF)
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)
+option(CLPMU_INSTALL "Build and install the static library, the documents and the packages" ${is_top_level})
 set(CLPMU_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Where Cargo builds")
 
 include(Cargo.cmake)
+
+if(CLPMU_INSTALL)
+    include(Install.cmake)
+endif()
 
 if(CLPMU_BUILD_TESTS)
     enable_testing()

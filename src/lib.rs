@@ -22,6 +22,8 @@ pub mod logging;
 
 pub mod backend;
 
+pub mod metric;
+
 pub mod profiler;
 
 pub mod record;

@@ -56,16 +56,23 @@ impl Settings {
         let counters = counter_list(&text(EVENTS)).map_err(|error| error.about(EVENTS))?;
         let format = Some(text(FORMAT)).filter(|name| !name.is_empty()).map(|name| Format::parse(&name));
         let format = format.transpose().map_err(|error| error.about(FORMAT))?;
-        let output =
-            match variable(OUTPUT).filter(|path| !path.is_empty()).map(|path| start_folder.join(path)) {
-                Some(folder) if folder.as_os_str().as_bytes().ends_with(b"/") || folder.is_dir() => {
-                    Output::Recording(folder)
+        let output = match variable(OUTPUT)
+            .filter(|path| !path.is_empty())
+            .map(|path| start_folder.join(path))
+        {
+            Some(folder) if folder.as_os_str().as_bytes().ends_with(b"/") || folder.is_dir() => {
+                Output::Recording(folder)
+            }
+            file => {
+                let format = format.unwrap_or(Format::for_file(file.as_deref()));
+                if format.is_picture() {
+                    let advice =
+                        "a trace or a page is made from a recording; name a folder, then run `clpmu report`";
+                    return Err(Error::invalid(advice).about(OUTPUT));
                 }
-                file => {
-                    let format = format.unwrap_or(Format::for_file(file.as_deref()));
-                    Output::Report(file, format)
-                }
-            };
+                Output::Report(file, format)
+            }
+        };
         Ok(Self { counters, output, serialize: switch(SERIALIZE, &text(SERIALIZE))?.unwrap_or(true) })
     }
 }

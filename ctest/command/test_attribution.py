@@ -8,12 +8,19 @@ def test_a_busy_application_thread_is_left_out() -> None:
         table = stat("-e", "page-faults", "--per-launch", "--", LAUNCHES, "busy_application", runtime=runtime)
         assert len(table) == 48
         for row in table[18:]:
-            assert abs(int(row["value"]) - 256) <= tolerance and (row["scope"], row["status"]) == ("workers", "exact")
+            assert abs(int(row["value"]) - 256) <= tolerance and (row["scope"], row["status"]) == (
+                "workers",
+                "exact",
+            )
 
 
 def test_kernels_that_run_at_once_are_marked() -> None:
     table = stat("-e", "task-clock", "--", LAUNCHES, "two_at_once")
-    assert {row["kernel"]: row["status"] for row in table} == {"waiter": "overlapped", "setter": "overlapped", "empty": "exact"}
+    assert {row["kernel"]: row["status"] for row in table} == {
+        "waiter": "overlapped",
+        "setter": "overlapped",
+        "empty": "exact",
+    }
 
 
 def test_a_launch_that_compiles_is_marked_and_can_be_set_aside() -> None:

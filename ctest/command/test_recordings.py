@@ -1,9 +1,10 @@
 """`clpmu record`, `clpmu report` and `clpmu diff`."""
 
 import signal
+import socket
 from pathlib import Path
 
-from tool import COMMAND, LAUNCHES, Row, Word, launch_counts, only, rows, run
+from tool import COMMAND, LAUNCHES, Row, Word, launch_counts, need, only, rows, run
 
 
 def record(folder: str, *words: Word, status: int = 0) -> None:
@@ -31,9 +32,16 @@ def test_a_killed_program_keeps_its_finished_launches() -> None:
 def test_what_is_no_recording_is_refused() -> None:
     Path("empty").mkdir()
     Path("notes.txt").write_text("hello")
-    for path, cause in [("empty", "holds no recording"), ("notes.txt", "not a clpmu recording"), ("gone", "cannot read")]:
+    for path, cause in [
+        ("empty", "holds no recording"),
+        ("notes.txt", "not a clpmu recording"),
+        ("gone", "cannot read"),
+    ]:
         assert cause in run(COMMAND, "report", path, status=2).stderr
-    assert "cannot record in" in run(COMMAND, "record", "-o", "notes.txt", "--", "touch", "started", status=1).stderr
+    assert (
+        "cannot record in"
+        in run(COMMAND, "record", "-o", "notes.txt", "--", "touch", "started", status=1).stderr
+    )
     assert not Path("started").exists()
 
 
@@ -45,4 +53,27 @@ def test_diff_shows_a_change_and_can_fail_a_job() -> None:
     gate: list[Word] = ["-e", "Page_Faults", "--threshold", "5%"]
     assert len(table("diff", *gate, "small", "large", status=1)) == 1
     assert len(table("diff", *gate, "large", "small")) == 1
-    assert "neither recording has 'cycles'" in run(COMMAND, "diff", "-e", "cycles", "small", "large", status=2).stderr
+    assert (
+        "neither recording has 'cycles'"
+        in run(COMMAND, "diff", "-e", "cycles", "small", "large", status=2).stderr
+    )
+
+
+def test_ranks_are_merged_or_set_side_by_side() -> None:
+    launcher: list[Word] = [need("mpirun"), "--oversubscribe", "-n", 4]
+    each_rank = f"exec '{LAUNCHES}' touch $((256 * (1 + 4 * (OMPI_COMM_WORLD_RANK == 3))))"
+    as_root = {"OMPI_ALLOW_RUN_AS_ROOT": 1, "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1}
+    run(*launcher, COMMAND, "record", "-o", "job", "-e", "faults", "--", "sh", "-c", each_rank, env=as_root)
+    assert launch_counts(table("report", "job")) == {"touch": 84}
+    shares = [
+        row
+        for row in table("report", "--by", "rank", "--skip-first", "job")
+        if row["counter"] == "page-faults"
+    ]
+    assert [(row["rank"], round(float(row["from_mean_percent"]), -1)) for row in shares] == [
+        ("0", -50),
+        ("1", -50),
+        ("2", -50),
+        ("3", 150),
+    ]
+    assert {row["host"] for row in shares} == {socket.gethostname()}

@@ -21,11 +21,28 @@ pub struct Process {
     pub host: String,
     /// Its id on that machine.
     pub pid: u32,
+    /// Its rank, if an MPI or Slurm launcher started it.
+    pub rank: Option<u32>,
     /// The program and its arguments.
     pub command: Vec<String>,
 }
 
+impl std::fmt::Display for Process {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.rank {
+            Some(rank) => write!(formatter, "rank {rank} on {}", self.host),
+            None => write!(formatter, "process {} on {}", self.pid, self.host),
+        }
+    }
+}
+
 impl Process {
+    /// The calling process's rank. Slurm's comes last, since mpirun inside a job step inherits it.
+    pub fn rank() -> Option<u32> {
+        let variables = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"];
+        variables.into_iter().find_map(|name| process::setting(name)?.to_str()?.parse().ok())
+    }
+
     /// The calling process.
     pub fn current() -> Self {
         let command = std::fs::read("/proc/self/cmdline").unwrap_or_default();
@@ -34,6 +51,7 @@ impl Process {
         Self {
             host: process::host_name(),
             pid: std::process::id(),
+            rank: Self::rank(),
             command: words.map(|word| String::from_utf8_lossy(word).into_owned()).collect(),
         }
     }
@@ -98,6 +116,16 @@ pub struct Launch {
     pub span: Option<Span>,
     /// One for each of the device's counters.
     pub readings: Vec<Reading>,
+}
+
+impl Launch {
+    /// The queue of a stretch of time that was sampled by the clock, and is no kernel's.
+    pub const INTERVAL_QUEUE: u32 = 0;
+
+    /// Whether it is such a stretch.
+    pub fn is_interval(&self) -> bool {
+        self.queue == Self::INTERVAL_QUEUE
+    }
 }
 
 #[cfg(test)]

@@ -264,6 +264,7 @@ fn decode_process(body: &mut Decoder<'_>) -> Option<Process> {
     Some(Process {
         host: body.text()?,
         pid: body.number()?.try_into().ok()?,
+        rank: body.number()?.checked_sub(1).and_then(|rank| rank.try_into().ok()),
         command: body.list(Decoder::text)?,
     })
 }

@@ -61,7 +61,11 @@ impl Writer {
             kernels: HashMap::new(),
             reasons: HashMap::new(),
         };
-        writer.body.text(&process.host).number(process.pid.into()).number(process.command.len() as u64);
+        writer.body.text(&process.host).number(process.pid.into());
+        writer
+            .body
+            .number(process.rank.map_or(0, |rank| u64::from(rank) + 1))
+            .number(process.command.len() as u64);
         for word in &process.command {
             writer.body.text(word);
         }

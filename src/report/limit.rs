@@ -1,6 +1,7 @@
 //! What holds a kernel back, where its counters say how near it is to the device's peaks.
 
-use super::summary::KernelTotals;
+use super::summary::{KernelTotals, Total};
+use crate::record::Heading;
 
 const MEMORY: &str = "dram__bytes.sum.pct_of_peak_sustained_elapsed";
 const ARITHMETIC: &str = "sm__inst_executed.sum.pct_of_peak_sustained_elapsed";
@@ -8,13 +9,26 @@ const ARITHMETIC: &str = "sm__inst_executed.sum.pct_of_peak_sustained_elapsed";
 /// From this share of a peak on, that peak is taken to be the limit.
 const NEAR_PERCENT: f64 = 60.0;
 
+/// Each share of a peak that was counted, in percent, with what it is a share of.
+pub fn shares<'a>(kernel: &KernelTotals<'a>) -> Vec<(&'a str, f64)> {
+    let share = |(counter, total): (&'a Heading, &Total)| {
+        let what = match counter.name.as_str() {
+            MEMORY => "memory",
+            ARITHMETIC => "arithmetic",
+            name if name.contains(".pct_of_peak") || name == "occupancy" => name,
+            _ => return None,
+        };
+        Some((what, total.value()?.as_f64()))
+    };
+    kernel.device.counters.iter().zip(&kernel.totals.counters).filter_map(share).collect()
+}
+
 /// The verdict, if both shares were counted.
 pub fn of(kernel: &KernelTotals<'_>) -> Option<&'static str> {
-    let share = |name| {
-        let index = kernel.device.counters.iter().position(|counter| counter.name == name)?;
-        Some(kernel.totals.counters[index].value()?.as_f64())
-    };
-    Some(match (share(MEMORY)? >= NEAR_PERCENT, share(ARITHMETIC)? >= NEAR_PERCENT) {
+    let shares = shares(kernel);
+    let is_near =
+        |wanted| shares.iter().find(|(what, _)| *what == wanted).map(|(_, percent)| *percent >= NEAR_PERCENT);
+    Some(match (is_near("memory")?, is_near("arithmetic")?) {
         (true, true) => "bound by memory and by arithmetic",
         (true, false) => "bound by memory",
         (false, true) => "bound by arithmetic",

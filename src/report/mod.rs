@@ -3,6 +3,8 @@
 mod destination;
 pub mod diff;
 mod distribution;
+pub mod html;
+pub mod imbalance;
 mod layout;
 mod limit;
 pub mod per_launch;
@@ -11,6 +13,7 @@ mod summary;
 mod summary_rows;
 mod summary_table;
 pub mod text;
+pub mod trace;
 
 pub use destination::Destination;
 pub use layout::{Align, Footnotes, Grid};
@@ -30,11 +33,21 @@ pub enum Format {
     Csv,
     /// An array with one object for each CSV row.
     Json,
+    /// Chrome's trace JSON.
+    Trace,
+    /// One self-contained page.
+    Html,
 }
 
 impl Format {
     /// Every format, by name.
-    pub const NAMES: [(&str, Self); 3] = [("table", Self::Table), ("csv", Self::Csv), ("json", Self::Json)];
+    pub const NAMES: [(&str, Self); 5] = [
+        ("table", Self::Table),
+        ("csv", Self::Csv),
+        ("json", Self::Json),
+        ("trace", Self::Trace),
+        ("html", Self::Html),
+    ];
 
     /// The format called `name`.
     pub fn parse(name: &str) -> Result<Self> {
@@ -43,6 +56,11 @@ impl Format {
             let known = Self::NAMES.map(|(name, _)| name).join(", ");
             Error::invalid(format!("'{name}' is not a format; use one of {known}"))
         })
+    }
+
+    /// Whether it draws single launches, and so cannot be made from totals or other rows.
+    pub fn is_picture(self) -> bool {
+        matches!(self, Self::Trace | Self::Html)
     }
 
     /// The format that a file's ending suggests, or a table.
@@ -60,6 +78,6 @@ pub fn write_summary(
 ) -> io::Result<()> {
     match format {
         Format::Table => summary_table::write(summary, out),
-        Format::Csv | Format::Json => summary_rows::write(summary, format, grouping, out),
+        _ => summary_rows::write(summary, format, grouping, out),
     }
 }

@@ -9,10 +9,10 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 #[rustfmt::skip]
-const COLUMNS: [&str; 19] = [
+const COLUMNS: [&str; 20] = [
     "kernel", "launch", "counter", "value", "unit", "scope", "status", "reason",
     "fraction", "first", "time_ns", "start_ns", "queue",
-    "device", "build", "global_size", "local_size", "host", "pid",
+    "device", "build", "global_size", "local_size", "host", "pid", "rank",
 ];
 
 /// Writes every launch.
@@ -50,6 +50,7 @@ pub fn write(
                 shape[2].as_str().into(),
                 process.host.as_str().into(),
                 u64::from(process.pid).into(),
+                process.rank.map(u64::from).into(),
             ])?;
         }
     }

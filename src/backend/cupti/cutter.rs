@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 use std::ops::{Range, RangeInclusive};
 
 /// How far a kernel's activity may lie outside its stamps, once the clocks agree.
-const SLACK_NS: i64 = 6_000;
+const SLACK_NS: i64 = 20_000;
 /// How closely the end of its activity follows its end stamp.
 const EDGE_NS: i64 = 1_500;
 /// Beyond this many waiting samples, those inside long kernels are added together.
@@ -124,7 +124,7 @@ impl<T> Cutter<T> {
             let calibration = self.calibration?;
             let reach = self.reach(self.commands.front()?, &calibration);
             let neighbours_known = settled > reach.end + self.interval || self.commands.len() > MOST_WAITING;
-            if self.horizon < reach.end || !neighbours_known {
+            if self.horizon < reach.end + self.interval || !neighbours_known {
                 return None;
             }
             let Command { stamps, launch } = self.commands.pop_front()?;
@@ -189,7 +189,15 @@ impl<T> Cutter<T> {
 
         let (mut sums, mut dispatches, mut taken) = (Terms::default(), 0, Vec::new());
         let first = self.samples.partition_point(|sample| sample.end <= reach.start);
-        for sample in self.samples.range_mut(first..).take_while(|sample| sample.start < reach.end) {
+        for sample in self.samples.range_mut(first..) {
+            // Activity that goes on with no new dispatch is still this kernel's, whatever the clocks say.
+            let continues = close.is_empty()
+                && sample.dispatches == 0
+                && status != Status::Overlapped
+                && taken.last().is_some_and(|(last, _): &(Range<i64>, i64)| last.end == sample.start);
+            if sample.start >= reach.end && !continues {
+                break;
+            }
             let span = sample.start..sample.end;
             let theirs: i64 = close.iter().map(|rival| overlap(rival, &span)).sum();
             let starts_a_distant_rival = self.unseen_dispatches + close.len() as i64 <= 0

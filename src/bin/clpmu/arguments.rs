@@ -1,8 +1,8 @@
 //! The command line.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
-use clpmu::report::{Format, Grouping};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use clpmu::report::Format;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -36,6 +36,9 @@ pub enum Verb {
     List(List),
     /// Show what works on this machine, what does not, and the fix
     Check(OutputOptions),
+    /// Write the man page or a shell's completions
+    #[command(hide = true)]
+    Generate { document: Document, file: PathBuf },
 }
 
 #[derive(Args)]
@@ -128,11 +131,27 @@ pub struct View {
     /// Leave out the first launch of each build and work-group size, which may include compilation
     #[arg(long)]
     pub skip_first: bool,
-    /// In CSV and JSON, one row for each kernel name, or for each of its builds and work sizes
-    #[arg(long, default_value = "name", conflicts_with = "per_launch",
-          value_parser = PossibleValuesParser::new(["name", "variant"])
-              .map(|word| if word == "name" { Grouping::Name } else { Grouping::Variant }))]
-    pub by: Grouping,
+    /// What a row stands for
+    #[arg(long, value_enum, default_value_t = By::Name, conflicts_with = "per_launch")]
+    pub by: By,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum By {
+    /// All kernels of one name; a table also shows their builds and work sizes
+    Name,
+    /// One build of a kernel at one work size
+    Variant,
+    /// One process's share of a kernel, and how far that is from the mean
+    Rank,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Document {
+    Man,
+    Bash,
+    Zsh,
+    Fish,
 }
 
 /// Where a report goes.

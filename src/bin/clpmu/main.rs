@@ -18,6 +18,8 @@ mod check;
 
 mod diff;
 
+mod generate;
+
 mod list;
 
 mod record;
@@ -45,6 +47,7 @@ fn main() -> ExitCode {
         Verb::Record(arguments) => record::run(&arguments),
         Verb::Report(arguments) => report::run(&arguments),
         Verb::Diff(arguments) => diff::run(&arguments),
+        Verb::Generate { document, file } => generate::run(document, &file),
     };
     outcome.unwrap_or_else(|error| {
         logging::tell_user(&text::printable(error.message()));

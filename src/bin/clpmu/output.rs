@@ -22,6 +22,17 @@ pub struct Output {
 impl Output {
     /// Fails now if the file cannot be written later. With no file, the report goes to `default`.
     pub fn open(options: &OutputOptions, default: Stream) -> Result<Self> {
+        let output = Self::for_launches(options, default)?;
+        if output.format.is_picture() {
+            return Err(Error::invalid(
+                "only stat and report can write a trace or a page; use table, csv or json",
+            ));
+        }
+        Ok(output)
+    }
+
+    /// The same for a report of launches, which can have any format.
+    pub fn for_launches(options: &OutputOptions, default: Stream) -> Result<Self> {
         let format = options.format.unwrap_or(Format::for_file(options.output.as_deref()));
         Ok(match options.output.as_deref() {
             None => Self { format, file: None, stream: default },

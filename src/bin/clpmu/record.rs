@@ -22,7 +22,7 @@ fn measure(arguments: &Record) -> Result<ExitStatus> {
     })?;
     // Several launchers may share the folder, as under mpirun, so nothing in it is removed.
     let earlier = record::files_in(folder)?.len();
-    if earlier > 0 {
+    if earlier > 0 && record::Process::rank().is_none() {
         tell_user(&format_args!(
             "{} has recordings already; a report of it will add them all up",
             folder.display()

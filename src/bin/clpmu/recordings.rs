@@ -1,20 +1,28 @@
 //! From recordings to a report.
 
-use crate::arguments::View;
+use crate::arguments::{By, View};
 use crate::output::Output;
 use clpmu::error::{Error, Result};
 use clpmu::logging::tell_user;
 use clpmu::record::{self, Launch, Process, Reader};
-use clpmu::report::{self, Summary, per_launch, text};
+use clpmu::report::{self, Format, Grouping, Summary, html, imbalance, per_launch, text, trace};
+use indicatif::{ProgressBar, ProgressStyle};
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
+
+/// Recordings larger than this take long enough to read for a progress bar to help.
+const LONG_READ_BYTES: u64 = 16 << 20;
 
 /// The launches of several files, one file after another.
 pub struct Launches {
     files: std::vec::IntoIter<PathBuf>,
     current: Option<(Arc<Process>, Reader)>,
     skip_first: bool,
+    /// It shows only on a terminal.
+    progress: ProgressBar,
+    /// How much of the current file the bar has been told of.
+    shown_bytes: u64,
     warnings: Vec<String>,
 }
 
@@ -22,7 +30,19 @@ impl Launches {
     /// Fails before any output if one of `files` is no recording that we can read.
     pub fn open(files: Vec<PathBuf>, skip_first: bool) -> Result<Self> {
         files.iter().try_for_each(|file| Reader::open(file).map(drop))?;
-        Ok(Self { files: files.into_iter(), current: None, skip_first, warnings: Vec::new() })
+        let bytes = files.iter().filter_map(|file| file.metadata().ok()).map(|found| found.len()).sum();
+        let progress = if bytes > LONG_READ_BYTES { ProgressBar::new(bytes) } else { ProgressBar::hidden() };
+        if let Ok(style) = ProgressStyle::with_template("reading {wide_bar} {percent}%") {
+            progress.set_style(style);
+        }
+        Ok(Self {
+            progress,
+            shown_bytes: 0,
+            files: files.into_iter(),
+            current: None,
+            skip_first,
+            warnings: Vec::new(),
+        })
     }
 
     /// Says what was missing from the files that have been read.
@@ -40,13 +60,21 @@ impl Iterator for Launches {
         loop {
             if let Some((process, reader)) = &mut self.current {
                 if let Some(launch) = reader.find(|launch| !(self.skip_first && launch.first)) {
+                    if reader.offset() > self.shown_bytes + (1 << 20) {
+                        self.progress
+                            .inc(reader.offset() - std::mem::replace(&mut self.shown_bytes, reader.offset()));
+                    }
                     return Some((Arc::clone(process), launch));
                 }
-                let named = |warning| format!("process {} on {}: {warning}", process.pid, process.host);
+                let named = |warning| format!("{process}: {warning}");
                 self.warnings.extend(reader.warning().map(named));
-                self.current = None;
+                (self.current, self.shown_bytes) = (None, 0);
             }
-            match Reader::open(&self.files.next()?) {
+            let Some(file) = self.files.next() else {
+                self.progress.finish_and_clear();
+                return None;
+            };
+            match Reader::open(&file) {
                 Ok(reader) => self.current = Some((Arc::new(reader.process().clone()), reader)),
                 Err(error) => self.warnings.push(error.to_string()),
             }
@@ -84,12 +112,18 @@ pub fn summarize(files: Vec<PathBuf>, skip_first: bool) -> Result<Summary> {
 /// Reports the launches of `files`.
 pub fn report(files: Vec<PathBuf>, view: &View, output: Output) -> Result<()> {
     let format = output.format;
-    if !view.per_launch {
+    if !view.per_launch && view.by != By::Rank && !format.is_picture() {
+        let grouping = if view.by == By::Variant { Grouping::Variant } else { Grouping::Name };
         let summary = summarize(files, view.skip_first)?;
-        return output.write(|out| report::write_summary(&summary, format, view.by, out));
+        return output.write(|out| report::write_summary(&summary, format, grouping, out));
     }
     let mut launches = Launches::open(files, view.skip_first)?;
-    output.write(|out| per_launch::write(launches.by_ref(), format, out))?;
+    output.write(|out| match format {
+        Format::Trace => trace::write(launches.by_ref(), out),
+        Format::Html => html::write(launches.by_ref(), out),
+        _ if view.per_launch => per_launch::write(launches.by_ref(), format, out),
+        _ => imbalance::write(launches.by_ref(), format, out),
+    })?;
     launches.warn();
     Ok(())
 }

@@ -8,6 +8,6 @@ use std::process::ExitCode;
 
 pub fn run(arguments: &Report) -> Result<ExitCode> {
     let files = recordings::files_of(&arguments.recordings)?;
-    recordings::report(files, &arguments.view, Output::open(&arguments.output, Stream::Stdout)?)?;
+    recordings::report(files, &arguments.view, Output::for_launches(&arguments.output, Stream::Stdout)?)?;
     Ok(ExitCode::SUCCESS)
 }

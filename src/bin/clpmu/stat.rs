@@ -17,7 +17,7 @@ pub fn run(arguments: &Stat) -> Result<ExitCode> {
 
 fn measure(arguments: &Stat) -> Result<ExitStatus> {
     let launcher = Launcher::new(&arguments.collection)?;
-    let output = Output::open(&arguments.output, Stream::Stderr)?;
+    let output = Output::for_launches(&arguments.output, Stream::Stderr)?;
     let folder = launcher.scratch.path();
     let status = match launcher.run(folder) {
         Ok(status) => status,

@@ -175,3 +175,22 @@ fn a_stream_from_a_real_gpu_gives_every_launch_its_exact_counts() {
         vec![Ok((Terms(vec![Value::Count(71_222_976), Value::Count(7128)]), Status::Exact)); 48]
     );
 }
+
+#[test]
+fn a_stamp_that_is_far_off_costs_no_launch_its_counts() {
+    let kernels = timeline(&[(80_000, 75_000, 1000); 30]);
+    for error in [-30_000, 30_000] {
+        let mut cutter = Cutter::new(0, 0);
+        (0..150).for_each(|index| cutter.sample(sample_of(&kernels, index * INTERVAL)));
+        for (index, (time, _)) in kernels.iter().enumerate() {
+            let stamps = time.start..time.end + if index % 7 == 6 { error } else { 0 };
+            cutter.command(Command { stamps, launch: Some(()) }, -150_000..=150_000);
+        }
+        let counts: Vec<u64> = std::iter::from_fn(|| cutter.next(i64::MAX))
+            .map(|(_, cut)| count_and_status(&cut))
+            .filter(|cut| cut.1 == Status::Exact)
+            .map(|cut| cut.0)
+            .collect();
+        assert!(counts.len() > 20 && counts.iter().all(|&count| count == 1000), "{counts:?}");
+    }
+}

@@ -1,0 +1,66 @@
+"""The trace and the HTML page."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+from tool import COMMAND, LAUNCHES, Word, need, run
+
+HOSTILE = '<img src=x onerror="document.title=1">\x1b[2J'
+
+# Clicks each title and notes the kernels from top to bottom.
+PROBE = """<script>
+const order = () => [...document.querySelectorAll('tbody tr')]
+    .sort((a, b) => a.getBoundingClientRect().top - b.getBoundingClientRect().top)
+    .map(row => row.cells[0].textContent).join(' ');
+const seen = [...document.querySelectorAll('th label')].map(title => (title.click(), order()));
+const bars = [...document.querySelectorAll('.track i')].filter(bar => bar.offsetWidth > 0).length;
+document.body.textContent = 'RESULT' + JSON.stringify({seen, bars, images: document.images.length}) + 'END';
+</script>"""
+
+
+def test_the_trace_has_queues_slices_and_counter_tracks() -> None:
+    run(
+        COMMAND,
+        "stat",
+        "-e",
+        "page-faults",
+        "--format",
+        "trace",
+        "-o",
+        "out.json",
+        "--",
+        LAUNCHES,
+        "pages",
+        0,
+        HOSTILE,
+    )
+    events = json.loads(Path("out.json").read_text())["traceEvents"]
+    slices = [event for event in events if event["ph"] == "X"]
+    assert [event["name"] for event in slices] == 18 * ["noise"] + ["touch", "noise", "touch", "noise"]
+    assert all(
+        left["ts"] + left["dur"] <= right["ts"] for left, right in zip(slices, slices[1:], strict=False)
+    )
+    assert abs(slices[-2]["args"]["page-faults"]["value"] - 256) <= 4
+    assert len([event for event in events if event["ph"] == "C"]) == 22
+    names = [event["args"]["name"] for event in events if event["ph"] == "M"]
+    assert HOSTILE in names[0] and names[1].startswith("queue 1 on ")
+
+
+def test_the_page_sorts_draws_and_keeps_text_as_text() -> None:
+    run(COMMAND, "stat", "-e", "page-faults", "-o", "out.html", "--", LAUNCHES, "two_at_once", HOSTILE)
+    page = Path("out.html").read_text()
+    assert "&lt;img" in page and not re.search(r"<script|<link|<img|url\(|\x1b", page)
+    Path("probed.html").write_text(re.sub("<meta http-equiv.*", "", page) + PROBE)
+    options: list[Word] = ["--headless", "--disable-gpu", "--disable-background-networking", "--no-first-run"]
+    options += ["--disable-component-update", "--disable-sync", "--disable-quic", "--user-data-dir=profile"]
+    options += ["--no-sandbox"] if os.geteuid() == 0 else []
+    browser = shutil.which("chromium-browser") or need("chromium")
+    dom = run(browser, *options, "--dump-dom", Path("probed.html").absolute().as_uri()).stdout
+    result = json.loads(dom.split("RESULT")[1].split("END")[0])
+    assert (result["bars"], result["images"]) == (3, 0)
+    by_name, _, by_time, *_ = result["seen"]
+    assert by_name == "empty setter waiter"
+    assert by_time.index("waiter") < by_time.index("setter")

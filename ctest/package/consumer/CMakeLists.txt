@@ -1,0 +1,17 @@
+# A project that uses clpmu: installed, or fetched from the git repository at CLPMU_URL.
+cmake_minimum_required(VERSION 3.18)
+project(consumer C)
+add_compile_options(-Wall -Wextra -Werror)
+
+if(CLPMU_URL)
+    include(FetchContent)
+    FetchContent_Declare(clpmu GIT_REPOSITORY "${CLPMU_URL}" GIT_TAG main SOURCE_SUBDIR cmake)
+    FetchContent_MakeAvailable(clpmu)
+else()
+    find_package(clpmu 0.1 REQUIRED)
+    add_executable(count_static count.c)
+    target_link_libraries(count_static PRIVATE clpmu::static)
+endif()
+
+add_executable(count count.c)
+target_link_libraries(count PRIVATE clpmu::clpmu)

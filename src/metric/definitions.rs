@@ -1,0 +1,218 @@
+//! Reading metric files. `docs/metrics.md` gives their form.
+
+use super::Formula;
+use crate::error::{Error, Result};
+use crate::names;
+use crate::sys::process;
+use std::io::Read;
+use std::path::Path;
+use std::sync::OnceLock;
+
+/// The variable that lists the user's files.
+pub const VARIABLE: &str = "CLPMU_METRICS";
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// One way to work out a metric.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Derived {
+    /// Its name, which other ways may share.
+    pub name: String,
+    /// How.
+    pub formula: Formula,
+    /// Its unit.
+    pub unit: String,
+    /// What it means.
+    pub description: String,
+}
+
+/// Metrics and sets. Of those with one name, earlier ones are preferred.
+#[derive(Debug, Default, PartialEq)]
+pub struct Definitions {
+    /// The metrics.
+    pub metrics: Vec<Derived>,
+    /// Each set's name and members.
+    pub sets: Vec<(String, Vec<String>)>,
+}
+
+#[derive(Default)]
+struct Section {
+    name: String,
+    line: usize,
+    /// Each key, folded, with its value and line.
+    entries: Vec<(String, String, usize)>,
+}
+
+impl Definitions {
+    /// The user's definitions, then the built-in ones.
+    pub fn get() -> Result<&'static Self> {
+        static LOADED: OnceLock<Result<Definitions>> = OnceLock::new();
+        let load = || {
+            let mut all = Self::default();
+            let files = process::setting(VARIABLE).unwrap_or_default();
+            for file in std::env::split_paths(&files).filter(|file| !file.as_os_str().is_empty()) {
+                read_text(&file)
+                    .and_then(|text| all.add(&text))
+                    .map_err(|error| error.about(file.display()).about(VARIABLE))?;
+            }
+            all.add(include_str!("builtin.ini")).map(|()| all)
+        };
+        LOADED.get_or_init(load).as_ref().map_err(Error::clone)
+    }
+
+    /// The ways to work out the metric called `name`.
+    pub fn ways<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Derived> {
+        self.metrics.iter().filter(move |metric| names::same(&metric.name, name))
+    }
+
+    /// The members of the set called `name`.
+    pub fn set(&self, name: &str) -> Option<&[String]> {
+        self.sets.iter().find(|(known, _)| names::same(known, name)).map(|(_, members)| &members[..])
+    }
+
+    /// Every metric's and set's name.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.metrics
+            .iter()
+            .map(|metric| &metric.name)
+            .chain(self.sets.iter().map(|(name, _)| name))
+            .map(String::as_str)
+    }
+
+    fn add(&mut self, text: &str) -> Result<()> {
+        for section in sections(text)? {
+            let at = |line: usize| move |error: Error| error.about(format_args!("line {line}"));
+            let entry = |key| section.entries.iter().find(|(known, ..)| known == key);
+            let text_of = |key| entry(key).map(|(_, value, _)| value.clone());
+            match (entry("formula"), entry("counters")) {
+                (Some((_, formula, line)), None) => self.metrics.push(Derived {
+                    formula: Formula::parse(formula).map_err(at(*line))?,
+                    unit: text_of("unit").unwrap_or("ratio".to_owned()),
+                    description: text_of("description").unwrap_or_default(),
+                    name: section.name,
+                }),
+                (None, Some((_, members, line))) => {
+                    self.sets.push((section.name, names::split_list(members).map_err(at(*line))?))
+                }
+                _ => {
+                    let message = format!("give [{}] either `formula =` or `counters =`", section.name);
+                    return Err(at(section.line)(Error::invalid(message)));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| Error::invalid(format!("cannot be read: {error}")))?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(Error::invalid("it is larger than the limit of 1 MiB; split it"));
+    }
+    let wide = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&Vec::from_iter(bytes.as_chunks().0.iter().copied().map(unit))).ok()
+    };
+    let text = match bytes[..] {
+        [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
+        [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
+        _ => std::str::from_utf8(&bytes).ok().map(str::to_owned),
+    };
+    text.ok_or_else(|| Error::invalid("its encoding is not known; save it as UTF-8"))
+}
+
+fn sections(text: &str) -> Result<Vec<Section>> {
+    let mut sections: Vec<Section> = Vec::new();
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    for (line, whole) in (1..).zip(text.split(['\n', '\r'])) {
+        let mistake = |advice: String| Error::invalid(format!("line {line}: {advice}"));
+        let content = whole.trim();
+        if content.is_empty() || content.starts_with(['#', ';']) {
+            continue;
+        }
+        // A description is prose, and may hold any sign.
+        let is_prose = names::fold(content).starts_with("description");
+        let content =
+            if is_prose { content } else { content.split('#').next().unwrap_or_default().trim_end() };
+        if let Some(name) = content.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).map(str::trim) {
+            if name.is_empty() || name.contains([',', '/']) {
+                return Err(mistake("give the section a name without commas or slashes".to_owned()));
+            }
+            sections.push(Section { name: name.to_owned(), line, entries: Vec::new() });
+            continue;
+        }
+        let Some(section) = sections.last_mut() else {
+            return Err(mistake("start with a [name] line".to_owned()));
+        };
+        let pair = content.split_once('=').map(|(key, value)| (names::fold(key), value.trim()));
+        let repeated =
+            pair.as_ref().is_some_and(|(key, _)| section.entries.iter().any(|(known, ..)| known == key));
+        match (
+            pair.filter(|(key, _)| ["formula", "counters", "unit", "description"].contains(&key.as_str())),
+            section.entries.last_mut(),
+        ) {
+            (Some((key, _)), _) if repeated => {
+                return Err(mistake(format!(
+                    "[{}] has {key} twice; for another way, repeat the section",
+                    section.name
+                )));
+            }
+            (Some((key, value)), _) => {
+                let unquoted =
+                    ['"', '\''].iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote));
+                section.entries.push((key, unquoted.unwrap_or(value).to_owned(), line));
+            }
+            (None, Some((key, value, _))) if key == "counters" && value.ends_with(',') => {
+                value.push_str(content)
+            }
+            _ => {
+                return Err(mistake(
+                    "write `formula =`, `counters =`, `unit =` or `description =`".to_owned(),
+                ));
+            }
+        }
+    }
+    Ok(sections)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn parse(text: &str) -> Result<Definitions> {
+        let mut definitions = Definitions::default();
+        definitions.add(text).map(|()| definitions)
+    }
+
+    #[test]
+    fn files_tolerate_how_people_type() {
+        let typed = parse(
+            "\u{feff}; mine\r\n [ Rate ] # note\r\nFORMULA='a / time'\r\n\r\n[s]\r\ncounters = a,\r\n  b,\r\n",
+        );
+        assert_eq!(typed, parse("[Rate]\nformula = a/time\n[s]\ncounters = a,b"));
+        assert!(typed.unwrap().ways("RATE").next().is_some());
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_line() {
+        for (text, line) in [
+            ("formula = a", 1),
+            ("[a]\n\nformla = b", 3),
+            ("[a]\nunit = %", 1),
+            ("[a]\nformula = b\nformula = c", 3),
+            ("[a]\nformula = b +", 2),
+        ] {
+            assert!(parse(text).unwrap_err().message().starts_with(&format!("line {line}:")), "{text}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn any_text_is_read_or_refused_with_a_line(text in r"(\[|\]|formula|counters|[ab=,#/ \r\n(é]){0,30}") {
+            prop_assert!(parse(&text).err().is_none_or(|error| error.message().starts_with("line ")));
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! Arithmetic over counters.
+
+use crate::counter::{Reading, Status, Value};
+use crate::error::{Error, Result};
+use crate::names;
+
+/// The longest formula, in bytes.
+const MAX_BYTES: usize = 1024;
+/// The deepest nesting of brackets and signs.
+const MAX_DEPTH: usize = 32;
+
+#[derive(Clone, Debug, PartialEq)]
+enum Step {
+    Number(f64),
+    Input(usize),
+    /// The launch's time, in seconds.
+    Time,
+    Operator(char),
+}
+
+/// A parsed formula.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Formula {
+    /// In postfix order.
+    steps: Vec<Step>,
+    inputs: Vec<String>,
+}
+
+impl Eq for Formula {}
+
+impl Formula {
+    /// Parses numbers, counters, `time`, brackets and `+ - * /`. A name with other signs goes in braces.
+    pub fn parse(text: &str) -> Result<Self> {
+        if text.len() > MAX_BYTES {
+            return Err(Error::invalid(format!(
+                "the formula has {} bytes and the limit is {MAX_BYTES}; shorten it",
+                text.len()
+            )));
+        }
+        let mut parser = Parser { text, rest: text, formula: Self { steps: Vec::new(), inputs: Vec::new() } };
+        parser.sum(0)?;
+        match parser.peek() {
+            None if parser.formula.inputs.is_empty() => {
+                Err(Error::invalid("the formula names no counter; use at least one"))
+            }
+            None => Ok(parser.formula),
+            Some(_) => Err(parser.expected("one of + - * / (write decimals with a point)")),
+        }
+    }
+
+    /// The distinct counters that it needs.
+    pub fn inputs(&self) -> &[String] {
+        &self.inputs
+    }
+
+    /// The same formula over the same counters, called as their device calls them.
+    pub fn with_inputs(&self, inputs: Vec<String>) -> Self {
+        Self { steps: self.steps.clone(), inputs }
+    }
+
+    /// Its value, from each input's reading and the time. It is as trustworthy as its worst input.
+    pub fn evaluate(&self, input: impl Fn(&str) -> Option<Reading>, time_ns: Option<f64>) -> Reading {
+        let undefined = |reason: &str| Reading::unavailable(Error::unavailable(reason));
+        let (mut stack, mut status, mut fraction) = (Vec::new(), Status::Exact, 1f32);
+        for step in &self.steps {
+            let value = match *step {
+                Step::Number(number) => number,
+                Step::Time => match time_ns {
+                    Some(time_ns) => time_ns / 1e9,
+                    None => return Reading::lost(Error::lost("the launch was not timed")),
+                },
+                Step::Input(index) => {
+                    let Some(reading) = input(&self.inputs[index]) else {
+                        return undefined("an input was not counted");
+                    };
+                    (status, fraction) = (status.max(reading.status()), fraction.min(reading.fraction()));
+                    match reading.value() {
+                        Ok(value) => value.as_f64(),
+                        Err(_) => return reading,
+                    }
+                }
+                Step::Operator(operator) => {
+                    match (operator, stack.pop().zip(stack.pop()).unwrap_or((f64::NAN, f64::NAN))) {
+                        ('+', (right, left)) => left + right,
+                        ('-', (right, left)) => left - right,
+                        ('*', (right, left)) => left * right,
+                        (_, (right, left)) => left / right,
+                    }
+                }
+            };
+            if !value.is_finite() {
+                return undefined("undefined, as it divides by 0");
+            }
+            stack.push(value);
+        }
+        let value = Value::Real(stack.pop().unwrap_or_default());
+        if fraction < 1.0 { Reading::scaled(value, fraction) } else { Reading::exact(value) }.degraded(status)
+    }
+}
+
+/// A form that [`Formula::parse`] reads back.
+impl std::fmt::Display for Formula {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // Each part comes with how tightly it binds, so that no more brackets are written than it had.
+        let mut stack: Vec<(String, u8)> = Vec::new();
+        for step in &self.steps {
+            let part = match *step {
+                Step::Number(number) if number.abs() < 1e6 && number.fract() == 0.0 => {
+                    (number.to_string(), 2)
+                }
+                Step::Number(number) => (format!("{number:e}"), 2),
+                Step::Time => ("time".to_owned(), 2),
+                Step::Input(index) if self.inputs[index].chars().all(is_name_character) => {
+                    (self.inputs[index].clone(), 2)
+                }
+                Step::Input(index) => (format!("{{{}}}", self.inputs[index]), 2),
+                Step::Operator(operator) => {
+                    let binding = u8::from(matches!(operator, '*' | '/'));
+                    let mut operand = |least| {
+                        stack.pop().map(|(text, own)| if own < least { format!("({text})") } else { text })
+                    };
+                    let (right, left) =
+                        (operand(binding + 1).unwrap_or_default(), operand(binding).unwrap_or_default());
+                    (format!("{left} {operator} {right}"), binding)
+                }
+            };
+            stack.push(part);
+        }
+        formatter.write_str(&stack.pop().unwrap_or_default().0)
+    }
+}
+
+fn is_name_character(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "_.:-".contains(character)
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    rest: &'a str,
+    formula: Formula,
+}
+
+impl<'a> Parser<'a> {
+    fn sum(&mut self, depth: usize) -> Result<()> {
+        self.chain(['+', '-'], |parser| parser.chain(['*', '/'], |parser| parser.operand(depth)))
+    }
+
+    fn chain(&mut self, operators: [char; 2], part: impl Fn(&mut Self) -> Result<()>) -> Result<()> {
+        part(self)?;
+        while let Some(operator) = self.peek().filter(|next| operators.contains(next)) {
+            self.take(1);
+            part(self)?;
+            self.formula.steps.push(Step::Operator(operator));
+        }
+        Ok(())
+    }
+
+    fn operand(&mut self, depth: usize) -> Result<()> {
+        if depth > MAX_DEPTH {
+            return Err(Error::invalid(format!(
+                "the formula is nested more than {MAX_DEPTH} deep; flatten it"
+            )));
+        }
+        let step = match self.peek() {
+            Some('(') => {
+                self.take(1);
+                self.sum(depth + 1)?;
+                if self.peek() != Some(')') {
+                    return Err(self.expected("')'"));
+                }
+                self.take(1);
+                return Ok(());
+            }
+            Some('-') => {
+                self.take(1);
+                self.formula.steps.push(Step::Number(0.0));
+                self.operand(depth + 1)?;
+                Step::Operator('-')
+            }
+            Some('{') => {
+                let end = self.rest.find('}').ok_or_else(|| self.expected("a name that ends with '}'"))?;
+                let braced = self.take(end + 1);
+                self.input(braced[1..end].trim())
+            }
+            Some('0'..='9' | '.') => {
+                let number = |length: usize| {
+                    self.rest.get(..length)?.parse().ok().filter(|number: &f64| number.is_finite())
+                };
+                let longest =
+                    (1..=self.rest.len().min(40)).rev().find_map(|length| Some((length, number(length)?)));
+                let (length, number) = longest.ok_or_else(|| self.expected("a number"))?;
+                self.take(length);
+                Step::Number(number)
+            }
+            Some(first) if first.is_ascii_alphabetic() || first == '_' => {
+                let name =
+                    self.take(self.rest.find(|next| !is_name_character(next)).unwrap_or(self.rest.len()));
+                if names::same(name, "time") { Step::Time } else { self.input(name) }
+            }
+            _ => return Err(self.expected("a counter, a number or '('")),
+        };
+        self.formula.steps.push(step);
+        Ok(())
+    }
+
+    fn input(&mut self, name: &str) -> Step {
+        let inputs = &mut self.formula.inputs;
+        Step::Input(inputs.iter().position(|known| names::same(known, name)).unwrap_or_else(|| {
+            inputs.push(name.to_owned());
+            inputs.len() - 1
+        }))
+    }
+
+    fn peek(&mut self) -> Option<char> {
+        self.rest = self.rest.trim_start();
+        self.rest.chars().next()
+    }
+
+    fn take(&mut self, bytes: usize) -> &'a str {
+        let taken;
+        (taken, self.rest) = self.rest.split_at(bytes);
+        taken
+    }
+
+    fn expected(&self, what: &str) -> Error {
+        let place = self.text[..self.text.len() - self.rest.len()].chars().count() + 1;
+        Error::invalid(format!("at character {place} of the formula, write {what}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn value(text: &str) -> Reading {
+        let input = |name: &str| Some(Reading::exact(Value::Count(if name == "a-b" { 12 } else { 0 })));
+        Formula::parse(text).unwrap().evaluate(input, Some(2e9))
+    }
+
+    #[test]
+    fn it_follows_the_usual_precedence_and_keeps_hyphens_in_names() {
+        assert_eq!(value("a-b - 2 * (1 + 2) / TIME - -1e0").value(), Ok(Value::Real(10.0)));
+    }
+
+    #[test]
+    fn dividing_by_zero_is_undefined_even_inside_a_larger_formula() {
+        for text in ["a-b / {cpu/event=1/}", "zero / zero", "1 / (a-b / zero)"] {
+            assert!(value(text).value().unwrap_err().message().contains("undefined"), "{text}");
+        }
+    }
+
+    #[test]
+    fn mistakes_and_excess_are_refused_with_their_place() {
+        let refusal = |text: &str| Formula::parse(text).unwrap_err().to_string();
+        assert!(refusal("a * 1,5").contains("character 6"));
+        assert!(refusal("(a").contains("')'"));
+        assert!(refusal(&format!("{}a", "(".repeat(500))).contains("32 deep"));
+        assert!(refusal(&"a+".repeat(600)).contains("limit is 1024"));
+    }
+
+    proptest! {
+        #[test]
+        fn whatever_parses_is_written_so_that_it_parses_the_same(text in "([ab1.e(){}é +*/-]|time){0,12}") {
+            if let Ok(formula) = Formula::parse(&text) && formula.inputs().iter().all(|name| name.starts_with(['a', 'b'])) {
+                prop_assert_eq!(Formula::parse(&formula.to_string()).unwrap(), formula);
+            }
+        }
+    }
+}

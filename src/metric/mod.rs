@@ -1,0 +1,7 @@
+//! Derived metrics and named sets. The definitions are data: `builtin.ini`, and the user's own files.
+
+mod definitions;
+mod formula;
+
+pub use definitions::{Definitions, Derived, VARIABLE};
+pub use formula::Formula;
