@@ -110,3 +110,9 @@ def test_the_command_works_from_a_path_with_a_space() -> None:
     command = shutil.copy(COMMAND, "my tools")
     report = run(command, "stat", "--format", "csv", "--", LAUNCHES, "pages").stderr
     assert launch_counts(rows(report)) == {"touch": 2, "noise": 20}
+
+
+def test_a_driver_whose_own_table_binds_to_preloaded_symbols_still_works() -> None:
+    client = ROOT / "ctest/programs/ctypes_client.py"
+    assert run(sys.executable, client, runtime="oclgrind", env=PRELOAD).stdout == "made\n"
+    assert run(COMMAND, "stat", "--", sys.executable, client, runtime="oclgrind").stdout == "made\n"

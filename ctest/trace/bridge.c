@@ -73,3 +73,20 @@ CASE(bad_arguments_are_refused) {
     CHECK_EQ(clpmu_cl_name_workers(rig.device, "mine", &stranger, 1), CLPMU_ERROR_INVALID);
     CHECK_TEXT(clpmu_last_error(), "no thread of this process");
 }
+
+CASE(a_queue_that_fails_ends_the_wait) {
+    rig rig = open_rig(CL_DEVICE_TYPE_CPU, 0);
+    if (!platform_is(&rig, "Portable"))
+        skip("only PoCL fails the commands that follow a failed one");
+    clpmu_device *device;
+    clpmu_queue *queue;
+    CHECK_OK(clpmu_cl_device_open(rig.device, &device));
+    CHECK_OK(clpmu_cl_queue_open(rig.queue, &queue));
+    clpmu_group *group = fault_group(device);
+    cl_event doomed = new_user_event(&rig), marker;
+    CHECK_OK(clpmu_group_begin(group, queue));
+    CHECK_OK(clEnqueueMarkerWithWaitList(rig.queue, 1, &doomed, &marker));
+    CHECK_OK(clpmu_group_end(group, queue));
+    CHECK_OK(clSetUserEventStatus(doomed, -1));
+    CHECK_EQ(result_of(group).status, CLPMU_STATUS_LOST);
+}

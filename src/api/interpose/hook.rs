@@ -1,6 +1,7 @@
 //! What every intercepted call has in common: it reaches the runtime exactly once, whatever we do.
 
 use crate::api::guard;
+use crate::sys::library::{self, Library};
 use crate::sys::opencl::{Code, Runtime};
 use std::cell::Cell;
 use std::sync::OnceLock;
@@ -94,6 +95,26 @@ pub fn loader() -> Option<Runtime> {
     guard::boundary(Runtime::loader).ok()?.ok()
 }
 
+/// The function called `name` of the driver that made `object`, if it exports one.
+///
+/// Such a driver's table may have been bound to our export, as Oclgrind's is. Passing its call to the
+/// loader would then never end.
+///
+/// # Safety
+/// `object` must be null or the first argument of `name`, and `F` that function's type.
+pub unsafe fn drivers_own<F: Copy>(object: usize, name: &str) -> Option<F> {
+    if object == 0 || name == "clGetExtensionFunctionAddress" {
+        return None;
+    }
+    // SAFETY: every OpenCL object starts with the address of its driver's table.
+    let find = || unsafe {
+        let file = library::file_of(*(object as *const usize))?;
+        let driver = Library::if_loaded(&file)?;
+        (library::file_of(driver.address(name)?)? == file).then(|| driver.symbol(name))?
+    };
+    guard::boundary(find).ok()?
+}
+
 /// How many loaders of one process can have us as a layer.
 pub const LAYER_SLOTS: usize = 4;
 
@@ -121,14 +142,19 @@ macro_rules! entry_points {
             #[unsafe(no_mangle)]
             unsafe extern "C" fn $name($($argument: $type),*) -> $outcome {
                 use $crate::api::interpose::hook;
-                let loader = hook::loader();
-                // SAFETY: the contract is the same.
-                unsafe {
-                    match loader.filter(|_| hook::layer_follows()).and_then(|loader| loader.table().$name) {
+                thread_local!(static ENTERED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+                let (loader, nested) = (hook::loader(), ENTERED.replace(true));
+                // SAFETY: the contract is the same, and a driver's function of this name has this type.
+                let outcome = unsafe {
+                    let object = ($($argument,)*).0 as usize;
+                    let direct = nested.then(|| hook::drivers_own(object, stringify!($name))).flatten();
+                    match direct.or(loader.filter(|_| hook::layer_follows()).and_then(|loader| loader.table().$name)) {
                         Some(next) => next($($argument),*),
                         None => hooked::$name(loader, $($argument),*),
                     }
-                }
+                };
+                ENTERED.set(nested);
+                outcome
             }
         )*
 

@@ -2,6 +2,7 @@
 
 use super::session::START_FOLDER;
 use crate::api::guard;
+use crate::backend::passthrough::READ_MODE_VARIABLE;
 use crate::settings::{self, Settings};
 use crate::sys::library::{self, Library};
 use crate::sys::process;
@@ -17,6 +18,10 @@ extern "C" fn on_load() {
     let _ = guard::boundary(|| {
         if Settings::requested() {
             START_FOLDER.get_or_init(|| std::env::current_dir().unwrap_or_default());
+            // AMD's OpenCL runtime reads no counters without this, and aqlprofile looks at it only once.
+            if std::env::var_os(READ_MODE_VARIABLE).is_none() && has_amds_driver() {
+                set_variable(READ_MODE_VARIABLE, "0".as_ref());
+            }
         }
         offer_as_layer()
     });
@@ -39,14 +44,24 @@ fn offer_as_layer() -> Option<()> {
     if !wanted || lists(&layers, &own) || own.as_os_str().as_bytes().contains(&b':') {
         return None;
     }
-    // SAFETY: glibc defines this symbol as one byte.
-    if unsafe { *global.symbol::<*const c_char>("__libc_single_threaded")? } == 0 {
-        return None;
-    }
     let layers = if layers.is_empty() { own.into() } else { [layers, own.into()].join(OsStr::new(":")) };
-    // SAFETY: the process has one thread, so nobody reads the environment meanwhile.
-    unsafe { std::env::set_var(settings::LAYERS, layers) };
-    Some(())
+    set_variable(settings::LAYERS, &layers)
+}
+
+/// Changes the environment, unless another thread might be reading it.
+fn set_variable(name: &str, value: &OsStr) -> Option<()> {
+    // SAFETY: glibc defines this symbol as one byte, and while it is set the process has one thread.
+    unsafe {
+        let alone = *Library::global().symbol::<*const c_char>("__libc_single_threaded")? != 0;
+        alone.then(|| std::env::set_var(name, value))
+    }
+}
+
+/// Whether the loader will find ROCm's `amdocl64*.icd`.
+fn has_amds_driver() -> bool {
+    let vendors = process::setting("OCL_ICD_VENDORS").unwrap_or_else(|| "/etc/OpenCL/vendors".into());
+    std::fs::read_dir(vendors)
+        .is_ok_and(|files| files.flatten().any(|file| library::name_starts_with(&file.path(), "amdocl")))
 }
 
 /// Whether a list of libraries names one with `file`'s name.

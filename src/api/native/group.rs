@@ -19,6 +19,7 @@ pub static GROUPS: Handles<Group> = Handles::new();
 struct Outcome {
     result: Mutex<Option<Result<Arc<Measurement>>>>,
     arrived: Condvar,
+    failure_check: Option<fn()>,
 }
 
 #[derive(Clone)]
@@ -88,7 +89,7 @@ impl Group {
         let Phase::Open(window) = phase.clone() else {
             return Err(Error::state("the group has no open window; begin one first"));
         };
-        let outcome = Arc::new(Outcome::default());
+        let outcome = Arc::new(Outcome { failure_check: queue.failure_check(), ..Outcome::default() });
         queue.submit(&self.profiler, &mut |place| {
             let outcome = Arc::clone(&outcome);
             let receiver = move |result: Result<Measurement>| {
@@ -110,6 +111,7 @@ impl Group {
         loop {
             if lock(&outcome.result).is_none() {
                 self.set.drain();
+                outcome.failure_check.inspect(|check| check());
             }
             let result = lock(&outcome.result);
             let left = patience.saturating_sub(started.elapsed());

@@ -16,6 +16,11 @@ pub static QUEUES: Handles<Box<dyn QueueSource>> = Handles::new();
 pub trait QueueSource: Send + Sync {
     /// Lets `place` use the present end of the queue for counters of `profiler`, then submits that.
     fn submit(&self, profiler: &Profiler, place: &mut dyn FnMut(&mut dyn Queue) -> Result<()>) -> Result<()>;
+
+    /// What finds the commands of such queues that have failed, if that takes asking.
+    fn failure_check(&self) -> Option<fn()> {
+        None
+    }
 }
 
 /// The queue behind `handle`. Null means now.

@@ -34,6 +34,10 @@ impl QueueSource for BridgedQueue {
         // The native API's waits do not know of OpenCL, so the commands must be on their way.
         placement.submit_as_command().and_then(|_| queue.flush()).map_err(refused)
     }
+
+    fn failure_check(&self) -> Option<fn()> {
+        Some(super::in_flight::sweep)
+    }
 }
 
 impl Drop for BridgedQueue {

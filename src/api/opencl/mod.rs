@@ -30,9 +30,6 @@ mod bridge_exports;
 
 pub mod lookup_exports;
 
-#[cfg(feature = "interpose")]
-mod read_mode;
-
 /// Lets go of the OpenCL objects that we no longer need, so that their queue and context can be freed.
 pub fn release_finished() {
     in_flight::sweep();
