@@ -59,6 +59,11 @@ typedef struct clpmu_group clpmu_group;
 typedef struct clpmu_queue clpmu_queue;
 
 /**
+ * CPU counters that are read on the spot. Only one thread at a time may use it, and none after its release.
+ */
+typedef struct clpmu_sampler clpmu_sampler;
+
+/**
  * What a call returns: `CLPMU_OK`, `CLPMU_NOT_READY`, or a negative `CLPMU_ERROR_*`.
  *
  * After an error, `clpmu_last_error` has the cause and the fix, and no output has been written.
@@ -448,6 +453,77 @@ const char *clpmu_last_error(void);
  * `callback` must be callable with `user_data` from any thread, until it is replaced.
  */
 clpmu_result clpmu_set_log_callback(clpmu_log_callback callback, uint32_t level, void *user_data);
+
+/**
+ * Makes a sampler of the named CPU counters. `scope` and `threads` are as for `clpmu_device_open_cpu`.
+ *
+ * With no names it has six: cycles, instructions, cache-references, cache-misses, branch-instructions
+ * and branch-misses. One that cannot be counted keeps its place and gives its reason. It fails if none
+ * can be counted, if a name is wrong, or if descriptors run out.
+ *
+ * # Safety
+ * `threads` must hold `thread_count` ids, `names` must hold `count` strings, and `sampler` must be valid.
+ */
+clpmu_result clpmu_sampler_create(clpmu_scope scope,
+                                  const int32_t *threads,
+                                  size_t thread_count,
+                                  const char *const *names,
+                                  size_t count,
+                                  struct clpmu_sampler **sampler);
+
+/**
+ * Releases a sampler and its hardware. A fork child may release one that it inherited.
+ *
+ * # Safety
+ * `sampler` must be live, and is not afterwards.
+ */
+clpmu_result clpmu_sampler_release(struct clpmu_sampler *sampler);
+
+/**
+ * Gives the number of the sampler's counters, available or not.
+ *
+ * # Safety
+ * `sampler` must be live, and `count` valid.
+ */
+clpmu_result clpmu_sampler_count(const struct clpmu_sampler *sampler, size_t *count);
+
+/**
+ * Describes the counter at `index`. Its `reason` is NULL if it is counted.
+ *
+ * # Safety
+ * `sampler` must be live, and `info` valid, with its `struct_size` set.
+ */
+clpmu_result clpmu_sampler_describe(const struct clpmu_sampler *sampler,
+                                    size_t index,
+                                    struct clpmu_event_info *info);
+
+/**
+ * Sets the baseline from which the next sample counts. It may be called again at any time.
+ *
+ * # Safety
+ * `sampler` must be live.
+ */
+clpmu_result clpmu_sampler_run(struct clpmu_sampler *sampler);
+
+/**
+ * Gives what each counter has counted since the last sample or run. The hardware is never reset.
+ *
+ * It allocates nothing and takes no lock. When a thread samples its own hardware counters, it makes no
+ * system call either, if the kernel lets user space read them.
+ *
+ * # Safety
+ * `sampler` must be live. `values` must hold `capacity` structures, which is at least the sampler's
+ * count, and the first must have its `struct_size` set.
+ */
+clpmu_result clpmu_sampler_sample(struct clpmu_sampler *sampler, struct clpmu_value *values, size_t capacity);
+
+/**
+ * Ends sampling until the next run. The sampler keeps its hardware until it is released.
+ *
+ * # Safety
+ * `sampler` must be live.
+ */
+clpmu_result clpmu_sampler_stop(struct clpmu_sampler *sampler);
 
 #ifdef __cplusplus
 }  // extern "C"

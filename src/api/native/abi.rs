@@ -76,6 +76,8 @@ pub struct clpmu_device;
 pub struct clpmu_group;
 /// A stream of work in which a window can begin and end.
 pub struct clpmu_queue;
+/// CPU counters that are read on the spot. Only one thread at a time may use it, and none after its release.
+pub struct clpmu_sampler;
 
 /// A device. Its text lives as long as the device.
 ///

@@ -7,11 +7,27 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::sync::lock;
 use std::collections::HashSet;
 use std::ffi::{CStr, CString, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Mutex;
 
 /// Runs an export inside the panic boundary.
 pub fn export(body: impl FnOnce() -> Result<()>) -> clpmu_result {
     export_readiness(|| body().map(|()| true))
+}
+
+/// As [`export`], for one whose every instruction counts: all that deals with failure is out of line.
+#[inline(always)]
+pub fn export_inline(body: impl FnOnce() -> Result<()>) -> clpmu_result {
+    #[cold]
+    #[inline(never)]
+    fn fail(outcome: std::thread::Result<Error>) -> clpmu_result {
+        export(|| Err(outcome.unwrap_or_else(|panic| resume_unwind(panic))))
+    }
+    catch_unwind(AssertUnwindSafe(
+        #[inline(always)]
+        || body().map_or_else(|error| fail(Ok(error)), |()| CLPMU_OK),
+    ))
+    .unwrap_or_else(|panic| fail(Err(panic)))
 }
 
 /// Runs an export that says whether a result has arrived.
@@ -140,5 +156,17 @@ impl Texts {
             scope: scope as clpmu_scope,
             status: reading.status() as clpmu_status,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_inline_boundary_stops_a_panic_too() {
+        assert_eq!(export_inline(|| panic!("slot 9")), CLPMU_ERROR_SYSTEM);
+        // SAFETY: the last error is a C string until this thread's next one.
+        assert!(unsafe { CStr::from_ptr(guard::last_error()) }.to_string_lossy().contains("slot 9"));
     }
 }

@@ -10,8 +10,12 @@ pub mod queue;
 
 pub mod group;
 
+mod sampler;
+
 mod library_exports;
 
 mod device_exports;
 
 mod group_exports;
+
+mod sampler_exports;

@@ -1,89 +1,89 @@
-//! From a counter's name or number to what the kernel is asked for.
+//! One event, and what the kernel is asked for to count it.
 
-use super::generic;
 use crate::counter::{Counter, CounterId, Rollup, Scope};
-use crate::error::{Error, Result};
-use crate::names;
 use crate::sys::perf::Encoding;
 use perf_event_open_sys::bindings as abi;
 
 /// A CPU counter's block is this plus its perf_event type.
-const FIRST_BLOCK: u64 = 0x1000;
+pub const FIRST_BLOCK: u64 = 0x1000;
 
-/// The name of the perf_event type behind `block`.
-pub fn block_name(block: u64) -> String {
-    const TYPES: [&str; 5] = ["hardware", "software", "tracepoint", "cache", "raw"];
-    let known = block.checked_sub(FIRST_BLOCK).and_then(|kind| TYPES.get(kind as usize));
-    known.map_or(format!("{block:#x}"), ToString::to_string)
+/// How an event divides between user space and the kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Modes {
+    /// Each can be counted alone.
+    Separate,
+    /// It happens only in the kernel.
+    KernelOnly,
+    /// Its PMU counts both or nothing.
+    Inseparable,
+    /// It includes both, whatever the kernel is asked to leave out.
+    Clock,
 }
 
 /// One event, ready to open.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Event {
+    /// Looking this up gives the same event again.
     pub name: String,
-    pub unit: &'static str,
+    pub unit: String,
     pub description: String,
     pub encoding: Encoding,
+    pub modes: Modes,
+    /// Whether it stands for the sum over every kind of core, not for one PMU's event.
+    pub every_core: bool,
+    /// Whether its type and `config` say all there is to say.
+    pub numbered: bool,
 }
 
 impl Event {
-    /// The event that a person means by `name`.
-    pub fn parse(name: &str) -> Result<Self> {
-        generic::find(name).ok_or_else(|| {
-            let known: Vec<String> = generic::all().map(|event| event.name).collect();
-            names::unknown_counter(name, known.iter().map(String::as_str))
-        })
+    /// It counts user space only. That needs no privilege, so a name means the same for every user.
+    pub fn new(name: String, description: String, kind: u32, config: [u64; 3]) -> Self {
+        Self {
+            name,
+            unit: "count".to_owned(),
+            description,
+            encoding: Encoding { kind, config, exclude_user: false, exclude_kernel: true },
+            modes: Modes::Separate,
+            every_core: false,
+            numbered: config[1..] == [0, 0],
+        }
     }
 
-    /// The event with this block and number.
-    pub fn with_id(id: CounterId) -> Result<Self> {
-        generic::all().find(|event| event.id() == id).ok_or_else(|| {
-            Error::unknown(format!(
-                "a CPU device has no counter at {id}; its blocks start at {FIRST_BLOCK:#x}, \
-                 and `clpmu list` shows them all"
-            ))
-        })
+    /// The same event, for one that cannot be counted without the kernel.
+    pub fn with_kernel(self, modes: Modes) -> Self {
+        Self { modes, encoding: Encoding { exclude_kernel: false, ..self.encoding }, ..self }
     }
 
-    /// Whether it needs one of the processor's few counter registers.
+    /// The same event, added up over the kinds of core if it is one of theirs.
+    pub fn on_every_core(self) -> Self {
+        Self { every_core: self.is_generic_or_raw(), ..self }
+    }
+
+    /// Whether it needs one of a PMU's few counter registers.
     pub fn needs_register(&self) -> bool {
-        self.encoding.kind != abi::PERF_TYPE_SOFTWARE
+        !matches!(self.encoding.kind, abi::PERF_TYPE_SOFTWARE | abi::PERF_TYPE_TRACEPOINT)
+    }
+
+    /// Whether its type is one of those that the kernel hands to a core's PMU.
+    pub fn is_generic_or_raw(&self) -> bool {
+        matches!(self.encoding.kind, abi::PERF_TYPE_HARDWARE | abi::PERF_TYPE_HW_CACHE | abi::PERF_TYPE_RAW)
     }
 
     /// Its public description, when counted over `scope`.
     pub fn into_counter(self, scope: Scope) -> Counter {
         Counter {
-            id: Some(self.id()),
+            id: self.id(),
             name: self.name,
-            unit: self.unit.to_owned(),
+            unit: self.unit,
             description: self.description,
             scope,
             rollup: Rollup::Sum,
         }
     }
 
-    fn id(&self) -> CounterId {
-        CounterId { block: FIRST_BLOCK + u64::from(self.encoding.kind), event: self.encoding.config[0] }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn names_and_numbers_lead_to_each_other() {
-        for event in generic::all() {
-            assert_eq!(Event::parse(&event.name.to_uppercase()).unwrap().encoding, event.encoding);
-            assert_eq!(Event::with_id(event.id()).unwrap().name, event.name);
-        }
-    }
-
-    #[test]
-    fn numbers_are_the_kernels_own() {
-        let id = |name| Event::parse(name).unwrap().id();
-        assert_eq!(id("cycles"), CounterId { block: 0x1000, event: 0 });
-        assert_eq!(id("faults"), CounterId { block: 0x1001, event: 2 });
-        assert_eq!(id("LLC-store-misses"), CounterId { block: 0x1003, event: 0x10102 });
+    /// Its block and event, if those alone lead to it.
+    pub fn id(&self) -> Option<CounterId> {
+        let block = FIRST_BLOCK + u64::from(self.encoding.kind);
+        self.numbered.then_some(CounterId { block, event: self.encoding.config[0] })
     }
 }

@@ -1,8 +1,7 @@
 //! perf's generic hardware, software and cache events.
 
-use super::event::Event;
+use super::event::{Event, Modes};
 use crate::names;
-use crate::sys::perf::Encoding;
 use perf_event_open_sys::bindings as abi;
 
 /// Each row is `config`, then the name and its aliases, then the description.
@@ -64,20 +63,24 @@ pub fn find(name: &str) -> Option<Event> {
         .or_else(|| cache_events().find(|event| names::same(&event.name, name)))
 }
 
+/// The generic event with this type and `config`.
+pub fn with_config(kind: u32, config: u64) -> Option<Event> {
+    all().find(|event| event.encoding.kind == kind && event.encoding.config[0] == config)
+}
+
 fn named() -> impl Iterator<Item = (u32, &'static Row)> {
     let hardware = HARDWARE.iter().map(|row| (abi::PERF_TYPE_HARDWARE, row));
     hardware.chain(SOFTWARE.iter().map(|row| (abi::PERF_TYPE_SOFTWARE, row)))
 }
 
 fn from_row(kind: u32, &(config, aliases, description): &Row) -> Event {
-    let mut event = user_space_event(aliases[0].to_owned(), description.to_owned(), kind, config);
+    let event = Event::new(aliases[0].to_owned(), description.to_owned(), kind, [config, 0, 0]);
     match aliases[0] {
-        "cpu-clock" | "task-clock" => event.unit = "ns",
+        "cpu-clock" | "task-clock" => Event { unit: "ns".to_owned(), modes: Modes::Clock, ..event },
         // These happen only inside the kernel: without it they would open and read 0.
-        "context-switches" | "cpu-migrations" | "cgroup-switches" => event.encoding.exclude_kernel = false,
-        _ => {}
+        "context-switches" | "cpu-migrations" | "cgroup-switches" => event.with_kernel(Modes::KernelOnly),
+        _ => event.on_every_core(),
     }
-    event
 }
 
 fn cache_events() -> impl Iterator<Item = Event> {
@@ -88,14 +91,8 @@ fn cache_events() -> impl Iterator<Item = Event> {
             let misses = (format!("{prefix}-{one}-misses"), format!("Misses in the {meaning} by {many}"));
             [accesses, misses].into_iter().enumerate().map(move |(result, (name, description))| {
                 let config = (cache | operation << 8 | result << 16) as u64;
-                user_space_event(name, description, abi::PERF_TYPE_HW_CACHE, config)
+                Event::new(name, description, abi::PERF_TYPE_HW_CACHE, [config, 0, 0]).on_every_core()
             })
         })
     })
-}
-
-/// Leaving out the kernel needs no privilege, so a name means the same for every user.
-fn user_space_event(name: String, description: String, kind: u32, config: u64) -> Event {
-    let encoding = Encoding { kind, config: [config, 0, 0], exclude_user: false, exclude_kernel: true };
-    Event { name, unit: "count", description, encoding }
 }

@@ -1,14 +1,27 @@
 //! CPU counters, from Linux's perf_event.
 
+mod cores;
 mod coverage;
 mod event;
+#[cfg(test)]
+mod fixtures;
 mod generic;
+mod layout;
+mod lookup;
+mod modifiers;
+mod pmu;
 mod refusal;
+mod sampler;
 mod set;
+mod sysfs;
 mod tally;
+mod tracepoint;
+mod vendor;
 mod window;
 
 pub use coverage::{Coverage, WorkerPool};
+pub use sampler::{Member, Sampler};
+pub use tally::Count;
 
 use super::{Backend, Collector};
 use crate::counter::{Counter, CounterId};
@@ -37,19 +50,19 @@ impl Perf {
 
 impl Backend for Perf {
     fn catalog(&self) -> Result<Vec<Counter>> {
-        Ok(generic::all().map(|event| self.describe(event)).collect())
+        Ok(lookup::all()?.into_iter().map(|event| self.describe(event)).collect())
     }
 
     fn find(&self, name: &str) -> Result<Counter> {
-        Event::parse(name).map(|event| self.describe(event))
+        lookup::by_name(name).map(|event| self.describe(event))
     }
 
     fn find_id(&self, id: CounterId) -> Result<Counter> {
-        Event::with_id(id).map(|event| self.describe(event))
+        lookup::by_id(id).map(|event| self.describe(event))
     }
 
     fn block_name(&self, block: u64) -> String {
-        event::block_name(block)
+        lookup::block_name(block)
     }
 
     fn coverage(&self) -> Option<&Coverage> {
@@ -57,7 +70,7 @@ impl Backend for Perf {
     }
 
     fn probe(&self, counter: &Counter) -> Result<()> {
-        set::probe(&Event::parse(&counter.name)?)
+        set::probe(&lookup::by_name(&counter.name)?, &self.coverage)
     }
 
     fn default_names(&self) -> Vec<String> {
@@ -76,7 +89,7 @@ impl Backend for Perf {
 
     fn open(&self, counters: &[Counter]) -> Result<Arc<dyn Collector>> {
         let events =
-            counters.iter().map(|counter| Event::parse(&counter.name)).collect::<Result<Vec<_>>>()?;
+            counters.iter().map(|counter| lookup::by_name(&counter.name)).collect::<Result<Vec<_>>>()?;
         let set = EventSet::open(&events, &self.coverage)?;
         Ok(Arc::new(PerfCollector::new(set, Arc::clone(&self.activity))))
     }

@@ -1,28 +1,34 @@
 //! Why the kernel refused an event, and what to do about it.
 
 use super::event::Event;
+use super::pmu::Pmus;
 use crate::error::Error;
 use crate::sys::process;
 use std::io;
-use std::path::Path;
 
 /// The facts that tell one cause from another when the kernel gives the same code for both.
 struct Machine {
     paranoid: Option<i32>,
     filtered: bool,
     has_pmu: bool,
+    hybrid: bool,
+    /// Whether the event's PMU belongs to a socket, not to a core.
+    shared_pmu: bool,
     descriptor_limit: u64,
 }
 
 impl Machine {
-    fn observe() -> Self {
+    fn observe(event: &Event) -> Self {
         let read = |path| std::fs::read_to_string(path).unwrap_or_default();
-        let is_core_pmu = |pmu: &Path| pmu.ends_with("cpu") || pmu.join("cpus").exists();
+        let pmus = Pmus::of_machine().ok();
         Self {
             paranoid: read("/proc/sys/kernel/perf_event_paranoid").trim().parse().ok(),
             filtered: read("/proc/thread-self/status").lines().any(|line| line == "Seccomp:\t2"),
-            has_pmu: std::fs::read_dir("/sys/bus/event_source/devices")
-                .is_ok_and(|pmus| pmus.flatten().any(|pmu| is_core_pmu(&pmu.path()))),
+            has_pmu: pmus.is_some_and(|pmus| pmus.cores().next().is_some()),
+            hybrid: pmus.is_some_and(Pmus::is_hybrid),
+            shared_pmu: pmus
+                .and_then(|pmus| pmus.of_kind(event.encoding.kind))
+                .is_some_and(|pmu| pmu.is_shared),
             descriptor_limit: process::descriptor_limit(),
         }
     }
@@ -30,18 +36,46 @@ impl Machine {
 
 /// Explains `error`, which came from opening `event`.
 pub fn explain(event: &Event, error: &io::Error) -> Error {
-    explain_on(&Machine::observe(), event, error)
+    explain_on(&Machine::observe(event), event, error)
+}
+
+/// The refusal of a kernel that counts a thread, but does not know `inherit_thread`.
+pub fn cannot_follow_threads() -> Error {
+    Error::unavailable(
+        "this kernel cannot follow new threads without also counting child processes; \
+         use Linux 5.13 or later, or name the threads to count",
+    )
+}
+
+/// Explains `error`, which came from reading /proc or /sys.
+pub fn unreadable(what: &str, error: &io::Error) -> Error {
+    match error.raw_os_error() {
+        Some(libc::EMFILE | libc::ENFILE) => {
+            Error::unavailable(out_of_descriptors(process::descriptor_limit()))
+        }
+        Some(_) => Error::unavailable(format!("cannot read {what}: {error}; mount /proc and /sys")),
+        None => Error::unavailable(error.to_string()),
+    }
+}
+
+fn out_of_descriptors(limit: u64) -> String {
+    format!(
+        "out of descriptors (the limit is {limit}, and each counter takes one for each thread); \
+         raise it with `ulimit -n`, or ask for fewer counters"
+    )
 }
 
 fn explain_on(machine: &Machine, event: &Event, error: &io::Error) -> Error {
     let needed = if event.encoding.exclude_kernel { 2 } else { 1 };
     let too_paranoid = machine.paranoid.filter(|&level| level > needed);
     Error::unavailable(match (error.raw_os_error().unwrap_or(0), too_paranoid) {
-        (libc::EMFILE | libc::ENFILE, _) => format!(
-            "out of descriptors (the limit is {}, and each counter takes one for each thread); \
-             raise it with `ulimit -n`, or ask for fewer counters",
-            machine.descriptor_limit
-        ),
+        (libc::EMFILE | libc::ENFILE, _) => out_of_descriptors(machine.descriptor_limit),
+        // No privilege would help, so this comes before the refusals that ask for one.
+        _ if machine.shared_pmu => {
+            "this event belongs to a whole socket, and cannot be counted for a thread; \
+             use `perf stat -a` for it"
+                .to_owned()
+        }
         // The kernel's own check gives EACCES; filters usually give EPERM or ENOSYS.
         (libc::EPERM | libc::ENOSYS, _) | (libc::EACCES, None) if machine.filtered => {
             "a seccomp filter blocks perf_event_open, as containers do by default; \
@@ -59,9 +93,16 @@ fn explain_on(machine: &Machine, event: &Event, error: &io::Error) -> Error {
         (libc::ENOSYS, _) => {
             "this kernel has no perf_event; use one built with CONFIG_PERF_EVENTS".to_owned()
         }
-        (libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP, _) if event.needs_register() && !machine.has_pmu => {
+        (libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP, _)
+            if event.is_generic_or_raw() && !machine.has_pmu =>
+        {
             "this machine has no hardware PMU, as is usual in virtual machines; \
              turn on the hypervisor's virtual PMU, or use software counters such as task-clock"
+                .to_owned()
+        }
+        (libc::ENOENT | libc::EOPNOTSUPP | libc::EINVAL, _) if machine.hybrid && event.every_core => {
+            "not every kind of core here can count this event, and a sum would be partial; \
+             name one kind's own event, as `clpmu list /` shows them"
                 .to_owned()
         }
         (libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP | libc::EINVAL, _) => {
@@ -75,14 +116,21 @@ fn explain_on(machine: &Machine, event: &Event, error: &io::Error) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use super::super::lookup::by_name;
     use super::*;
 
     #[test]
     fn each_cause_is_told_apart() {
         let message = |name, code, paranoid, filtered, has_pmu| {
-            let machine = Machine { paranoid: Some(paranoid), filtered, has_pmu, descriptor_limit: 64 };
-            explain_on(&machine, &Event::parse(name).unwrap(), &io::Error::from_raw_os_error(code))
-                .to_string()
+            let machine = Machine {
+                paranoid: Some(paranoid),
+                filtered,
+                has_pmu,
+                hybrid: false,
+                shared_pmu: false,
+                descriptor_limit: 64,
+            };
+            explain_on(&machine, &by_name(name).unwrap(), &io::Error::from_raw_os_error(code)).to_string()
         };
         assert!(message("cycles", libc::ENOENT, 2, false, false).contains("no hardware PMU"));
         assert!(message("cycles", libc::ENOENT, 2, false, true).contains("cannot count this event"));
@@ -90,5 +138,22 @@ mod tests {
         assert!(message("cs", libc::EACCES, 2, false, true).contains("perf_event_paranoid=1"));
         assert!(message("faults", libc::EPERM, 3, true, true).contains("seccomp"));
         assert!(message("faults", libc::EMFILE, 2, false, true).contains("the limit is 64"));
+    }
+
+    #[test]
+    fn the_kind_of_pmu_changes_the_advice() {
+        let message = |code, hybrid, shared_pmu| {
+            let machine = Machine {
+                paranoid: Some(3),
+                filtered: false,
+                has_pmu: true,
+                hybrid,
+                shared_pmu,
+                descriptor_limit: 64,
+            };
+            explain_on(&machine, &by_name("r1").unwrap(), &io::Error::from_raw_os_error(code)).to_string()
+        };
+        assert!(message(libc::ENOENT, true, false).contains("not every kind of core"));
+        assert!(message(libc::EACCES, false, true).contains("whole socket"));
     }
 }

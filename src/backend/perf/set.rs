@@ -1,90 +1,83 @@
 //! Events that are open on every covered thread. They run until dropped; a window is a difference.
 
+use super::cores::{self, Home};
 use super::coverage::Coverage;
 use super::event::Event;
+use super::layout::{Layout, PlannedGroup};
 use super::refusal;
-use super::tally::Tally;
+use super::tally::Count;
 use crate::counter::Reading;
 use crate::error::{Error, Result};
-use crate::sys::perf::{GROUP_HEADER_WORDS, Group};
-use crate::sys::process::Origin;
+use crate::sys::perf::{Encoding, Group};
 use crate::sys::threads::{self, ThreadId};
 use std::io;
 
-/// Where one event's numbers lie among a thread's words.
-struct Place {
-    header: usize,
-    value: usize,
-}
-
 /// One open copy of some events for each covered thread.
 pub struct EventSet {
-    origin: Origin,
     threads: Vec<ThreadId>,
     /// Whether the threads are a pool that must stay alive for the counts to mean anything.
     pooled: bool,
     /// Each thread's groups in turn.
     groups: Vec<Group>,
-    words_per_thread: usize,
-    places: Vec<Place>,
-    needs_registers: bool,
+    layout: Layout,
+    event_count: usize,
 }
 
-/// Opens and reads `event` on the calling thread.
-pub fn probe(event: &Event) -> Result<()> {
-    trial(&[event]).map(drop).map_err(|error| refusal::explain(event, &error))
+/// Opens and reads `event` on the calling thread, in the way that `coverage` needs.
+pub fn probe(event: &Event, coverage: &Coverage) -> Result<()> {
+    let inherit = matches!(coverage, Coverage::Process);
+    for piece in cores::pieces(event)? {
+        trial(&[piece.encoding], inherit).map_err(|error| explain(event, piece.encoding, inherit, &error))?;
+    }
+    Ok(())
 }
 
 impl EventSet {
     /// Opens all of `events` on all of `coverage`, or nothing.
     pub fn open(events: &[Event], coverage: &Coverage) -> Result<Self> {
-        let plan = plan_groups(events);
+        let layout = Layout::plan(&events.iter().map(cores::pieces).collect::<Result<Vec<_>>>()?, fit);
         let (threads, groups) =
-            if events.is_empty() { Default::default() } else { cover(events, &plan, coverage)? };
-
-        let mut places: Vec<(usize, Place)> = Vec::new();
-        let mut header = 0;
-        for members in &plan {
-            let values = header + GROUP_HEADER_WORDS..;
-            places.extend(members.iter().zip(values).map(|(&event, value)| (event, Place { header, value })));
-            header += GROUP_HEADER_WORDS + members.len();
-        }
-        places.sort_by_key(|&(event, _)| event);
-        Ok(Self {
-            origin: Origin::here(),
-            threads,
-            pooled: matches!(coverage, Coverage::Workers(_)),
-            groups,
-            words_per_thread: header,
-            places: places.into_iter().map(|(_, place)| place).collect(),
-            needs_registers: events.iter().any(Event::needs_register),
-        })
+            if events.is_empty() { Default::default() } else { cover(events, &layout, coverage)? };
+        let pooled = matches!(coverage, Coverage::Workers(_));
+        Ok(Self { threads, pooled, groups, layout, event_count: events.len() })
     }
 
     /// Whether it occupies counter registers.
     pub fn needs_registers(&self) -> bool {
-        self.needs_registers
+        self.layout.groups.iter().any(|group| group.home != Home::Software)
+    }
+
+    /// Whether a snapshot is a single group read, with the events in their order.
+    pub fn is_one_group(&self) -> bool {
+        self.groups.len() == 1
     }
 
     /// Room for one [`Self::read`]. It is written here, so that filling it causes no page fault.
     pub fn snapshot(&self) -> Box<[u64]> {
-        vec![u64::MAX; self.threads.len() * self.words_per_thread].into()
+        vec![u64::MAX; self.threads.len() * self.layout.words_per_thread].into()
     }
 
     /// Reads every group.
-    pub fn read(&self, mut snapshot: &mut [u64]) -> Result<()> {
-        if !self.origin.is_here() {
-            return Err(Error::lost("these counters were opened before a fork; open new ones in the child"));
+    #[inline(always)]
+    pub fn read(&self, snapshot: &mut [u64]) -> Result<()> {
+        match &self.groups[..] {
+            [group] => group.read(snapshot).map_err(unread),
+            _ => self.read_each(snapshot),
         }
+    }
+
+    /// Reads a set that is one group, if that needs no system call.
+    #[inline(always)]
+    pub fn read_registers(&self, snapshot: &mut [u64]) -> bool {
+        matches!(&self.groups[..], [group] if group.read_registers(snapshot))
+    }
+
+    #[inline(never)]
+    fn read_each(&self, mut snapshot: &mut [u64]) -> Result<()> {
         for group in &self.groups {
             let words;
             (words, snapshot) = snapshot.split_at_mut(group.words());
-            group.read(words).map_err(|error| match error.raw_os_error() {
-                Some(libc::EBADF) => {
-                    Error::lost("the program closed the counters' descriptors; they are reopened")
-                }
-                _ => Error::lost(format!("the counters could not be read: {error}")),
-            })?;
+            group.read(words).map_err(unread)?;
         }
         Ok(())
     }
@@ -97,105 +90,112 @@ impl EventSet {
         Ok(())
     }
 
+    /// What `event` counted between two reads.
+    pub fn count(&self, event: usize, before: &[u64], after: &[u64]) -> Count {
+        self.layout.count(event, before, after)
+    }
+
     /// What each event counted between two reads.
     pub fn readings(&self, before: &[u64], after: &[u64]) -> impl Iterator<Item = Reading> {
-        self.places.iter().map(move |place| {
-            let mut tally = Tally::default();
-            for thread in 0..self.threads.len() {
-                // The kernel's counts are 64 bits wide, whatever the register's width.
-                let change = |word: usize| {
-                    let at = thread * self.words_per_thread + word;
-                    after[at].wrapping_sub(before[at])
-                };
-                tally.add(change(place.value), change(place.header + 1), change(place.header + 2));
-            }
-            tally.reading()
-        })
+        (0..self.event_count).map(move |event| self.count(event, before, after).reading())
     }
 }
 
-/// Splits `events` into groups that the kernel can run.
-///
-/// Software events get their own group, so that they stay exact while the others are multiplexed.
-fn plan_groups(events: &[Event]) -> Vec<Vec<usize>> {
-    let (hardware, software): (Vec<usize>, Vec<usize>) =
-        (0..events.len()).partition(|&index| events[index].needs_register());
-    let mut groups: Vec<Vec<usize>> = Vec::new();
-    for event in hardware {
-        // A group can be accepted and never run, when the NMI watchdog holds one of its registers.
-        let fits = |members: &[usize]| {
-            let together: Vec<&Event> = members.iter().chain([&event]).map(|&index| &events[index]).collect();
-            trial(&together).is_ok_and(|ran| ran)
-        };
-        match groups.last_mut() {
-            Some(members) if fits(members) => members.push(event),
-            _ => groups.push(vec![event]),
+#[cold]
+fn unread(error: io::Error) -> Error {
+    match error.raw_os_error() {
+        Some(libc::ESTALE) => {
+            Error::lost("these counters were opened before a fork; open new ones in the child")
         }
+        Some(libc::EBADF) => {
+            Error::lost("the program closed the counters' descriptors; they must be reopened")
+        }
+        _ => Error::lost(format!("the counters could not be read: {error}")),
     }
-    groups.extend((!software.is_empty()).then_some(software));
-    groups
 }
 
-/// Runs `events` as one group on the calling thread, and tells whether they got their registers.
-fn trial(events: &[&Event]) -> io::Result<bool> {
-    let mut group = Group::new(threads::current(), false);
-    events.iter().try_for_each(|event| group.add(&event.encoding))?;
+/// A group can be accepted and never run, when the NMI watchdog holds one of its registers.
+fn fit(home: Home, encodings: &[Encoding]) -> bool {
+    let is_on_another_kind_of_core =
+        || matches!(home, Home::SomeCores(_)) && trial(&encodings[..1], false).is_ok_and(|ran| !ran);
+    trial(encodings, false).is_ok_and(|ran| ran || is_on_another_kind_of_core())
+}
+
+/// Runs `encodings` as one group on the calling thread, and tells whether they got their registers.
+fn trial(encodings: &[Encoding], inherit: bool) -> io::Result<bool> {
+    let mut group = Group::new(threads::current(), inherit);
+    encodings.iter().try_for_each(|encoding| group.add(encoding))?;
     group.enable()?;
     let mut words = vec![0; group.words()];
     group.read(&mut words)?;
     Ok(words[2] > 0)
 }
 
+/// A kernel that does not know `inherit_thread` calls every event invalid, so it is tried without.
+fn explain(event: &Event, encoding: Encoding, inherit: bool, error: &io::Error) -> Error {
+    if !inherit || error.raw_os_error() != Some(libc::EINVAL) {
+        return refusal::explain(event, error);
+    }
+    match trial(&[encoding], false) {
+        Err(error) => refusal::explain(event, &error),
+        Ok(_) if trial(&[encoding], true).is_err() => refusal::cannot_follow_threads(),
+        Ok(_) => too_quick(),
+    }
+}
+
+fn too_quick() -> Error {
+    Error::unavailable("threads were started too quickly to cover them all; try again")
+}
+
 /// Opens the planned groups on each covered thread.
-fn cover(events: &[Event], plan: &[Vec<usize>], coverage: &Coverage) -> Result<(Vec<ThreadId>, Vec<Group>)> {
+fn cover(events: &[Event], layout: &Layout, coverage: &Coverage) -> Result<(Vec<ThreadId>, Vec<Group>)> {
     const ATTEMPTS: usize = 200;
     let inherit = matches!(coverage, Coverage::Process);
-    let list = || coverage.threads().map_err(|error| refusal::explain(&events[0], &error));
-    let mut failure = Error::unavailable("threads were started too quickly to cover them all; try again");
-    for _ in 0..ATTEMPTS {
+    let list = || coverage.threads().map_err(|error| refusal::unreadable("the list of threads", &error));
+    'attempt: for _ in 0..ATTEMPTS {
         let listed = list()?;
         let (mut covered, mut groups) = (Vec::new(), Vec::new());
-        let opened = listed.iter().try_for_each(|&thread| {
-            match open_thread(events, plan, thread, inherit) {
+        for &thread in &listed {
+            let opened = layout.groups.iter().map(|planned| open_group(planned, thread, inherit));
+            match opened.collect::<Result<Vec<_>, _>>() {
                 Ok(opened) => {
                     covered.push(thread);
                     groups.extend(opened);
                 }
-                Err((_, error)) if error.raw_os_error() == Some(libc::ESRCH) => {}
-                Err(refused) => return Err(refused),
-            }
-            Ok(())
-        });
-        match opened {
-            // A thread that started meanwhile may or may not have inherited; only starting over is sure.
-            Ok(()) if inherit && list()?.iter().any(|thread| listed.binary_search(thread).is_err()) => {}
-            Ok(()) => return Ok((covered, groups)),
-            Err((event, error)) => {
-                drop(groups);
-                failure = refusal::explain(event, &error).about(&event.name);
-                // A member is refused like this when a new thread has inherited half of its group.
-                if !(inherit && error.raw_os_error() == Some(libc::EINVAL)) {
-                    break;
+                Err((.., error)) if error.raw_os_error() == Some(libc::ESRCH) => {}
+                Err((event, encoding, error)) => {
+                    drop(groups);
+                    // A member is refused as invalid when a new thread has inherited half of its group.
+                    match explain(&events[event], encoding, inherit, &error) {
+                        failure if failure == too_quick() => continue 'attempt,
+                        failure => return Err(failure.about(&events[event].name)),
+                    }
                 }
             }
         }
+        if covered.is_empty() {
+            return Err(Error::unavailable("the threads to count have ended; name threads that are alive"));
+        }
+        // A thread that started meanwhile may or may not have inherited; only starting over is sure.
+        if !inherit || list()?.iter().all(|thread| listed.binary_search(thread).is_ok()) {
+            return Ok((covered, groups));
+        }
     }
-    Err(failure)
+    Err(too_quick())
 }
 
-fn open_thread<'a>(
-    events: &'a [Event],
-    plan: &[Vec<usize>],
+/// A failure comes with the event and the encoding that were refused.
+fn open_group(
+    planned: &PlannedGroup,
     thread: ThreadId,
     inherit: bool,
-) -> Result<Vec<Group>, (&'a Event, io::Error)> {
-    let open_group = |members: &Vec<usize>| {
-        let mut group = Group::new(thread, inherit);
-        for event in members.iter().map(|&index| &events[index]) {
-            group.add(&event.encoding).map_err(|error| (event, error))?;
-        }
-        group.enable().map_err(|error| (&events[members[0]], error))?;
-        Ok(group)
-    };
-    plan.iter().map(open_group).collect()
+) -> Result<Group, (usize, Encoding, io::Error)> {
+    let is_own = planned.home == Home::Core && !inherit && thread == threads::current();
+    let mut group = if is_own { Group::with_user_reads() } else { Group::new(thread, inherit) };
+    let blame = |member: usize, error| (planned.events[member], planned.encodings[member], error);
+    for (member, encoding) in planned.encodings.iter().enumerate() {
+        group.add(encoding).map_err(|error| blame(member, error))?;
+    }
+    group.enable().map_err(|error| blame(0, error))?;
+    Ok(group)
 }

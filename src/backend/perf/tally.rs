@@ -3,6 +3,32 @@
 use crate::counter::{Reading, Value};
 use crate::error::Error;
 
+/// What one event counted in a window. Unlike a [`Reading`], it needs no allocation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Count {
+    /// It had a register all the time.
+    Exact(u64),
+    /// An estimate, and the part of the time that it is made from.
+    Scaled(u64, f32),
+    /// It never had a register.
+    NeverRan,
+}
+
+impl Count {
+    /// Why [`Self::NeverRan`] has no value.
+    pub const NEVER_RAN: &str =
+        "the event never had a counter register in this window; ask for fewer hardware counters";
+
+    /// The same as a reading.
+    pub fn reading(self) -> Reading {
+        match self {
+            Self::Exact(count) => Reading::exact(Value::Count(count)),
+            Self::Scaled(count, fraction) => Reading::scaled(Value::Count(count), fraction),
+            Self::NeverRan => Reading::lost(Error::lost(Self::NEVER_RAN)),
+        }
+    }
+}
+
 /// One event's sum over the threads seen so far.
 #[derive(Default)]
 pub struct Tally {
@@ -29,18 +55,16 @@ impl Tally {
     }
 
     /// The sum, and how much of it was really counted.
-    pub fn reading(&self) -> Reading {
-        let value = |count: u128| Value::Count(u64::try_from(count).unwrap_or(u64::MAX));
+    pub fn total(&self) -> Count {
+        let narrow = |count: u128| u64::try_from(count).unwrap_or(u64::MAX);
         if self.running_ns == self.enabled_ns {
-            return Reading::exact(value(self.count));
+            return Count::Exact(narrow(self.count));
         }
         if self.running_ns == 0 {
-            return Reading::lost(Error::lost(
-                "the event never had a counter register in this window; ask for fewer hardware counters",
-            ));
+            return Count::NeverRan;
         }
         let whole = self.count.saturating_mul(self.enabled_ns) / (self.enabled_ns - self.unseen_ns);
-        Reading::scaled(value(whole), (self.running_ns as f64 / self.enabled_ns as f64) as f32)
+        Count::Scaled(narrow(whole), (self.running_ns as f64 / self.enabled_ns as f64) as f32)
     }
 }
 
@@ -52,7 +76,7 @@ mod tests {
     fn tally(threads: &[(u64, u64, u64)]) -> Reading {
         let mut tally = Tally::default();
         threads.iter().for_each(|&(count, enabled, running)| tally.add(count, enabled, running));
-        tally.reading()
+        tally.total().reading()
     }
 
     #[test]

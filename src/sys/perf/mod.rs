@@ -1,8 +1,11 @@
 //! `perf_event_open` and its descriptors.
 
-use super::process;
+mod registers;
+
+use super::process::{self, Origin};
 use super::threads::ThreadId;
 use perf_event_open_sys::{bindings as abi, ioctls};
+use registers::Registers;
 use std::io;
 use std::os::fd::RawFd;
 
@@ -24,16 +27,32 @@ pub const GROUP_HEADER_WORDS: usize = 3;
 
 /// Events on one thread that the kernel schedules together and reads in one call.
 pub struct Group {
+    origin: Origin,
     thread: ThreadId,
     inherit: bool,
     /// The leader comes first.
     members: Vec<Descriptor>,
+    wants_registers: bool,
+    registers: Option<Box<Registers>>,
 }
 
 impl Group {
     /// An empty group. With `inherit` it also counts the threads that `thread` starts later.
     pub fn new(thread: ThreadId, inherit: bool) -> Self {
-        Self { thread, inherit, members: Vec::new() }
+        Self {
+            origin: Origin::here(),
+            thread,
+            inherit,
+            members: Vec::new(),
+            wants_registers: false,
+            registers: None,
+        }
+    }
+
+    /// An empty group of core events on the calling thread, which then reads them with no system call
+    /// where the kernel lets it. Only for machines with one kind of core: on another kind the read traps.
+    pub fn with_user_reads() -> Self {
+        Self { wants_registers: true, ..Self::new(super::threads::current(), false) }
     }
 
     /// Adds an event. All must be added before [`Self::enable`]: a member that joins a running group
@@ -45,6 +64,9 @@ impl Group {
                 | abi::PERF_FORMAT_TOTAL_TIME_ENABLED
                 | abi::PERF_FORMAT_TOTAL_TIME_RUNNING,
         );
+        if self.wants_registers {
+            registers::request(&mut attr);
+        }
         attr.set_disabled(self.members.is_empty().into());
         attr.set_inherit(self.inherit.into());
         attr.set_inherit_thread(self.inherit.into());
@@ -54,43 +76,98 @@ impl Group {
     }
 
     /// Starts counting.
-    pub fn enable(&self) -> io::Result<()> {
+    pub fn enable(&mut self) -> io::Result<()> {
+        if self.wants_registers {
+            self.registers = Registers::map(self.members.iter().map(|member| member.fd));
+        }
         // SAFETY: the descriptor is an open perf event, and this request takes no pointer.
         check(unsafe { ioctls::ENABLE(self.leader()?.fd, 0) }).map(drop)
     }
 
     /// How many words [`Self::read`] fills.
+    #[inline]
     pub fn words(&self) -> usize {
         GROUP_HEADER_WORDS + self.members.len()
     }
 
-    /// Fills `words` with the header and then one value for each member.
+    /// Fills `words` with the header and then one value for each member. The first word may be left as it is.
+    ///
+    /// In a fork child, where the descriptors still count the parent, it fails with `ESTALE`.
+    /// It is inlined because each return that follows a system call is mispredicted.
+    #[inline(always)]
     pub fn read(&self, words: &mut [u64]) -> io::Result<()> {
-        // ECHILD: a thread is inheriting or dropping the group at this moment.
+        if !self.origin.is_here() {
+            return Err(io::Error::from_raw_os_error(libc::ESTALE));
+        }
+        if self.read_registers(words) {
+            return Ok(());
+        }
+        let filled = read_words(self.leader()?.fd, words);
+        if self.is_whole(filled, words) { Ok(()) } else { self.read_again(filled, words) }
+    }
+
+    /// As [`Self::read`] if that needs no system call. Otherwise it gives false, and `words` are undefined.
+    #[inline(always)]
+    pub fn read_registers(&self, words: &mut [u64]) -> bool {
+        let Some(registers) = &self.registers else { return false };
+        // SAFETY: this is the process that made the group.
+        self.origin.is_here() && unsafe { registers.read(words) }
+    }
+
+    #[inline(always)]
+    fn is_whole(&self, filled: isize, words: &[u64]) -> bool {
+        filled == size_of_val(words) as isize && words.first() == Some(&(self.members.len() as u64))
+    }
+
+    #[cold]
+    fn read_again(&self, mut filled: isize, words: &mut [u64]) -> io::Result<()> {
         const ATTEMPTS: usize = 1000;
-        let fd = self.leader()?.fd;
-        let wanted = size_of_val(words);
-        let mut attempts = 0;
-        loop {
-            // SAFETY: the buffer is writable for `wanted` bytes.
-            let filled = unsafe { libc::read(fd, words.as_mut_ptr().cast(), wanted) };
-            if filled == wanted as isize && words[0] == self.members.len() as u64 {
-                return Ok(());
-            }
-            if filled >= 0 {
-                return Err(io::ErrorKind::UnexpectedEof.into());
-            }
-            let error = io::Error::last_os_error();
-            attempts += 1;
-            if attempts == ATTEMPTS || !matches!(error.raw_os_error(), Some(libc::ECHILD | libc::EINTR)) {
-                return Err(error);
+        for _ in 0..ATTEMPTS {
+            // ECHILD: a thread is inheriting or dropping the group at this moment.
+            if !matches!(-filled as i32, libc::ECHILD | libc::EINTR) {
+                break;
             }
             std::thread::yield_now();
+            filled = read_words(self.leader()?.fd, words);
+        }
+        match filled {
+            _ if self.is_whole(filled, words) => Ok(()),
+            0.. => Err(io::ErrorKind::UnexpectedEof.into()),
+            _ => Err(io::Error::from_raw_os_error(-filled as i32)),
         }
     }
 
+    #[inline(always)]
     fn leader(&self) -> io::Result<&Descriptor> {
-        self.members.first().ok_or(io::ErrorKind::InvalidInput.into())
+        self.members.first().ok_or_else(|| io::ErrorKind::InvalidInput.into())
+    }
+}
+
+/// `read(2)`, giving the bytes or the negated error. Unlike libc's, it is no cancellation point.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn read_words(fd: RawFd, words: &mut [u64]) -> isize {
+    let filled;
+    // SAFETY: the buffer is writable for the length given, and the kernel changes only these registers.
+    unsafe {
+        std::arch::asm!(
+            "syscall",
+            inlateout("rax") libc::SYS_read as isize => filled,
+            in("rdi") fd as isize, in("rsi") words.as_mut_ptr(), in("rdx") size_of_val(words),
+            lateout("rcx") _, lateout("r11") _,
+            options(nostack),
+        );
+    }
+    filled
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+fn read_words(fd: RawFd, words: &mut [u64]) -> isize {
+    // SAFETY: the buffer is writable for the length given.
+    match unsafe { libc::syscall(libc::SYS_read, fd, words.as_mut_ptr(), size_of_val(words)) } {
+        -1 => -(io::Error::last_os_error().raw_os_error().unwrap_or(libc::EIO) as isize),
+        filled => filled as isize,
     }
 }
 

@@ -1,0 +1,180 @@
+//! How a set's events are split into groups, and where their numbers lie in a snapshot.
+
+use super::cores::{Home, Piece};
+use super::tally::{Count, Tally};
+use crate::sys::perf::{Encoding, GROUP_HEADER_WORDS};
+
+/// Pieces that the kernel runs together.
+pub struct PlannedGroup {
+    pub home: Home,
+    pub encodings: Vec<Encoding>,
+    /// For each, the event that it was first wanted for.
+    pub events: Vec<usize>,
+}
+
+/// Where one piece's numbers lie among a thread's words.
+#[derive(Clone, Copy)]
+struct Place {
+    header: usize,
+    value: usize,
+    is_witness: bool,
+}
+
+/// The groups that each thread gets. A snapshot holds each thread's group reads in turn.
+pub struct Layout {
+    pub groups: Vec<PlannedGroup>,
+    pub words_per_thread: usize,
+    /// For each event, its pieces.
+    places: Vec<Vec<Place>>,
+}
+
+impl Layout {
+    /// Fills each group for as long as its pieces `fit` on their PMU together.
+    ///
+    /// Software events get their own group, so that they stay exact while the others are multiplexed.
+    pub fn plan(events: &[Vec<Piece>], fit: impl Fn(Home, &[Encoding]) -> bool) -> Self {
+        let mut groups: Vec<PlannedGroup> = Vec::new();
+        let mut seated: Vec<(usize, Piece, (usize, usize))> = Vec::new();
+        for (event, pieces) in events.iter().enumerate() {
+            for &piece in pieces {
+                let shared = seated.iter().find(|(_, other, _)| piece.is_witness && *other == piece);
+                let seat = shared.map_or_else(|| seat(&mut groups, event, piece, &fit), |&(.., seat)| seat);
+                seated.push((event, piece, seat));
+            }
+        }
+        let words = |groups: &[PlannedGroup]| {
+            groups.iter().map(|group| GROUP_HEADER_WORDS + group.events.len()).sum()
+        };
+        let mut places = vec![Vec::new(); events.len()];
+        for (event, Piece { is_witness, .. }, (group, member)) in seated {
+            let header = words(&groups[..group]);
+            places[event].push(Place { header, value: header + GROUP_HEADER_WORDS + member, is_witness });
+        }
+        Self { words_per_thread: words(&groups), groups, places }
+    }
+
+    /// What `event` counted between two snapshots.
+    pub fn count(&self, event: usize, before: &[u64], after: &[u64]) -> Count {
+        let mut tally = Tally::default();
+        for (before, after) in before.chunks(self.words_per_thread).zip(after.chunks(self.words_per_thread)) {
+            let (count, enabled_ns, running_ns) = match &self.places[event][..] {
+                [place] => place.change(before, after),
+                places => over_kinds_of_core(places, before, after),
+            };
+            tally.add(count, enabled_ns, running_ns);
+        }
+        tally.total()
+    }
+}
+
+/// Adds `piece` to the last group of its home, or to a new one. Gives the group and the place in it.
+fn seat(
+    groups: &mut Vec<PlannedGroup>,
+    event: usize,
+    Piece { encoding, home, .. }: Piece,
+    fit: impl Fn(Home, &[Encoding]) -> bool,
+) -> (usize, usize) {
+    let has_room = |&index: &usize| {
+        home == Home::Software || fit(home, &[&groups[index].encodings[..], &[encoding]].concat())
+    };
+    let index = groups.iter().rposition(|group| group.home == home).filter(has_room).unwrap_or(groups.len());
+    if index == groups.len() {
+        groups.push(PlannedGroup { home, encodings: Vec::new(), events: Vec::new() });
+    }
+    groups[index].encodings.push(encoding);
+    groups[index].events.push(event);
+    (index, groups[index].events.len() - 1)
+}
+
+impl Place {
+    /// The count, the time enabled and the time running.
+    fn change(self, before: &[u64], after: &[u64]) -> (u64, u64, u64) {
+        // The kernel's counts are 64 bits wide, whatever the register's width.
+        let change = |word: usize| after[word].wrapping_sub(before[word]);
+        let (enabled, running) = (change(self.header + 1), change(self.header + 2));
+        // Times from user space may be a little ahead of the kernel's. Their difference is exact.
+        let not_negative = |time: u64| (time as i64).max(0) as u64;
+        let waiting = not_negative(enabled.wrapping_sub(running));
+        (change(self.value), not_negative(running) + waiting, not_negative(running))
+    }
+}
+
+/// Each piece is enabled all the time but runs only on its own kind of core. So the event was
+/// multiplexed only if their running times together fall short.
+fn over_kinds_of_core(places: &[Place], before: &[u64], after: &[u64]) -> (u64, u64, u64) {
+    /// The pieces are read one after another, so their windows differ by about this much at most.
+    const SKEW_NS: u64 = 20_000;
+    let (mut count, mut enabled_ns, mut running_ns, mut elsewhere_ns) = (0u64, u64::MAX, 0, 0);
+    for place in places {
+        let (counted, enabled, running) = place.change(before, after);
+        enabled_ns = enabled_ns.min(enabled);
+        if place.is_witness {
+            elsewhere_ns += running;
+        } else {
+            count = count.saturating_add(counted);
+            running_ns += running;
+        }
+    }
+    let missing_ns = enabled_ns.saturating_sub(running_ns + elsewhere_ns);
+    let is_skew = missing_ns <= SKEW_NS.min(enabled_ns / 100);
+    (count, running_ns + if is_skew { 0 } else { missing_ns }, running_ns)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{cores, fixtures, generic, sysfs};
+    use super::*;
+
+    /// On the hybrid fixture, with two registers on each kind of core.
+    fn plan(names: &[&str]) -> Layout {
+        let (_folder, pmus) = fixtures::intel_hybrid();
+        let event = |name| generic::find(name).unwrap_or_else(|| sysfs::parse(name, &pmus).unwrap());
+        let pieces: Vec<_> =
+            names.iter().map(|name| cores::pieces_on(&event(name), &pmus).unwrap()).collect();
+        Layout::plan(&pieces, |_, encodings| encodings.len() <= 2)
+    }
+
+    /// One event over 10 ms. Each kind of core gives its running time in µs and its count.
+    fn count(name: &str, small: (u64, u64), large: (u64, u64)) -> Count {
+        let after = [small, large].map(|(running, count)| [1, 10_000_000, running * 1000, count]).concat();
+        plan(&[name]).count(0, &[0; 8], &after)
+    }
+
+    #[test]
+    fn a_group_stays_on_one_pmu_and_witnesses_are_shared() {
+        let layout = plan(&["cpu_core/event=1/", "faults", "cpu_core/event=2/", "cycles", "task-clock"]);
+        let groups: Vec<_> = layout.groups.iter().map(|group| (group.home, &group.events[..])).collect();
+        let (small, large) = (Home::SomeCores(10), Home::SomeCores(4));
+        assert_eq!(
+            groups,
+            [(small, &[0, 3][..]), (large, &[0, 2]), (Home::Software, &[1, 4]), (large, &[3])]
+        );
+    }
+
+    #[test]
+    fn time_on_the_other_kind_of_core_is_not_multiplexing() {
+        assert_eq!(count("cycles", (3000, 30), (7000, 700)), Count::Exact(730));
+        assert_eq!(count("cycles", (0, 0), (10_000, 700)), Count::Exact(700));
+        assert_eq!(count("cycles", (2998, 30), (7000, 700)), Count::Exact(730));
+    }
+
+    #[test]
+    fn multiplexing_is_still_seen() {
+        assert_eq!(count("cycles", (1000, 30), (4000, 700)), Count::Scaled(1460, 0.5));
+        assert_eq!(count("cycles", (0, 0), (0, 0)), Count::NeverRan);
+    }
+
+    #[test]
+    fn one_kinds_event_is_scaled_only_to_the_time_on_that_kind() {
+        assert_eq!(count("cpu_core/event=1/", (6000, 999), (4000, 70)), Count::Exact(70));
+        assert_eq!(count("cpu_core/event=1/", (10_000, 999), (0, 0)), Count::Exact(0));
+        assert_eq!(count("cpu_core/event=1/", (6000, 999), (2000, 70)), Count::Scaled(140, 0.5));
+        assert_eq!(count("cpu_core/event=1/", (6000, 999), (0, 0)), Count::NeverRan);
+    }
+
+    #[test]
+    fn a_count_may_wrap_and_a_clock_may_step_back() {
+        let layout = plan(&["faults"]);
+        assert_eq!(layout.count(0, &[1, 50, 50, u64::MAX - 1], &[1, 48, 48, 5]), Count::Exact(7));
+    }
+}
