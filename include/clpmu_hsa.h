@@ -7,4 +7,206 @@
 
 #include "clpmu.h"
 
+/**
+ * The most packets that one call gives.
+ */
+#define CLPMU_HSA_MOST_PACKETS 4
+
+/**
+ * Widens a trace's limits to what today's aqlprofile accepts.
+ */
+#define CLPMU_HSA_TRACE_WIDE_LIMITS 1
+
+/**
+ * A buffer for a thread trace, with its packets.
+ */
+typedef struct clpmu_hsa_trace clpmu_hsa_trace;
+
+/**
+ * One AQL packet, complete with its header and its signal.
+ */
+typedef struct clpmu_hsa_packet {
+    uint16_t header;
+    uint16_t body[27];
+    uint64_t completion_signal;
+} clpmu_hsa_packet;
+
+/**
+ * Packets to submit to one queue: all of them, in order and unchanged.
+ */
+typedef struct clpmu_hsa_packets {
+    size_t count;
+    struct clpmu_hsa_packet packets[CLPMU_HSA_MOST_PACKETS];
+} clpmu_hsa_packets;
+
+/**
+ * What to trace. Zero is the default of every field but `struct_size`.
+ *
+ * `HSA_THREAD_TRACE_SELECT_CU`, `_VMID`, `_MASK`, `_TOKEN_MASK1` and `_TOKEN_MASK2` replace the five
+ * fields of those names.
+ */
+typedef struct clpmu_hsa_trace_settings {
+    size_t struct_size;
+    /**
+     * The size of the whole buffer. Zero means 32 MiB.
+     */
+    uint64_t buffer_bytes;
+    /**
+     * The compute unit to trace in each shader engine, at most 15.
+     */
+    uint32_t cu;
+    /**
+     * 0 for this process, 1 for all, 2 for this process in detail.
+     */
+    uint32_t vmid;
+    /**
+     * Three of gfx9's registers. Set all or none.
+     */
+    uint32_t mask;
+    uint32_t token_mask1;
+    uint32_t token_mask2;
+    /**
+     * A bit for each shader engine to trace. Zero means all.
+     */
+    uint32_t engine_mask;
+    /**
+     * `CLPMU_HSA_TRACE_WIDE_LIMITS`, or 0.
+     */
+    uint32_t flags;
+    /**
+     * Must be 0.
+     */
+    uint32_t reserved;
+} clpmu_hsa_trace_settings;
+
+/**
+ * What one shader engine wrote. The library sets `struct_size`.
+ */
+typedef struct clpmu_hsa_trace_data {
+    size_t struct_size;
+    /**
+     * Raw hardware tokens.
+     */
+    const uint8_t *bytes;
+    size_t size;
+    uint32_t engine;
+    /**
+     * 1 if the engine filled its share of the buffer, so that later tokens are missing.
+     */
+    uint32_t truncated;
+} clpmu_hsa_trace_data;
+
+/**
+ * Gets one engine's data, which is valid during the call. Returning non-zero ends the walk. It must not
+ * call this library with the same trace.
+ */
+typedef int32_t (*clpmu_hsa_trace_callback)(const struct clpmu_hsa_trace_data *data, void *user_data);
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * Makes a device of a GPU. `agent` is the `handle` of its `hsa_agent_t`.
+ *
+ * From the first call that takes an agent, the library keeps one reference to the HSA runtime.
+ *
+ * # Safety
+ * `device` must be valid.
+ */
+clpmu_result clpmu_hsa_device_open(uint64_t agent, clpmu_device **device);
+
+/**
+ * Makes a queue on which `clpmu_group_begin` and `clpmu_group_end` submit their own packets.
+ *
+ * # Safety
+ * `hsa_queue` must be an `hsa_queue_t` of `agent` that outlives the handle, and `queue` must be valid. If
+ * it is of type `HSA_QUEUE_TYPE_SINGLE`, nobody else may write to it during those calls.
+ */
+clpmu_result clpmu_hsa_queue_open(uint64_t agent, void *hsa_queue, clpmu_queue **queue);
+
+/**
+ * Begins a window, and gives the packets that the host must submit before the work.
+ *
+ * `hsa_queue` only tells the host's queues apart, and is not read. A GPU counts one window at a time, so
+ * this fails while another is open, or has not finished on another queue.
+ *
+ * # Safety
+ * `before` must be valid.
+ */
+clpmu_result clpmu_hsa_group_begin(clpmu_group *group,
+                                   const void *hsa_queue,
+                                   struct clpmu_hsa_packets *before);
+
+/**
+ * Ends the window, and gives the packets that the host must submit after the work.
+ *
+ * The last one carries the library's signal, by which `clpmu_group_wait` learns of the result. A host
+ * that needs a signal of its own adds a barrier packet.
+ *
+ * # Safety
+ * `after` must be valid.
+ */
+clpmu_result clpmu_hsa_group_end(clpmu_group *group, const void *hsa_queue, struct clpmu_hsa_packets *after);
+
+/**
+ * Submits packets, for a host that has no code of its own for that.
+ *
+ * # Safety
+ * `hsa_queue` must be an `hsa_queue_t` of `agent`, and `packets` must be as this library gave them.
+ */
+clpmu_result clpmu_hsa_submit(uint64_t agent, void *hsa_queue, const struct clpmu_hsa_packets *packets);
+
+/**
+ * Makes a thread trace for a GPU. `settings` may be NULL, for the defaults.
+ *
+ * It fails on a value outside its limit, and on one that aqlprofile would drop.
+ *
+ * # Safety
+ * `settings` must be NULL or valid, with its `struct_size` set, and `trace` must be valid.
+ */
+clpmu_result clpmu_hsa_trace_create(uint64_t agent,
+                                    const struct clpmu_hsa_trace_settings *settings,
+                                    struct clpmu_hsa_trace **trace);
+
+/**
+ * Releases a trace. If its stop packet has not run, its buffer is never freed.
+ */
+clpmu_result clpmu_hsa_trace_release(struct clpmu_hsa_trace *trace);
+
+/**
+ * Gives the packets that start the trace. The host must keep one GPU's traces from running at once.
+ *
+ * # Safety
+ * `before` must be valid.
+ */
+clpmu_result clpmu_hsa_trace_begin(struct clpmu_hsa_trace *trace, struct clpmu_hsa_packets *before);
+
+/**
+ * Gives the packets that stop it.
+ *
+ * # Safety
+ * `after` must be valid.
+ */
+clpmu_result clpmu_hsa_trace_end(struct clpmu_hsa_trace *trace, struct clpmu_hsa_packets *after);
+
+/**
+ * Gives `CLPMU_OK` once the stop packet has run, or `CLPMU_NOT_READY` after `timeout_ns`.
+ */
+clpmu_result clpmu_hsa_trace_wait(const struct clpmu_hsa_trace *trace, uint64_t timeout_ns);
+
+/**
+ * Calls `callback` for each traced shader engine, or gives `CLPMU_NOT_READY`.
+ *
+ * # Safety
+ * `callback` must be callable with `user_data`.
+ */
+clpmu_result clpmu_hsa_trace_for_each_engine(const struct clpmu_hsa_trace *trace,
+                                             clpmu_hsa_trace_callback callback,
+                                             void *user_data);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
 #endif  /* CLPMU_HSA_H */

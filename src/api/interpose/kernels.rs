@@ -17,6 +17,11 @@ pub struct Build {
     serial: u64,
 }
 
+impl Build {
+    /// That of a kernel which arrives compiled.
+    pub const UNKNOWN: Self = Self { hash: 0, serial: 0 };
+}
+
 /// A launch's place among those of its kernel.
 pub struct Ticket {
     pub kernel: Arc<record::Kernel>,

@@ -2,13 +2,13 @@
 
 mod hook;
 
-mod kernels;
+pub mod kernels;
 
 mod queues;
 
 mod sink;
 
-mod session;
+pub mod session;
 
 mod launch;
 

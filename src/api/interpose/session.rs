@@ -7,14 +7,14 @@ use crate::api::guard;
 use crate::api::opencl::in_flight;
 use crate::error::Result;
 use crate::logging::tell_user;
-use crate::profiler::{self, Column, Selection};
+use crate::profiler::{self, Column, Profiler, Selection};
 use crate::record::{self, Heading};
 use crate::settings::Settings;
 use crate::sync::lock;
 use crate::sys::opencl::{Code, Device};
 use crate::sys::process::{self, Origin};
 use std::path::PathBuf;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// The folder in which the program started. It may have moved by its first launch.
 pub static START_FOLDER: OnceLock<PathBuf> = OnceLock::new();
@@ -24,7 +24,7 @@ static SESSION: OnceLock<Option<Session>> = OnceLock::new();
 /// The counters and kernels of one device.
 pub struct DeviceSession {
     pub selection: Selection,
-    pub description: std::sync::Arc<record::Device>,
+    pub description: Arc<record::Device>,
     pub kernels: Mutex<Kernels>,
 }
 
@@ -84,8 +84,20 @@ impl Session {
         if let Some(known) = find(&devices, device) {
             return Ok(known);
         }
-        let profiler = profiler::for_opencl_device(device)?;
-        let selection = Selection::open(&profiler, &self.settings.counters);
+        let opened = self.open_device(&profiler::for_opencl_device(device)?);
+        devices.push((device.key(), opened));
+        Ok(opened)
+    }
+
+    /// Opens the counters of a device that is not OpenCL's. `key` is an address that stands for it.
+    pub fn other_device(&self, key: usize, profiler: &Arc<Profiler>) -> &'static DeviceSession {
+        let opened = self.open_device(profiler);
+        lock(&self.devices).push((key, opened));
+        opened
+    }
+
+    fn open_device(&self, profiler: &Arc<Profiler>) -> &'static DeviceSession {
+        let selection = Selection::open(profiler, &self.settings.counters);
         let heading = |Column { counter, .. }: &Column| Heading {
             name: counter.name.clone(),
             unit: counter.unit.clone(),
@@ -94,11 +106,9 @@ impl Session {
         };
         let counters = selection.columns().iter().map(heading).collect();
         let description = record::Device { name: profiler.name().to_owned(), counters }.into();
-        let opened = Box::leak(Box::new(DeviceSession { selection, description, kernels: Mutex::default() }));
-        devices.push((device.key(), opened));
         // Now, so that it runs before the exit handlers of the libraries that this device has loaded.
         process::at_exit(at_exit);
-        Ok(opened)
+        Box::leak(Box::new(DeviceSession { selection, description, kernels: Mutex::default() }))
     }
 
     /// The counters of `device`, if a launch has opened them.

@@ -1,7 +1,22 @@
-//! AMD GPU counters, from aqlprofile.
+//! AMD GPU counters and thread trace, from aqlprofile.
 
 pub mod chip;
+
 pub mod named;
 
-/// A place on a hardware queue.
-pub trait PacketPlace {}
+mod selector;
+
+mod plan;
+
+mod batch;
+
+mod collector;
+
+mod gpu;
+
+pub mod trace_settings;
+
+pub mod trace;
+
+pub use batch::{Batch, PacketPlace};
+pub use gpu::Gpu;

@@ -3,10 +3,12 @@
 use crate::arguments::OutputOptions;
 use crate::output::{Output, Stream};
 use crate::{library_path, list, request};
+use clpmu::backend::aqlprofile::Gpu;
+use clpmu::backend::aqlprofile::trace_settings::TraceSettings;
 use clpmu::backend::cupti;
 use clpmu::error::{Error, ErrorKind, Result};
 use clpmu::logging;
-use clpmu::profiler::{self, Column, Profiler, Selection};
+use clpmu::profiler::{Column, Profiler, Selection};
 use clpmu::report::{Format, Rows, text};
 use clpmu::settings::{self, Settings};
 use clpmu::sys::opencl::{Device, Runtime};
@@ -41,8 +43,9 @@ pub fn run(options: &OutputOptions) -> Result<ExitCode> {
     let mut findings = vec![
         Finding::new("library", library_path::find().map(|path| path.display().to_string())),
         Finding::new("OpenCL", opencl()),
+        Finding::new("HSA", hsa()),
     ];
-    findings.extend(profiler::all_devices().iter().flat_map(|device| device_findings(device)));
+    findings.extend(list::devices().iter().flat_map(|device| device_findings(device)));
     findings.push(Finding::new("settings", describe_settings()));
     findings.push(Finding::new(
         "settings",
@@ -53,6 +56,8 @@ pub fn run(options: &OutputOptions) -> Result<ExitCode> {
         findings
             .push(Finding::new("settings", interval.map(|ns| format!("sample interval: {} µs", ns / 1000))));
     }
+
+    findings.extend(thread_trace().into_iter().map(|outcome| Finding::new("thread trace", outcome)));
 
     let format = output.format;
     output.write(|out| {
@@ -68,6 +73,21 @@ fn opencl() -> Result<String> {
         1 => Ok("1 device".to_owned()),
         count => Ok(format!("{count} devices")),
     }
+}
+
+fn hsa() -> Result<String> {
+    match Gpu::all()?.len() {
+        0 => Err(Error::unavailable("the runtime finds no GPU; check ROCR_VISIBLE_DEVICES and `rocminfo`")),
+        1 => Ok("1 GPU".to_owned()),
+        count => Ok(format!("{count} GPUs")),
+    }
+}
+
+/// The resolved settings, and then why no trace would start with them, if none would.
+fn thread_trace() -> Vec<Result<String>> {
+    let settings = TraceSettings::default().with_environment();
+    let dropped = settings.as_ref().ok().and_then(|settings| settings.check_honoured(None).err());
+    [settings.map(|settings| settings.to_string())].into_iter().chain(dropped.map(Err)).collect()
 }
 
 fn device_findings(device: &Profiler) -> Vec<Finding> {

@@ -14,6 +14,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use tempfile::TempDir;
 
+/// The libraries that the HSA runtime loads as it starts, with spaces between them.
+const HSA_TOOLS: &str = "HSA_TOOLS_LIB";
+
 /// A checked request to run a program.
 pub struct Launcher<'a> {
     collection: &'a Collection,
@@ -57,6 +60,14 @@ impl<'a> Launcher<'a> {
             settings::LAYERS,
             Vec::from_iter(below.into_iter().chain([self.library.clone().into()])).join(OsStr::new(":")),
         );
+        let other_tools = std::env::var_os(HSA_TOOLS).filter(|tools| !tools.is_empty());
+        command.env(
+            HSA_TOOLS,
+            Vec::from_iter(other_tools.into_iter().chain([self.library.clone().into()]))
+                .join(OsStr::new(" ")),
+        );
+        // From ROCm 6.1, the runtime may otherwise skip that list.
+        command.env("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
         // AddressSanitizer otherwise refuses to start behind a preloaded library.
         command.env("ASAN_OPTIONS", put_first("verify_asan_link_order=0".as_ref(), "ASAN_OPTIONS"));
         child::run(&mut command).map_err(|error| {

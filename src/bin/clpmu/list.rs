@@ -2,6 +2,7 @@
 
 use crate::arguments::List;
 use crate::output::{Output, Stream};
+use clpmu::backend::aqlprofile::Gpu;
 use clpmu::error::{Error, Result};
 use clpmu::logging::tell_user;
 use clpmu::names;
@@ -10,6 +11,7 @@ use clpmu::report::Align::Left;
 use clpmu::report::{Cell, Footnotes, Format, Grid, Rows, text};
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 const COLUMNS: [&str; 9] =
     ["device", "counter", "block", "event", "unit", "scope", "available", "reason", "description"];
@@ -19,7 +21,7 @@ pub fn run(arguments: &List) -> Result<ExitCode> {
     let pattern = arguments.pattern.as_deref().unwrap_or_default();
     let devices = match &arguments.chip {
         Some(chip) => vec![profiler::nvidia_chip(chip)?],
-        None => profiler::all_devices(),
+        None => devices(),
     };
     let listed: Vec<(&str, Vec<Column>)> =
         devices.iter().map(|device| (device.name(), matching(device, pattern))).collect();
@@ -31,6 +33,13 @@ pub fn run(arguments: &List) -> Result<ExitCode> {
         if format == Format::Table { write_table(&listed, out) } else { write_rows(&listed, format, out) }
     })?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Every OpenCL device, the host's processor, and every GPU of the HSA runtime.
+pub fn devices() -> Vec<Arc<Profiler>> {
+    let gpus =
+        Gpu::all().unwrap_or_default().into_iter().map(|gpu| Profiler::new(gpu.name().to_owned(), gpu));
+    profiler::all_devices().into_iter().chain(gpus).collect()
 }
 
 /// The counters of `device` that match `pattern`, each of them probed.

@@ -1,5 +1,6 @@
 //! Checking a list of counters before the program starts.
 
+use crate::list;
 use clpmu::backend;
 use clpmu::counter::Counter;
 use clpmu::error::{Error, ErrorKind, Result};
@@ -14,7 +15,7 @@ pub fn check(counters: &[String]) -> Result<()> {
     if foreign.is_empty() {
         return Ok(());
     }
-    let devices = profiler::all_devices();
+    let devices = list::devices();
     for (name, on_host) in &foreign {
         let Some(mut refusals) =
             devices.iter().map(|device| device.backend().find(name).err()).collect::<Option<Vec<_>>>()

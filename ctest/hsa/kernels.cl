@@ -1,0 +1,2 @@
+kernel void first(void) {}
+kernel void second(void) {}

@@ -1,0 +1,69 @@
+//! Places on a hardware queue.
+
+use crate::backend::{Gate, Queue};
+use crate::error::{Error, Result};
+use crate::sys::hsa::Agent;
+use crate::sys::hsa::abi::Packet;
+
+/// A place on a hardware queue.
+pub trait PacketPlace {
+    /// The GPU that runs the queue, if that is known.
+    fn agent(&self) -> Option<Agent>;
+
+    /// Puts `packet` after those already placed.
+    fn push(&mut self, packet: Packet);
+}
+
+/// Packets that are gathered first and submitted later. Ringing a doorbell can run a tool's code, so it
+/// must not happen under our locks.
+pub struct Batch {
+    lane: u64,
+    agent: Option<Agent>,
+    packets: Result<Vec<Packet>>,
+}
+
+impl Batch {
+    /// An empty one for the queue that `lane` stands for.
+    pub fn new(lane: u64, agent: Option<Agent>) -> Self {
+        Self { lane, agent, packets: Ok(Vec::new()) }
+    }
+
+    /// What was placed, unless a source needed something other than packets.
+    pub fn into_packets(self) -> Result<Vec<Packet>> {
+        self.packets
+    }
+}
+
+fn foreign_source() -> Error {
+    Error::invalid("an HSA queue takes only the counters of its own GPU; pass a NULL queue for this group")
+}
+
+impl PacketPlace for Batch {
+    fn agent(&self) -> Option<Agent> {
+        self.agent
+    }
+
+    fn push(&mut self, packet: Packet) {
+        if let Ok(packets) = &mut self.packets {
+            packets.push(packet);
+        }
+    }
+}
+
+impl Queue for Batch {
+    fn lane(&self) -> u64 {
+        self.lane
+    }
+
+    fn call(&mut self, _: Box<dyn FnOnce() + Send>) {
+        self.packets = Err(foreign_source());
+    }
+
+    fn gate(&mut self) -> Result<Box<dyn Gate>> {
+        Err(foreign_source())
+    }
+
+    fn packets(&mut self) -> Option<&mut dyn PacketPlace> {
+        Some(self)
+    }
+}

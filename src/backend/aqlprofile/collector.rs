@@ -1,0 +1,234 @@
+//! Windows on a GPU. It has one set of registers, and each start packet resets them.
+
+use super::batch::PacketPlace;
+use super::plan::{Plan, UNWRITTEN};
+use crate::backend::{Collector, Delivery, Queue, Window};
+use crate::counter::{Measurement, Span};
+use crate::error::{Error, Result};
+use crate::sync::lock;
+use crate::sys::hsa::abi::Packet;
+use crate::sys::hsa::{Agent, AqlProfile, Profile, Signal};
+use crate::sys::process::monotonic_ns;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+/// How many idle sets of buffers a collector keeps.
+const MOST_IDLE: usize = 64;
+
+/// What one window needs. Building it is the costly part, so it serves window after window.
+struct Slot {
+    /// There is none for a set of no counters.
+    profile: Option<Profile>,
+    done: Signal,
+    /// How many parts its last window had.
+    parts: usize,
+}
+
+/// A window whose last packet has been placed.
+struct Ended {
+    lane: u64,
+    slot: Slot,
+    owner: Arc<CounterSet>,
+    begun_ns: u64,
+    delivery: Delivery,
+    /// Those of earlier windows on this lane that never ended. The GPU is past them once this one is done.
+    _abandoned: Vec<(u64, Slot)>,
+}
+
+#[derive(Default)]
+struct Windows {
+    is_open: bool,
+    ended: Vec<Ended>,
+    abandoned: Vec<(u64, Slot)>,
+}
+
+/// Every window of one GPU. It is never freed, so no buffer goes while the GPU may use it.
+#[derive(Default)]
+pub struct Schedule {
+    windows: Mutex<Windows>,
+    /// Held from taking results until they are delivered, so that a flush misses none.
+    delivering: Mutex<()>,
+}
+
+impl Schedule {
+    /// Delivers the finished windows, and says how many are left.
+    fn drain(&self) -> usize {
+        let _delivering = lock(&self.delivering);
+        let mut windows = lock(&self.windows);
+        let finished: Vec<Ended> = windows.ended.extract_if(.., |ended| ended.slot.done.is_done()).collect();
+        let left = windows.ended.len();
+        drop(windows);
+        for Ended { mut slot, owner, begun_ns, delivery, .. } in finished {
+            let result = owner.decode(&mut slot, Span::between(begun_ns, monotonic_ns()));
+            owner.put_back(slot);
+            delivery.deliver(result);
+        }
+        left
+    }
+
+    /// Takes the registers for a window on `lane`. On one lane, windows follow each other by themselves.
+    fn claim(&self, lane: u64) -> Result<()> {
+        let mut windows = lock(&self.windows);
+        if windows.is_open {
+            return Err(Error::state(
+                "this GPU counts one window at a time, and another is open; end that first",
+            ));
+        }
+        if windows.ended.iter().any(|ended| ended.lane != lane && !ended.slot.done.is_done()) {
+            return Err(Error::state(
+                "this GPU counts one window at a time, and one on another queue has not finished; wait for it",
+            ));
+        }
+        windows.is_open = true;
+        Ok(())
+    }
+}
+
+/// Counters that one pass can count.
+pub struct CounterSet {
+    agent: Agent,
+    library: Option<AqlProfile>,
+    schedule: &'static Schedule,
+    plan: Plan,
+    idle: Mutex<Vec<Slot>>,
+}
+
+impl CounterSet {
+    /// Builds the first window's packets, to learn whether they can be built. An empty plan needs no `library`.
+    pub fn open(
+        agent: Agent,
+        library: Option<AqlProfile>,
+        schedule: &'static Schedule,
+        plan: Plan,
+    ) -> Result<Arc<Self>> {
+        let set = Self { agent, library, schedule, plan, idle: Mutex::default() };
+        set.put_back(set.take()?);
+        Ok(Arc::new(set))
+    }
+
+    fn take(&self) -> Result<Slot> {
+        let idle = lock(&self.idle).pop();
+        idle.map(Ok).unwrap_or_else(|| {
+            let profile = self.library.map(|library| library.counters(&self.plan.events())).transpose()?;
+            Ok(Slot { profile, done: Signal::new(self.agent)?, parts: 0 })
+        })
+    }
+
+    fn put_back(&self, slot: Slot) {
+        let mut idle = lock(&self.idle);
+        if idle.len() < MOST_IDLE {
+            idle.push(slot);
+        }
+    }
+
+    fn decode(&self, slot: &mut Slot, span: Span) -> Result<Measurement> {
+        let mut tally = self.plan.tally(slot.parts);
+        if let Some(profile) = &mut slot.profile {
+            profile.for_each_sample(|sample| tally.add(sample))?;
+        }
+        let (readings, parts) = tally.finish();
+        slot.parts = parts.len();
+        Ok(Measurement { span, readings, parts })
+    }
+
+    fn place_on<'a>(&self, queue: &'a mut dyn Queue) -> Result<&'a mut dyn PacketPlace> {
+        queue.packets().filter(|place| place.agent().is_none_or(|agent| agent == self.agent)).ok_or_else(
+            || {
+                Error::invalid(
+                    "these counters need a queue of their own GPU; pass one from clpmu_hsa_queue_open",
+                )
+            },
+        )
+    }
+}
+
+impl Collector for CounterSet {
+    fn begin(self: Arc<Self>, queue: &mut dyn Queue) -> Result<Arc<dyn Window>> {
+        let lane = queue.lane();
+        let place = self.place_on(queue)?;
+        self.schedule.drain();
+        let mut slot = self.take()?;
+        if let Err(busy) = self.schedule.claim(lane) {
+            self.put_back(slot);
+            return Err(busy);
+        }
+        slot.done.set_done(false);
+        if let Some(profile) = &mut slot.profile {
+            profile.fill_output(UNWRITTEN);
+            place.push(profile.start);
+        }
+        Ok(Arc::new(Open { owner: self, lane, begun_ns: monotonic_ns(), slot: Mutex::new(Some(slot)) }))
+    }
+
+    fn drain(&self) {
+        self.schedule.drain();
+    }
+
+    /// A kernel reports its end before the packets behind it have run, so this waits while any move.
+    fn flush(&self) {
+        const PATIENCE: Duration = Duration::from_secs(1);
+        let (mut fewest, mut moved) = (usize::MAX, Instant::now());
+        while let left @ 1.. = self.schedule.drain()
+            && moved.elapsed() < PATIENCE
+        {
+            if left < fewest {
+                (fewest, moved) = (left, Instant::now());
+            }
+            std::thread::sleep(Duration::from_micros(100));
+        }
+    }
+
+    /// It holds registers only during a window.
+    fn is_exclusive(&self) -> bool {
+        false
+    }
+
+    fn is_spent(&self) -> bool {
+        false
+    }
+}
+
+struct Open {
+    owner: Arc<CounterSet>,
+    lane: u64,
+    begun_ns: u64,
+    slot: Mutex<Option<Slot>>,
+}
+
+impl Window for Open {
+    fn end(self: Arc<Self>, queue: &mut dyn Queue, delivery: Delivery) {
+        if queue.lane() != self.lane {
+            return delivery
+                .deliver(Err(Error::lost("the window ended on another queue; end it where it began")));
+        }
+        let place = match self.owner.place_on(queue) {
+            Ok(place) => place,
+            Err(error) => return delivery.deliver(Err(error)),
+        };
+        let Some(slot) = lock(&self.slot).take() else {
+            return delivery
+                .deliver(Err(Error::lost("an AMD GPU stops counting at a window's end; begin a new one")));
+        };
+        let (read, stop) = slot
+            .profile
+            .as_ref()
+            .map_or((None, Packet::barrier(None)), |profile| (profile.read, profile.stop));
+        read.into_iter().chain([stop.signalling(&slot.done)]).for_each(|packet| place.push(packet));
+
+        let (lane, owner, begun_ns) = (self.lane, Arc::clone(&self.owner), self.begun_ns);
+        let mut windows = lock(&self.owner.schedule.windows);
+        let _abandoned = windows.abandoned.extract_if(.., |(known, _)| *known == lane).collect();
+        windows.ended.push(Ended { lane, slot, owner, begun_ns, delivery, _abandoned });
+        windows.is_open = false;
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        if let Some(slot) = lock(&self.slot).take() {
+            let mut windows = lock(&self.owner.schedule.windows);
+            windows.abandoned.push((self.lane, slot));
+            windows.is_open = false;
+        }
+    }
+}

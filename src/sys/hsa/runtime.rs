@@ -1,0 +1,191 @@
+//! Loading the HSA runtime, and its agents.
+
+use super::abi::*;
+use crate::error::{Error, Result};
+use crate::sys::library::Library;
+use crate::sys::process;
+use std::ffi::{CStr, c_void};
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+const FILE: &str = "libhsa-runtime64.so.1";
+
+type Visitor = unsafe extern "C" fn(Handle, *mut c_void) -> Status;
+
+macro_rules! functions {
+    ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
+        /// The HSA runtime. Our reference to it is never given back: the GPU may hold our buffers.
+        pub struct Runtime { $(pub(super) $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)* }
+
+        impl Runtime {
+            fn bind(library: &Library) -> Result<Self> {
+                let missing = |name| Error::unavailable(format!("{FILE} lacks {name}; install ROCm 5 or later"));
+                // SAFETY: each type is the one in HSA's headers.
+                Ok(unsafe { Self { $($name: library.symbol(stringify!($name)).ok_or_else(|| missing(stringify!($name)))?,)* } })
+            }
+        }
+    };
+}
+
+functions! {
+    hsa_init() -> Status;
+    hsa_system_get_info(u32, *mut c_void) -> Status;
+    hsa_system_get_major_extension_table(u16, u16, usize, *mut c_void) -> Status;
+    hsa_iterate_agents(Visitor, *mut c_void) -> Status;
+    hsa_agent_get_info(Handle, u32, *mut c_void) -> Status;
+    hsa_amd_agent_iterate_memory_pools(Handle, Visitor, *mut c_void) -> Status;
+    hsa_amd_memory_pool_get_info(Handle, u32, *mut c_void) -> Status;
+    hsa_amd_memory_pool_allocate(Handle, usize, u32, *mut *mut u8) -> Status;
+    hsa_amd_memory_pool_free(*mut u8) -> Status;
+    hsa_amd_agents_allow_access(u32, *const Handle, *const u32, *const u8) -> Status;
+    hsa_signal_create(i64, u32, *const Handle, *mut Handle) -> Status;
+    hsa_signal_destroy(Handle) -> Status;
+    hsa_signal_load_scacquire(Handle) -> i64;
+    hsa_signal_store_screlease(Handle, i64);
+    hsa_signal_wait_scacquire(Handle, u32, i64, u64, u32) -> i64;
+    hsa_amd_signal_async_handler(Handle, u32, i64, unsafe extern "C" fn(i64, *mut c_void) -> bool, *mut c_void) -> Status;
+    hsa_amd_profiling_set_profiler_enabled(*mut RawQueue, i32) -> Status;
+    hsa_amd_profiling_get_dispatch_time(Handle, Handle, *mut DispatchTime) -> Status;
+    hsa_queue_load_read_index_scacquire(*const RawQueue) -> u64;
+    hsa_queue_load_write_index_relaxed(*const RawQueue) -> u64;
+    hsa_queue_add_write_index_relaxed(*const RawQueue, u64) -> u64;
+}
+
+/// An error unless `status`, which `call` returned, is success.
+pub(super) fn check(call: &str, status: Status) -> Result<()> {
+    match status {
+        SUCCESS => Ok(()),
+        OUT_OF_RESOURCES => Err(Error::system(format!("{call} ran out of resources; free some memory"))),
+        _ => Err(Error::system(format!("{call} failed with HSA status {status:#x}; see the kernel's log"))),
+    }
+}
+
+/// The handles that an iterating function visits.
+pub(super) fn collect(iterate: impl FnOnce(Visitor, *mut c_void) -> Status) -> Vec<Handle> {
+    unsafe extern "C" fn push(handle: Handle, handles: *mut c_void) -> Status {
+        // SAFETY: `handles` is the vector below.
+        unsafe { (*handles.cast::<Vec<Handle>>()).push(handle) };
+        SUCCESS
+    }
+    let mut handles: Vec<Handle> = Vec::new();
+    iterate(push, (&raw mut handles).cast());
+    handles
+}
+
+impl Runtime {
+    /// The runtime that the process has loaded, or else the installed one.
+    pub fn get() -> Result<&'static Self> {
+        static RUNTIME: OnceLock<Result<Runtime>> = OnceLock::new();
+        RUNTIME.get_or_init(Self::start).as_ref().map_err(Error::clone)
+    }
+
+    fn start() -> Result<Self> {
+        let rocm = PathBuf::from(process::setting("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into()));
+        let library = Library::load(FILE)
+            .or_else(|first| Library::load(rocm.join("lib").join(FILE)).map_err(|_| first))
+            .map_err(|cause| {
+                Error::unavailable(format!("{cause}; for an AMD GPU, install ROCm or set ROCM_PATH"))
+            })?;
+        let runtime = Self::bind(&library)?;
+        // SAFETY: it takes no arguments, and may be called any number of times.
+        match unsafe { (runtime.hsa_init)() } {
+            SUCCESS => Ok(runtime),
+            status => Err(Error::unavailable(format!(
+                "the HSA runtime did not start (status {status:#x}); it needs an AMD GPU, the amdgpu driver and \
+                 the right to open /dev/kfd"
+            ))),
+        }
+    }
+
+    /// Every GPU.
+    pub fn gpus(&'static self) -> Vec<Agent> {
+        self.agents(DEVICE_GPU)
+    }
+
+    /// The GPU with this handle. The runtime would take any number for an address, so it is looked up.
+    pub fn gpu(&'static self, handle: Handle) -> Result<Agent> {
+        self.gpus().into_iter().find(|agent| agent.handle == handle).ok_or_else(|| {
+            Error::invalid(format!(
+                "{handle:#x} is no GPU agent; pass the handle of one from hsa_iterate_agents"
+            ))
+        })
+    }
+
+    pub(super) fn agents(&'static self, kind: u32) -> Vec<Agent> {
+        // SAFETY: the visitor and its data belong together.
+        let handles = collect(|visit, data| unsafe { (self.hsa_iterate_agents)(visit, data) });
+        let agents = handles.into_iter().map(|handle| Agent { runtime: self, handle });
+        agents.filter(|agent| agent.number(AGENT_DEVICE) == Some(kind)).collect()
+    }
+
+    /// The time on the clock of packets' stamps, in nanoseconds.
+    pub fn now_ns(&self) -> u64 {
+        self.ticks_to_ns(self.system_number(SYSTEM_TIMESTAMP))
+    }
+
+    pub(super) fn ticks_to_ns(&self, ticks: u64) -> u64 {
+        (u128::from(ticks) * 1_000_000_000 / u128::from(self.frequency())) as u64
+    }
+
+    pub(super) fn frequency(&self) -> u64 {
+        self.system_number(SYSTEM_FREQUENCY).max(1)
+    }
+
+    fn system_number(&self, attribute: u32) -> u64 {
+        let mut number = 0u64;
+        // SAFETY: both attributes that we ask for are 64 bits wide.
+        unsafe { (self.hsa_system_get_info)(attribute, (&raw mut number).cast()) };
+        number
+    }
+}
+
+/// A processor that the runtime knows.
+#[derive(Clone, Copy)]
+pub struct Agent {
+    pub(super) runtime: &'static Runtime,
+    pub(super) handle: Handle,
+}
+
+impl PartialEq for Agent {
+    fn eq(&self, other: &Self) -> bool {
+        self.handle == other.handle
+    }
+}
+
+impl Agent {
+    /// Its runtime.
+    pub fn runtime(self) -> &'static Runtime {
+        self.runtime
+    }
+
+    /// The number in its `hsa_agent_t`.
+    pub fn handle(self) -> Handle {
+        self.handle
+    }
+
+    /// A GPU's chip, such as `gfx90a`.
+    pub fn name(self) -> String {
+        let mut name = [0u8; 65];
+        // SAFETY: a name has 64 bytes.
+        unsafe { (self.runtime.hsa_agent_get_info)(self.handle, AGENT_NAME, name.as_mut_ptr().cast()) };
+        CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// How many shader engines it has, over all its dies.
+    pub fn shader_engines(self) -> Option<u32> {
+        self.number(AGENT_SHADER_ENGINES)
+    }
+
+    /// How many packets its largest queue holds.
+    pub fn largest_queue(self) -> Option<u32> {
+        self.number(AGENT_LARGEST_QUEUE)
+    }
+
+    fn number(self, attribute: u32) -> Option<u32> {
+        let mut number = 0u32;
+        // SAFETY: the attributes that we ask for are 32 bits wide.
+        let status =
+            unsafe { (self.runtime.hsa_agent_get_info)(self.handle, attribute, (&raw mut number).cast()) };
+        (status == SUCCESS).then_some(number)
+    }
+}
