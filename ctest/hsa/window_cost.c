@@ -70,6 +70,25 @@ static void ours_and_reads(int repeats) {
     }
 }
 
+static void bare_with_new_buffers(int repeats) {
+    profile kept = built;
+    while (repeats--) {
+        built = with_buffers((profile){.events = events, .event_count = COUNTERS});
+        bare(1);
+        CHECK_OK(hsa_amd_memory_pool_free(built.command_buffer.ptr) |
+                 hsa_amd_memory_pool_free(built.output_buffer.ptr));
+    }
+    built = kept;
+}
+
+static void ours_with_a_new_group(int repeats) {
+    while (repeats--) {
+        group = new_group(names, COUNTERS);
+        ours(1);
+        CHECK_OK(clpmu_group_release(group));
+    }
+}
+
 CASE(build_and_decode) {
     open_card();
     load_aqlprofile();
@@ -91,4 +110,8 @@ CASE(build_and_decode) {
     double floor_ns = ways[0].ns - ways[1].ns;
     report("120 counters built and decoded / bare aqlprofile", ways[2].ns - ways[1].ns, floor_ns, 1.1);
     report("the same, and each value read / bare aqlprofile", ways[3].ns - ways[1].ns, floor_ns, 0);
+    CHECK_OK(clpmu_group_release(group));
+    contender cold[] = {{.run = bare_with_new_buffers}, {.run = ours_with_a_new_group}};
+    race(cold, 2, 101, 10);
+    report("a new group for one window / bare, with new buffers", cold[1].ns, cold[0].ns, 0);
 }

@@ -1,12 +1,13 @@
 //! Windows on a GPU. It has one set of registers, and each start packet resets them.
 
 use super::batch::PacketPlace;
-use super::plan::{Plan, UNWRITTEN};
+use super::plan::Plan;
+use super::tally::{Tally, UNWRITTEN};
 use crate::backend::{Collector, Delivery, Queue, Window};
 use crate::counter::{Measurement, Span};
 use crate::error::{Error, Result};
 use crate::sync::lock;
-use crate::sys::hsa::abi::Packet;
+use crate::sys::hsa::abi::{Event, Packet};
 use crate::sys::hsa::{Agent, AqlProfile, Profile, Signal};
 use crate::sys::process::monotonic_ns;
 use std::sync::{Arc, Mutex};
@@ -20,8 +21,15 @@ struct Slot {
     /// There is none for a set of no counters.
     profile: Option<Profile>,
     done: Signal,
-    /// How many parts its last window had.
-    parts: usize,
+    /// Room for its samples' values.
+    values: Vec<u64>,
+}
+
+impl Slot {
+    fn new(agent: Agent, library: Option<AqlProfile>, events: &[Event]) -> Result<Self> {
+        let profile = library.map(|library| library.counters(events)).transpose()?;
+        Ok(Self { profile, done: Signal::new(agent)?, values: Vec::new() })
+    }
 }
 
 /// A window whose last packet has been placed.
@@ -89,29 +97,31 @@ pub struct CounterSet {
     agent: Agent,
     library: Option<AqlProfile>,
     schedule: &'static Schedule,
-    plan: Plan,
+    events: Vec<Event>,
+    tally: Tally,
     idle: Mutex<Vec<Slot>>,
 }
 
 impl CounterSet {
-    /// Builds the first window's packets, to learn whether they can be built. An empty plan needs no `library`.
+    /// Builds the first window's packets, and learns the order of its samples. An empty plan needs no `library`.
     pub fn open(
         agent: Agent,
         library: Option<AqlProfile>,
         schedule: &'static Schedule,
         plan: Plan,
     ) -> Result<Arc<Self>> {
-        let set = Self { agent, library, schedule, plan, idle: Mutex::default() };
-        set.put_back(set.take()?);
-        Ok(Arc::new(set))
+        let (events, mut samples) = (plan.events(), Vec::new());
+        let mut slot = Slot::new(agent, library, &events)?;
+        if let Some(profile) = &mut slot.profile {
+            profile.for_each_sample(|sample| samples.push(*sample))?;
+        }
+        let tally = Tally::new(&plan, &samples)?;
+        Ok(Arc::new(Self { agent, library, schedule, events, tally, idle: Mutex::new(vec![slot]) }))
     }
 
     fn take(&self) -> Result<Slot> {
         let idle = lock(&self.idle).pop();
-        idle.map(Ok).unwrap_or_else(|| {
-            let profile = self.library.map(|library| library.counters(&self.plan.events())).transpose()?;
-            Ok(Slot { profile, done: Signal::new(self.agent)?, parts: 0 })
-        })
+        idle.map_or_else(|| Slot::new(self.agent, self.library, &self.events), Ok)
     }
 
     fn put_back(&self, slot: Slot) {
@@ -122,13 +132,12 @@ impl CounterSet {
     }
 
     fn decode(&self, slot: &mut Slot, span: Span) -> Result<Measurement> {
-        let mut tally = self.plan.tally(slot.parts);
-        if let Some(profile) = &mut slot.profile {
-            profile.for_each_sample(|sample| tally.add(sample))?;
+        let Slot { profile, values, .. } = slot;
+        values.clear();
+        if let Some(profile) = profile {
+            profile.for_each_sample(|sample| values.push(sample.pmc_data.result))?;
         }
-        let (readings, parts) = tally.finish();
-        slot.parts = parts.len();
-        Ok(Measurement { span, readings, parts })
+        self.tally.measure(values, span)
     }
 
     fn place_on<'a>(&self, queue: &'a mut dyn Queue) -> Result<&'a mut dyn PacketPlace> {

@@ -8,6 +8,8 @@ mod selector;
 
 mod plan;
 
+mod tally;
+
 mod batch;
 
 mod collector;
