@@ -77,10 +77,12 @@ impl Sampler {
         }
         self.counters.sample()?;
         match self.counters.exact_counts() {
-            Some(counts) => counts.enumerate().for_each(|(index, count)| {
-                // SAFETY: there is one count for each member, and room for them was checked.
-                unsafe { values.add(index).write(self.counted(count, 1.0, CLPMU_STATUS_EXACT)) }
-            }),
+            Some(counts) => {
+                for (index, count) in counts.enumerate() {
+                    // SAFETY: there is one count for each member, and room for them was checked.
+                    unsafe { values.add(index).write(self.counted(count, 1.0, CLPMU_STATUS_EXACT)) };
+                }
+            }
             // SAFETY: the room and the size were checked.
             None => unsafe { self.write_each(values, size) },
         }
