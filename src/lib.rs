@@ -13,6 +13,8 @@ pub mod counter;
 
 pub mod names;
 
+pub mod filter;
+
 mod sync;
 
 #[allow(unsafe_code)]

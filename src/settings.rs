@@ -1,12 +1,15 @@
 //! What the environment asks of the library. `docs/settings.md` lists the variables.
 
 use crate::error::{Error, Result};
+use crate::filter::{KernelPatterns, LaunchRanges};
+use crate::metric::Definitions;
 use crate::names;
 use crate::report::Format;
 use crate::sys::process;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// The counters to collect for each kernel.
 pub const EVENTS: &str = "CLPMU_EVENTS";
@@ -16,6 +19,12 @@ pub const OUTPUT: &str = "CLPMU_OUTPUT";
 pub const FORMAT: &str = "CLPMU_FORMAT";
 /// Whether launches may be kept apart.
 pub const SERIALIZE: &str = "CLPMU_SERIALIZE";
+/// The kernels to count.
+pub const KERNELS: &str = "CLPMU_KERNELS";
+/// The launches to count.
+pub const LAUNCHES: &str = "CLPMU_LAUNCHES";
+/// The milliseconds between samples by the clock.
+pub const INTERVAL: &str = "CLPMU_INTERVAL";
 /// The loader's list of layers.
 pub const LAYERS: &str = "OPENCL_LAYERS";
 
@@ -37,6 +46,12 @@ pub struct Settings {
     pub output: Output,
     /// Whether launches may be held back so that each is measured alone.
     pub serialize: bool,
+    /// Which kernels are counted.
+    pub kernels: KernelPatterns,
+    /// Which of their launches.
+    pub launches: LaunchRanges,
+    /// How often the process is also sampled by the clock.
+    pub interval: Option<Duration>,
 }
 
 impl Settings {
@@ -48,6 +63,7 @@ impl Settings {
 
     /// Reads the environment. A relative output is taken from `start_folder`.
     pub fn from_environment(start_folder: &Path) -> Result<Self> {
+        Definitions::get()?;
         Self::read(process::setting, start_folder)
     }
 
@@ -73,7 +89,18 @@ impl Settings {
                 Output::Report(file, format)
             }
         };
-        Ok(Self { counters, output, serialize: switch(SERIALIZE, &text(SERIALIZE))?.unwrap_or(true) })
+        Ok(Self {
+            kernels: KernelPatterns::parse(&text(KERNELS)),
+            launches: LaunchRanges::parse(&text(LAUNCHES)).map_err(|error| error.about(LAUNCHES))?,
+            interval: Some(text(INTERVAL))
+                .filter(|text| !text.is_empty())
+                .map(|text| interval(&text))
+                .transpose()
+                .map_err(|error| error.about(INTERVAL))?,
+            counters,
+            output,
+            serialize: switch(SERIALIZE, &text(SERIALIZE))?.unwrap_or(true),
+        })
     }
 }
 
@@ -81,6 +108,15 @@ impl Settings {
 pub fn counter_list(text: &str) -> Result<Vec<String>> {
     let names = names::split_list(text)?;
     Ok(if matches!(&names[..], [only] if names::same(only, "default")) { Vec::new() } else { names })
+}
+
+/// A period in whole milliseconds.
+pub fn interval(text: &str) -> Result<Duration> {
+    let milliseconds =
+        text.trim().trim_end_matches("ms").trim_end().parse().ok().filter(|ms| (1..=3_600_000).contains(ms));
+    milliseconds.map(Duration::from_millis).ok_or_else(|| {
+        Error::invalid(format!("'{text}' is no interval; give milliseconds from 1 to 3600000"))
+    })
 }
 
 fn switch(name: &str, text: &str) -> Result<Option<bool>> {

@@ -36,7 +36,9 @@ def stream(*options: Word, fault: str = "") -> list[Row]:
 def test_a_chips_catalogue_needs_no_gpu() -> None:
     real_cupti()
     table = rows(run(COMMAND, "list", "--chip", "gh100", "--format", "csv", env=PIP_PACKAGE).stdout)
-    assert len(table) == len({row["event"] for row in table}) == 1279
+    assert len({row["event"] for row in table if row["event"]}) == 1279
+    for metric in ["ipc", "dram-bandwidth", "cache-miss-rate", "memory-of-peak", "occupancy"]:
+        only(table, counter=metric, available="true")
     read = only(table, counter="dram__bytes_read.sum", unit="bytes", scope="device", available="true")
     assert (int(read["block"]), int(read["event"])) == (0x10000, 0x2769CD93)
     assert "DRAM" in read["description"]
@@ -55,6 +57,44 @@ def test_a_set_of_two_passes_is_refused_before_the_program_starts() -> None:
     )
     assert "did you mean dram__bytes_read.sum" in typo.stderr
     assert not Path("started").exists()
+
+
+def test_replay_joins_passes_and_says_when_runs_differ() -> None:
+    Path("warps.ini").write_text("[warps-a-group]\nformula = sm__warps_launched / sm__ctas_launched")
+    options = [
+        "--replay",
+        "--metrics",
+        "warps.ini",
+        "-e",
+        "sm__inst_executed,sm__ctas_launched,warps-a-group",
+        "--",
+    ]
+    program = f"echo >> runs; exec '{BIN}/gpu_launches' stream %s 5 400"
+    table = stat(*options, "sh", "-c", program % 4, env=stand_in())
+    assert Path("runs").read_text() == "\n\n"
+    assert [row["value"] for row in table[1:]] == ["60", "480", "8"]
+
+    Path("runs").unlink()
+    shrinking = program % "$((5 - $(wc -l < runs)))"
+    warning = run(COMMAND, "stat", "-o", "out.csv", *options, "sh", "-c", shrinking, env=stand_in()).stderr
+    assert "the runs differed: 1 launches" in warning
+    only(rows(Path("out.csv").read_text()), counter="warps-a-group", value="", status="lost")
+
+
+def test_skipped_launches_stay_out_of_the_chosen_ones() -> None:
+    table = stream("--launches", "3,100-102")
+    assert [(row["launch"], row["value"], row["status"]) for row in table] == [
+        (launch, "5", "exact") for launch in ["3", "100", "101", "102"]
+    ]
+
+
+def test_sets_fit_one_pass() -> None:
+    for name, member in [("memory", "dram-bandwidth"), ("compute", "instruction-rate")]:
+        only(
+            stat("-e", name, "--", BIN / "gpu_launches", "stream", 4, 5, 400, env=stand_in()),
+            counter=member,
+            status="exact",
+        )
 
 
 def test_the_default_set_fits_one_pass() -> None:

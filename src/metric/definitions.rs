@@ -4,12 +4,15 @@ use super::Formula;
 use crate::error::{Error, Result};
 use crate::names;
 use crate::sys::process;
+use std::ffi::OsString;
 use std::io::Read;
 use std::path::Path;
 use std::sync::OnceLock;
 
 /// The variable that lists the user's files.
 pub const VARIABLE: &str = "CLPMU_METRICS";
+
+static NAMED_FILES: OnceLock<OsString> = OnceLock::new();
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -44,16 +47,21 @@ struct Section {
 }
 
 impl Definitions {
+    /// Takes these files in place of those that [`VARIABLE`] lists. It must come before [`Self::get`].
+    pub fn use_files(files: OsString) {
+        NAMED_FILES.get_or_init(|| files);
+    }
+
     /// The user's definitions, then the built-in ones.
     pub fn get() -> Result<&'static Self> {
         static LOADED: OnceLock<Result<Definitions>> = OnceLock::new();
         let load = || {
             let mut all = Self::default();
-            let files = process::setting(VARIABLE).unwrap_or_default();
+            let files = NAMED_FILES.get().cloned().or_else(|| process::setting(VARIABLE)).unwrap_or_default();
             for file in std::env::split_paths(&files).filter(|file| !file.as_os_str().is_empty()) {
                 read_text(&file)
                     .and_then(|text| all.add(&text))
-                    .map_err(|error| error.about(file.display()).about(VARIABLE))?;
+                    .map_err(|error| error.about(format_args!("metric file {}", file.display())))?;
             }
             all.add(include_str!("builtin.ini")).map(|()| all)
         };

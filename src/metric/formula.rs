@@ -37,6 +37,11 @@ impl Formula {
                 text.len()
             )));
         }
+        Self::parse_any_length(text)
+    }
+
+    /// The same for a formula that we wrote, in which a device's own names may have made it longer.
+    pub fn parse_any_length(text: &str) -> Result<Self> {
         let mut parser = Parser { text, rest: text, formula: Self { steps: Vec::new(), inputs: Vec::new() } };
         parser.sum(0)?;
         match parser.peek() {
@@ -110,9 +115,7 @@ impl std::fmt::Display for Formula {
                 }
                 Step::Number(number) => (format!("{number:e}"), 2),
                 Step::Time => ("time".to_owned(), 2),
-                Step::Input(index) if self.inputs[index].chars().all(is_name_character) => {
-                    (self.inputs[index].clone(), 2)
-                }
+                Step::Input(index) if is_bare_name(&self.inputs[index]) => (self.inputs[index].clone(), 2),
                 Step::Input(index) => (format!("{{{}}}", self.inputs[index]), 2),
                 Step::Operator(operator) => {
                     let binding = u8::from(matches!(operator, '*' | '/'));
@@ -128,6 +131,12 @@ impl std::fmt::Display for Formula {
         }
         formatter.write_str(&stack.pop().unwrap_or_default().0)
     }
+}
+
+fn is_bare_name(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_alphabetic())
+        && name.chars().all(is_name_character)
+        && !names::same(name, "time")
 }
 
 fn is_name_character(character: char) -> bool {
@@ -262,7 +271,7 @@ mod tests {
     proptest! {
         #[test]
         fn whatever_parses_is_written_so_that_it_parses_the_same(text in "([ab1.e(){}é +*/-]|time){0,12}") {
-            if let Ok(formula) = Formula::parse(&text) && formula.inputs().iter().all(|name| name.starts_with(['a', 'b'])) {
+            if let Ok(formula) = Formula::parse(&text) {
                 prop_assert_eq!(Formula::parse(&formula.to_string()).unwrap(), formula);
             }
         }

@@ -1,10 +1,12 @@
 //! Which back end serves a device, and the sets of counters that are open on it.
 
 mod devices;
+mod resolution;
 mod selection;
 
 pub use devices::{all_devices, cpu, for_opencl_device, host, name_workers, nvidia_chip};
-pub use selection::{Column, Selection};
+pub use resolution::{Column, Resolution};
+pub use selection::Selection;
 
 use crate::backend::{Backend, Collector, Queue, Window};
 use crate::counter::Counter;

@@ -8,6 +8,8 @@ pub use reader::{Reader, files_in};
 pub use writer::{LaunchCount, Writer};
 
 use crate::counter::{Reading, Rollup, Scope, Span};
+use crate::metric::{Derived, Formula};
+use crate::profiler::{Column, Resolution};
 use crate::sys::process;
 use std::sync::Arc;
 
@@ -68,6 +70,8 @@ pub struct Heading {
     pub scope: Scope,
     /// How its values combine.
     pub rollup: Rollup,
+    /// If it is a metric: how its total comes from the totals of the device's other counters.
+    pub formula: Option<Formula>,
 }
 
 /// A device, and the counters that its launches carry.
@@ -77,6 +81,31 @@ pub struct Device {
     pub name: String,
     /// One for each reading of a launch.
     pub counters: Vec<Heading>,
+}
+
+impl Device {
+    /// A device whose launches carry the counters and then the metrics of `resolution`.
+    pub fn describe(name: &str, resolution: &Resolution) -> Self {
+        let heading = |name: &str, unit: &str, scope, rollup, formula| Heading {
+            name: name.to_owned(),
+            unit: unit.to_owned(),
+            scope,
+            rollup,
+            formula,
+        };
+        let counter = |Column { counter, .. }: &Column| {
+            heading(&counter.name, &counter.unit, counter.scope, counter.rollup, None)
+        };
+        let metric = |Derived { name, unit, formula, .. }: &Derived| {
+            let inputs =
+                resolution.columns.iter().filter(|column| formula.inputs().contains(&column.counter.name));
+            let scope = inputs.map(|column| column.counter.scope).max().unwrap_or(Scope::Device);
+            heading(name, unit, scope, Rollup::Mean, Some(formula.clone()))
+        };
+        let counters =
+            resolution.columns.iter().map(counter).chain(resolution.derived.iter().map(metric)).collect();
+        Self { name: name.to_owned(), counters }
+    }
 }
 
 /// What tells apart launches of kernels that share a name.

@@ -4,6 +4,7 @@ use super::codec::{self, Decoder, flag, tag};
 use super::{Device, EXTENSION, Heading, Kernel, Launch, Process, Variant};
 use crate::counter::{Reading, Rollup, Scope, Span, Status, Value};
 use crate::error::{Error, Result};
+use crate::metric::Formula;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -210,6 +211,10 @@ impl Definitions {
                 unit,
                 scope: Scope::from_code(body.number()?)?,
                 rollup: Rollup::from_code(body.number()?)?,
+                formula: match body.text()?.as_str() {
+                    "" => None,
+                    text => Some(Formula::parse_any_length(text).ok()?),
+                },
             })
         })?;
         define(&mut self.devices, id, Arc::new(Device { name, counters }))

@@ -12,6 +12,7 @@ pub fn kernel(name: &str, global: u64) -> Arc<Kernel> {
         unit: "count".into(),
         scope: Scope::Workers,
         rollup: Rollup::Sum,
+        formula: None,
     };
     let device = Arc::new(Device { name: "cpu".into(), counters: vec![faults] });
     Arc::new(Kernel {

@@ -137,6 +137,7 @@ impl Writer {
         for counter in &device.counters {
             self.body.text(&counter.name).text(&counter.unit).number(counter.scope as u64);
             self.body.number(counter.rollup as u64);
+            self.body.text(&counter.formula.as_ref().map(ToString::to_string).unwrap_or_default());
         }
         self.emit(tag::DEVICE)?;
         self.devices.push(Arc::clone(device));

@@ -33,6 +33,8 @@ pub struct Total {
     /// The worst status of any launch.
     pub status: Status,
     reason: Option<Error>,
+    /// A metric's total, once it has been worked out from its inputs' totals.
+    derived: Option<Reading>,
     /// The values of the launches that had one.
     pub values: Distribution,
 }
@@ -49,6 +51,7 @@ impl Total {
             counted_weight: 0.0,
             status: Status::Exact,
             reason: None,
+            derived: None,
             values: Distribution::default(),
         }
     }
@@ -88,6 +91,9 @@ impl Total {
 
     /// The sum or weighted mean. There is none if any launch lacks a value: that would be a partial sum.
     pub fn value(&self) -> Option<Value> {
+        if let Some(derived) = &self.derived {
+            return derived.value().ok();
+        }
         (self.missing == 0).then(|| match (self.rollup, self.real, u64::try_from(self.whole)) {
             (Rollup::Mean, real, _) => Value::Real(real.unwrap_or(0.0) / self.weight),
             (Rollup::Sum, None, Ok(count)) => Value::Count(count),
@@ -100,8 +106,20 @@ impl Total {
         (self.measured > 0).then(|| (self.counted_weight / self.weight * 1e4).round() / 1e4)
     }
 
+    fn reading(&self) -> Reading {
+        let reason = || Error::lost(self.reason().unwrap_or_default());
+        match self.value() {
+            Some(value) => Reading::exact(value).degraded(self.status),
+            None if self.status == Status::Lost => Reading::lost(reason()),
+            None => Reading::unavailable(reason()),
+        }
+    }
+
     /// Why there is no value.
     pub fn reason(&self) -> Option<String> {
+        if let Some(derived) = &self.derived {
+            return derived.value().err().map(Error::to_string);
+        }
         self.reason.as_ref().map(|reason| match self.measured {
             0 => reason.to_string(),
             measured => {
@@ -136,6 +154,23 @@ impl Totals {
             time: Total::new(Rollup::Sum),
             counters,
         }
+    }
+
+    /// These totals, with each metric worked out from the totals of its inputs.
+    fn with_derived(mut self, counters: &[Heading]) -> Self {
+        for (index, formula) in counters
+            .iter()
+            .enumerate()
+            .filter_map(|(index, counter)| Some((index, counter.formula.as_ref()?)))
+        {
+            let input = |name: &str| {
+                Some(self.counters[counters.iter().position(|counter| counter.name == name)?].reading())
+            };
+            let derived = formula.evaluate(input, self.time.value().map(Value::as_f64));
+            self.counters[index].status = derived.status();
+            self.counters[index].derived = Some(derived);
+        }
+        self
     }
 
     fn add(&mut self, launch: &Launch) {
@@ -175,7 +210,7 @@ pub struct KernelTotals<'a> {
     /// All its launches.
     pub totals: Totals,
     /// The same by build and work size, longest first. `None` holds those beyond the limit.
-    pub variants: Vec<(Option<Variant>, &'a Totals)>,
+    pub variants: Vec<(Option<Variant>, Totals)>,
 }
 
 type Variants = BTreeMap<Option<Variant>, Totals>;
@@ -223,10 +258,17 @@ impl Summary {
             for (name, variants) in kernels {
                 let mut totals = Totals::new(&device.counters);
                 variants.values().for_each(|variant| totals.merge(variant));
-                let mut variants: Vec<_> =
-                    variants.iter().map(|(&variant, totals)| (variant, totals)).collect();
+                let mut variants: Vec<_> = variants
+                    .iter()
+                    .map(|(&variant, totals)| (variant, totals.clone().with_derived(&device.counters)))
+                    .collect();
                 variants.sort_by_key(|(_, totals)| longest_first(totals));
-                all.push(KernelTotals { device, name, totals, variants });
+                all.push(KernelTotals {
+                    device,
+                    name,
+                    totals: totals.with_derived(&device.counters),
+                    variants,
+                });
             }
             all[start..].sort_by_key(|kernel| (longest_first(&kernel.totals), kernel.name));
         }

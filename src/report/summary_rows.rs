@@ -15,7 +15,9 @@ pub fn write(summary: &Summary, format: Format, grouping: Grouping, out: &mut dy
     let mut rows = Rows::new(format, COLUMNS, out)?;
     for kernel in summary.kernels() {
         let groups = match (grouping, &kernel.variants[..]) {
-            (Grouping::Variant, _) | (_, [_]) => kernel.variants.clone(),
+            (Grouping::Variant, _) | (_, [_]) => {
+                kernel.variants.iter().map(|(variant, totals)| (*variant, totals)).collect()
+            }
             (Grouping::Name, _) => vec![(None, &kernel.totals)],
         };
         for (variant, totals) in groups {

@@ -65,6 +65,11 @@ impl Kernels {
         self.builds.remove(&program);
     }
 
+    /// The number that the next launch of `name` will get.
+    pub fn next_number(&self, name: &str) -> u64 {
+        self.names.get(name).map_or(0, |named| named.launches) + 1
+    }
+
     /// Counts one launch.
     pub fn ticket(
         &mut self,

@@ -92,10 +92,24 @@ unsafe fn measured_launch(
         (Queue::new(call.runtime, enqueue.queue)?, Kernel::new(call.runtime, kernel)?, wait)
     };
     let (site, name) = (site_of(session, queue)?, kernel.name()?);
+    if !session.settings.kernels.admit(&name) {
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { transfer(call, enqueue) };
+        return Ok(());
+    }
     let counted = session.device(site.device)?;
     let build = build_of(kernel, site.device, counted)?;
     let state = session.queues.get(queue.key());
     let _alone = lock(&state.launching);
+    let launches = &session.settings.launches;
+    if !launches.is_everything() && !launches.admit(lock(&counted.kernels).next_number(&name)) {
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { transfer(call, enqueue) };
+        if call.forward().succeeded() {
+            lock(&counted.kernels).ticket(&counted.description, &name, build, sizes());
+        }
+        return Ok(());
+    }
     let mut turn = state.take_turn();
 
     let next = Next { previous: turn.previous.take(), may_delay: session.settings.serialize };
@@ -131,7 +145,7 @@ unsafe fn measured_launch(
     Ok(())
 }
 
-/// Notes a command that is no kernel, and keeps it out of the launches around it.
+/// Notes a command that is not measured, and keeps it out of the launches around it.
 ///
 /// # Safety
 /// The arguments must be valid for the entry point that they came from.

@@ -12,6 +12,8 @@ pub mod session;
 
 mod launch;
 
+mod interval;
+
 mod entry_points;
 
 mod layer;

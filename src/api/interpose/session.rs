@@ -7,8 +7,8 @@ use crate::api::guard;
 use crate::api::opencl::in_flight;
 use crate::error::Result;
 use crate::logging::tell_user;
-use crate::profiler::{self, Column, Profiler, Selection};
-use crate::record::{self, Heading};
+use crate::profiler::{self, Profiler, Selection};
+use crate::record;
 use crate::settings::Settings;
 use crate::sync::lock;
 use crate::sys::opencl::{Code, Device};
@@ -98,14 +98,7 @@ impl Session {
 
     fn open_device(&self, profiler: &Arc<Profiler>) -> &'static DeviceSession {
         let selection = Selection::open(profiler, &self.settings.counters);
-        let heading = |Column { counter, .. }: &Column| Heading {
-            name: counter.name.clone(),
-            unit: counter.unit.clone(),
-            scope: counter.scope,
-            rollup: counter.rollup,
-        };
-        let counters = selection.columns().iter().map(heading).collect();
-        let description = record::Device { name: profiler.name().to_owned(), counters }.into();
+        let description = record::Device::describe(profiler.name(), selection.resolution()).into();
         // Now, so that it runs before the exit handlers of the libraries that this device has loaded.
         process::at_exit(at_exit);
         Box::leak(Box::new(DeviceSession { selection, description, kernels: Mutex::default() }))

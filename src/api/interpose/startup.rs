@@ -1,8 +1,10 @@
-//! What happens when the library is loaded. It opens nothing and starts nothing.
+//! What happens when the library is loaded. It opens and starts nothing, unless intervals are asked for.
 
-use super::session::START_FOLDER;
+use super::interval;
+use super::session::{START_FOLDER, Session};
 use crate::api::guard;
 use crate::backend::passthrough::READ_MODE_VARIABLE;
+use crate::logging::tell_user;
 use crate::settings::{self, Settings};
 use crate::sys::library::{self, Library};
 use crate::sys::process;
@@ -23,8 +25,24 @@ extern "C" fn on_load() {
                 set_variable(READ_MODE_VARIABLE, "0".as_ref());
             }
         }
-        offer_as_layer()
+        offer_as_layer();
+        // Last, since it starts a thread.
+        if is_shared_library()
+            && process::setting(settings::INTERVAL).is_some_and(|period| !period.is_empty())
+            && let Some(session) = Session::start()
+            && let Some(Err(error)) = session.settings.interval.map(|period| interval::start(session, period))
+        {
+            tell_user(&error);
+        }
     });
+}
+
+/// The command holds this code too, and must not measure itself.
+fn is_shared_library() -> bool {
+    Library::if_loaded(env!("CLPMU_SONAME"))
+        .and_then(|first| first.address("clInitLayer"))
+        .and_then(library::file_of)
+        == library::own_file()
 }
 
 /// Adds this file to `OPENCL_LAYERS`, where symbol interposition alone would miss calls: a program that

@@ -28,6 +28,8 @@ struct Inbox {
     thread: Option<Thread>,
     collectors: usize,
     wide_gaps_left: u32,
+    /// The lane of the latest command, if that was no launch. More of those need no gap there.
+    unmeasured_lane: Option<u64>,
     /// The process is exiting, so no more work is taken.
     closed: bool,
 }
@@ -216,9 +218,11 @@ impl GpuCollector {
         let stamped = Stamped { stamp, lane: queue.lane(), not_before: monotonic_ns(), launch };
         let plan = Arc::clone(&self.plan);
         let mut inbox = lock(&self.engine.inbox);
+        let lane = (!is_kernel).then_some(stamped.lane);
+        let follows_its_kind = std::mem::replace(&mut inbox.unmeasured_lane, lane) == lane && !is_kernel;
         let wide = inbox.wide_gaps_left > 0;
         inbox.wide_gaps_left -= u32::from(wide && is_kernel);
-        let request = if wide || queue.may_delay() {
+        let request = if (wide || queue.may_delay()) && !follows_its_kind {
             // The driver may block the caller here until the pacer has made room.
             drop(inbox);
             let gate = self.engine.gate(queue)?;

@@ -228,6 +228,10 @@ impl Pacer {
         }
         let index =
             self.held.iter_mut().position(|held| held.reached_ns.is_some() || held.gate.is_reached())?;
+        if self.held[index].reached_ns.is_none() && !self.running.is_empty() {
+            // What the gate waited for may have ended since we last looked, and the gap counts from then.
+            self.poll_running();
+        }
         let reached_ns = *self.held[index].reached_ns.get_or_insert(now);
         let plan = Arc::clone(&self.held[index].plan);
 

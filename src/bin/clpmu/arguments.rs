@@ -2,7 +2,9 @@
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use clpmu::filter::LaunchRanges;
 use clpmu::report::Format;
+use clpmu::{metric, settings};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -109,17 +111,55 @@ pub struct List {
 }
 
 /// What to run and what to count.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Collection {
-    /// The counters, with commas between them [default: $CLPMU_EVENTS, or a set for each device]
+    /// Counters, metrics and sets, with commas between them [default: $CLPMU_EVENTS, or a set for each device]
     #[arg(short, long, value_name = "A,B")]
     pub events: Vec<String>,
     /// Leave the program's timing alone; launches that cannot be told apart are marked
     #[arg(long)]
     pub no_serialize: bool,
+    /// Count only these kernels; * and ? are wildcards
+    #[arg(long, value_name = "PATTERN")]
+    pub kernel: Vec<String>,
+    /// Count only these launches of each kernel, such as 2,5-7,100-
+    #[arg(long, value_name = "RANGES", value_parser = |text: &str| LaunchRanges::parse(text).map(|_| text.to_owned()))]
+    pub launches: Option<String>,
+    /// Also sample the process's CPU counters this often
+    #[arg(long, value_name = "MS", value_parser = |text: &str| settings::interval(text).map(|_| text.to_owned()))]
+    pub interval: Option<String>,
+    /// Read metrics and sets from this file too
+    #[arg(long, value_name = "FILE")]
+    pub metrics: Vec<PathBuf>,
+    /// Run the program once for each pass that the counters need, and join the launches
+    #[arg(long)]
+    pub replay: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
+}
+
+impl Collection {
+    /// The metric files, as their variable lists them.
+    pub fn metric_files(&self) -> Option<OsString> {
+        let files = self
+            .metrics
+            .iter()
+            .map(|file| std::path::absolute(file).unwrap_or(file.clone()).into_os_string());
+        (!self.metrics.is_empty()).then(|| Vec::from_iter(files).join(":".as_ref()))
+    }
+
+    /// The variables by which the options reach the library.
+    pub fn variables(&self) -> impl Iterator<Item = (&'static str, OsString)> {
+        let variables = [
+            (settings::SERIALIZE, self.no_serialize.then(|| "0".into())),
+            (settings::KERNELS, (!self.kernel.is_empty()).then(|| self.kernel.join(",").into())),
+            (settings::LAUNCHES, self.launches.clone().map(Into::into)),
+            (settings::INTERVAL, self.interval.clone().map(Into::into)),
+            (metric::VARIABLE, self.metric_files()),
+        ];
+        variables.into_iter().filter_map(|(name, value)| Some((name, value?)))
+    }
 }
 
 /// What a report's rows stand for.

@@ -8,7 +8,7 @@ use clpmu::backend::aqlprofile::trace_settings::TraceSettings;
 use clpmu::backend::cupti;
 use clpmu::error::{Error, ErrorKind, Result};
 use clpmu::logging;
-use clpmu::profiler::{Column, Profiler, Selection};
+use clpmu::profiler::{Column, Profiler, Resolution};
 use clpmu::report::{Format, Rows, text};
 use clpmu::settings::{self, Settings};
 use clpmu::sys::opencl::{Device, Runtime};
@@ -96,7 +96,7 @@ fn device_findings(device: &Profiler) -> Vec<Finding> {
     let working: Vec<&Column> = columns.iter().filter(|column| column.refusal.is_none()).collect();
     if let Some(first) = working.first() {
         let defaults: Vec<String> =
-            Selection::resolve(device, &[]).into_iter().map(|column| column.counter.name).collect();
+            Resolution::of(device, &[]).columns.into_iter().map(|column| column.counter.name).collect();
         let (count, scope) = (working.len(), first.counter.scope.name());
         outcomes
             .push(Ok(format!("{count} counters, with scope '{scope}'; by default {}", defaults.join(", "))));

@@ -22,8 +22,8 @@ pub struct Launcher<'a> {
     collection: &'a Collection,
     counters: Vec<String>,
     library: PathBuf,
-    /// Private to this run, and removed with it.
-    pub scratch: TempDir,
+    /// Holds the link to the library, if it needs one.
+    _scratch: TempDir,
 }
 
 impl<'a> Launcher<'a> {
@@ -35,11 +35,9 @@ impl<'a> Launcher<'a> {
             lists => settings::counter_list(&lists.join(",")).map_err(|error| error.about("-e"))?,
         };
         request::check(&counters)?;
-        let scratch = tempfile::Builder::new().prefix("clpmu-").tempdir().map_err(|error| {
-            Error::system(format!("cannot make a temporary folder: {error}; set TMPDIR to a writable one"))
-        })?;
+        let scratch = scratch_folder()?;
         let library = preloadable(library_path::find()?, scratch.path())?;
-        Ok(Self { collection, counters, library, scratch })
+        Ok(Self { collection, counters, library, _scratch: scratch })
     }
 
     /// Runs the program, which records into `folder`. One that cannot start gets the status that a
@@ -49,9 +47,7 @@ impl<'a> Launcher<'a> {
         command.args(&self.collection.command[1..]);
         command.env(settings::EVENTS, self.counters.join(","));
         command.env(settings::OUTPUT, std::path::absolute(folder).unwrap_or(folder.into()).join(""));
-        if self.collection.no_serialize {
-            command.env(settings::SERIALIZE, "0");
-        }
+        command.envs(self.collection.variables());
         // Both routes: the layer sees programs that use dlsym, and preloading sees loaders without layers.
         command.env("LD_PRELOAD", put_first(self.library.as_os_str(), "LD_PRELOAD"));
         // The last layer is the nearest to the program.
@@ -97,4 +93,11 @@ fn preloadable(library: PathBuf, scratch: &Path) -> Result<PathBuf> {
         "{} cannot be preloaded, as its path has a space or a colon; set TMPDIR to a folder that has neither",
         library.display()
     )))
+}
+
+/// A private folder that is removed with the result.
+pub fn scratch_folder() -> Result<tempfile::TempDir> {
+    tempfile::Builder::new().prefix("clpmu-").tempdir().map_err(|error| {
+        Error::system(format!("cannot make a temporary folder: {error}; set TMPDIR to a writable one"))
+    })
 }

@@ -3,12 +3,15 @@
 use crate::arguments::List;
 use crate::output::{Output, Stream};
 use clpmu::backend::aqlprofile::Gpu;
+use clpmu::counter::Counter;
 use clpmu::error::{Error, Result};
 use clpmu::logging::tell_user;
+use clpmu::metric::{Definitions, Derived};
 use clpmu::names;
-use clpmu::profiler::{self, Column, Profiler};
+use clpmu::profiler::{self, Column, Profiler, Resolution};
 use clpmu::report::Align::Left;
 use clpmu::report::{Cell, Footnotes, Format, Grid, Rows, text};
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -18,13 +21,16 @@ const COLUMNS: [&str; 9] =
 
 pub fn run(arguments: &List) -> Result<ExitCode> {
     let output = Output::open(&arguments.output, Stream::Stdout)?;
+    Definitions::get()?;
     let pattern = arguments.pattern.as_deref().unwrap_or_default();
     let devices = match &arguments.chip {
         Some(chip) => vec![profiler::nvidia_chip(chip)?],
         None => devices(),
     };
-    let listed: Vec<(&str, Vec<Column>)> =
-        devices.iter().map(|device| (device.name(), matching(device, pattern))).collect();
+    let listed: Vec<(&str, Vec<Column>)> = devices
+        .iter()
+        .map(|device| (device.name(), [matching(device, pattern), metrics(device, pattern)].concat()))
+        .collect();
     if listed.iter().all(|(_, columns)| columns.is_empty()) {
         tell_user(&format_args!("no counter matches '{}'; try a shorter pattern", text::printable(pattern)));
     }
@@ -55,6 +61,25 @@ pub fn matching(device: &Profiler, pattern: &str) -> Vec<Column> {
         counters.extend(backend.find(pattern));
     }
     counters.into_iter().map(|counter| Column { refusal: backend.probe(&counter).err(), counter }).collect()
+}
+
+/// The metrics that match `pattern` and whose counters `device` knows.
+fn metrics(device: &Profiler, pattern: &str) -> Vec<Column> {
+    let defined = Definitions::get()
+        .into_iter()
+        .flat_map(|definitions| &definitions.metrics)
+        .map(|metric| &metric.name);
+    let column = |name: &String| {
+        let resolution = Resolution::of(device, std::slice::from_ref(name));
+        let Derived { name, unit, description, .. } = resolution.derived.first()?.clone();
+        let counter =
+            Counter { name, unit, description, id: None, ..resolution.columns.first()?.counter.clone() };
+        Some(Column { counter, refusal: resolution.refusal().cloned() })
+    };
+    BTreeSet::from_iter(defined.filter(|name| names::search(pattern, name)))
+        .into_iter()
+        .filter_map(column)
+        .collect()
 }
 
 fn write_rows(listed: &[(&str, Vec<Column>)], format: Format, out: &mut dyn Write) -> io::Result<()> {

@@ -8,9 +8,15 @@ mod output;
 
 mod library_path;
 
+mod list;
+
 mod request;
 
 mod launcher;
+
+mod join;
+
+mod run;
 
 mod recordings;
 
@@ -20,18 +26,17 @@ mod diff;
 
 mod generate;
 
-mod list;
-
 mod record;
 
 mod report;
 
 mod stat;
 
-use arguments::{Arguments, Verb};
+use arguments::{Arguments, Record, Stat, Verb};
 use clap::Parser;
 use clpmu::error::ErrorKind;
 use clpmu::logging;
+use clpmu::metric::Definitions;
 use clpmu::report::text;
 use std::process::ExitCode;
 
@@ -39,6 +44,9 @@ fn main() -> ExitCode {
     let verb = Arguments::parse().verb;
     if !matches!(verb, Verb::Check(_)) {
         logging::init();
+    }
+    if let Verb::Stat(Stat { collection, .. }) | Verb::Record(Record { collection, .. }) = &verb {
+        collection.metric_files().into_iter().for_each(Definitions::use_files);
     }
     let outcome = match verb {
         Verb::List(arguments) => list::run(&arguments),

@@ -1,7 +1,7 @@
 //! `clpmu record`: run a program and keep its launches.
 
 use crate::arguments::Record;
-use crate::launcher::Launcher;
+use crate::run;
 use clpmu::error::{Error, Result};
 use clpmu::logging::tell_user;
 use clpmu::record;
@@ -13,7 +13,7 @@ pub fn run(arguments: &Record) -> Result<ExitCode> {
 }
 
 fn measure(arguments: &Record) -> Result<ExitStatus> {
-    let (launcher, folder) = (Launcher::new(&arguments.collection)?, &arguments.output);
+    let folder = &arguments.output;
     std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).map_err(|error| {
         Error::system(format!(
             "cannot record in {}: {error}; name a folder that can be written",
@@ -28,7 +28,7 @@ fn measure(arguments: &Record) -> Result<ExitStatus> {
             folder.display()
         ));
     }
-    let outcome = launcher.run(folder);
+    let outcome = run::record(&arguments.collection, folder)?;
     if outcome.is_ok() && record::files_in(folder).is_ok_and(|files| files.len() == earlier) {
         tell_user(
             &"the program launched no kernel, so nothing was recorded; `clpmu check` shows the devices",

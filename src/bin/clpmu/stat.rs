@@ -1,9 +1,9 @@
 //! `clpmu stat`: record into a temporary folder, then report it.
 
 use crate::arguments::Stat;
-use crate::launcher::Launcher;
+use crate::launcher;
 use crate::output::{Output, Stream};
-use crate::recordings;
+use crate::{recordings, run};
 use clpmu::error::Result;
 use clpmu::logging::tell_user;
 use clpmu::record;
@@ -16,10 +16,10 @@ pub fn run(arguments: &Stat) -> Result<ExitCode> {
 }
 
 fn measure(arguments: &Stat) -> Result<ExitStatus> {
-    let launcher = Launcher::new(&arguments.collection)?;
+    let scratch = launcher::scratch_folder()?;
     let output = Output::for_launches(&arguments.output, Stream::Stderr)?;
-    let folder = launcher.scratch.path();
-    let status = match launcher.run(folder) {
+    let folder = scratch.path();
+    let status = match run::record(&arguments.collection, folder)? {
         Ok(status) => status,
         Err(not_started) => return Ok(not_started),
     };
@@ -27,11 +27,11 @@ fn measure(arguments: &Stat) -> Result<ExitStatus> {
     // CSV or JSON on stderr must stay readable by a program.
     if files.is_empty() && (output.format == Format::Table || arguments.output.output.is_some()) {
         tell_user(
-            &"the program launched no OpenCL kernel; `clpmu check` shows the devices that it could use",
+            &"the program launched no kernel that was to be counted; `clpmu check` shows the devices that it could use",
         );
     }
     if let Err(error) = recordings::report(files, &arguments.view, output) {
-        let kept = launcher.scratch.keep();
+        let kept = scratch.keep();
         let error = error.about(format_args!("the results are kept in {}", kept.display()));
         if status.success() {
             return Err(error);

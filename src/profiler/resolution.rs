@@ -1,0 +1,175 @@
+//! What a list of counters, metrics and sets comes to on one device.
+
+use super::Profiler;
+use crate::counter::{Counter, Reading, Rollup, Scope, Span};
+use crate::error::{Error, Result};
+use crate::metric::{Definitions, Derived};
+
+/// One requested counter on one device.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Column {
+    /// The counter. One that the device does not know has only its name.
+    pub counter: Counter,
+    /// Why it cannot be counted, if it cannot.
+    pub refusal: Option<Error>,
+}
+
+impl Column {
+    /// A stand-in name for all of a device's counters, when none can even be listed.
+    pub const EVERY_COUNTER: &str = "*";
+
+    /// A counter that the device could not resolve.
+    pub fn unresolved(name: &str, reason: Error) -> Self {
+        let counter = Counter {
+            name: name.to_owned(),
+            id: None,
+            unit: String::new(),
+            description: String::new(),
+            scope: Scope::Device,
+            rollup: Rollup::Sum,
+        };
+        Self { counter, refusal: Some(reason) }
+    }
+}
+
+/// The counters to collect, and the metrics to work out from them.
+#[derive(Clone, Default)]
+pub struct Resolution {
+    /// Each counter once, whether it was asked for or is a metric's input.
+    pub columns: Vec<Column>,
+    /// Their formulas name the columns.
+    pub derived: Vec<Derived>,
+}
+
+impl Resolution {
+    /// Looks up and probes each name. With none, it takes what works of the default set.
+    pub fn of(profiler: &Profiler, names: &[String]) -> Self {
+        let mut all = Self::default();
+        if names.is_empty() {
+            return Self::default_set(profiler);
+        }
+        for name in names {
+            match Definitions::get().ok().and_then(|definitions| definitions.set(name)) {
+                Some(members) => all.add_set(profiler, name, members),
+                None => all.add(Self::single(profiler, name)),
+            }
+        }
+        all
+    }
+
+    /// The counters that can be counted.
+    pub fn working(&self) -> Vec<Counter> {
+        self.columns
+            .iter()
+            .filter(|column| column.refusal.is_none())
+            .map(|column| column.counter.clone())
+            .collect()
+    }
+
+    /// `readings`, one for each column, followed by the metrics' for a window of `span`.
+    pub fn with_derived(&self, mut readings: Vec<Reading>, span: Option<Span>) -> Vec<Reading> {
+        for metric in &self.derived {
+            let input = |name: &str| {
+                readings.get(self.columns.iter().position(|column| column.counter.name == name)?).cloned()
+            };
+            readings.push(metric.formula.evaluate(input, span.map(|span| span.duration_ns as f64)));
+        }
+        readings
+    }
+
+    /// Why some counter cannot be counted, if one cannot.
+    pub fn refusal(&self) -> Option<&Error> {
+        self.columns.iter().find_map(|column| column.refusal.as_ref())
+    }
+
+    fn default_set(profiler: &Profiler) -> Self {
+        let names = profiler.backend().default_names();
+        if names.is_empty() {
+            let reason = profiler
+                .backend()
+                .catalog()
+                .err()
+                .unwrap_or_else(|| Error::unavailable("name some counters"));
+            return Self::unresolved(Column::EVERY_COUNTER, reason);
+        }
+        let mut all = Self::of(profiler, &names);
+        // If nothing works, the reasons are the useful part.
+        if !all.working().is_empty() {
+            all.columns.retain(|column| column.refusal.is_none());
+        }
+        all
+    }
+
+    /// A metric or a counter.
+    fn single(profiler: &Profiler, name: &str) -> Self {
+        let ways: Vec<&Derived> =
+            Definitions::get().into_iter().flat_map(|definitions| definitions.ways(name)).collect();
+        let Some(first) = ways.first() else {
+            return match column(profiler, name) {
+                Ok(column) => Self { columns: vec![column], derived: Vec::new() },
+                Err(reason) => Self::unresolved(name, reason),
+            };
+        };
+        let resolve = |way: &&Derived| {
+            let columns = way
+                .formula
+                .inputs()
+                .iter()
+                .map(|input| column(profiler, input))
+                .collect::<Result<Vec<_>>>()?;
+            let formula =
+                way.formula.with_inputs(columns.iter().map(|column| column.counter.name.clone()).collect());
+            Ok(Self { columns, derived: vec![Derived { formula, ..(*way).clone() }] })
+        };
+        // The first that works; else the first whose counters the device at least knows.
+        let best = ways
+            .iter()
+            .map(resolve)
+            .min_by_key(|way: &Result<Self>| way.as_ref().map_or(2, |way| u8::from(way.refusal().is_some())));
+        best.unwrap_or(Ok(Self::default())).unwrap_or_else(|reason| {
+            Self::unresolved(&first.name, reason.about("this device lacks the metric's counters"))
+        })
+    }
+
+    fn add_set(&mut self, profiler: &Profiler, name: &str, members: &[String]) {
+        let (mut set, mut refusal) = (Self::default(), None);
+        for member in members.iter().map(|member| Self::single(profiler, member)) {
+            if let Some(reason) = member.refusal() {
+                refusal.get_or_insert(reason.clone());
+                continue;
+            }
+            let mut larger = set.clone();
+            larger.add(member);
+            if profiler.backend().passes(&larger.working()).len() <= 1 {
+                set = larger;
+            }
+        }
+        if set.columns.is_empty() {
+            let reason = refusal.unwrap_or_else(|| Error::unavailable("it has none that fits one pass"));
+            set = Self::unresolved(name, reason.about("no member of the set works here"));
+        }
+        self.add(set);
+    }
+
+    fn add(&mut self, other: Self) {
+        for column in other.columns {
+            if self.columns.iter().all(|earlier| earlier.counter.name != column.counter.name) {
+                self.columns.push(column);
+            }
+        }
+        for metric in other.derived {
+            if self.derived.iter().all(|earlier| earlier.name != metric.name) {
+                self.derived.push(metric);
+            }
+        }
+    }
+
+    fn unresolved(name: &str, reason: Error) -> Self {
+        Self { columns: vec![Column::unresolved(name, reason)], derived: Vec::new() }
+    }
+}
+
+fn column(profiler: &Profiler, name: &str) -> Result<Column> {
+    let counter = profiler.backend().find(name)?;
+    Ok(Column { refusal: profiler.backend().probe(&counter).err(), counter })
+}
