@@ -118,3 +118,8 @@ def test_check_fails_on_a_bad_trace_setting() -> None:
     ]:
         detail = only(trace_findings(1, {SELECT + name: value}), status="invalid")["detail"]
         assert f"{SELECT}{name}={value}" in detail and rule in detail
+
+
+def test_kernels_and_launches_can_be_chosen() -> None:
+    table = launches("one_queue", 20, options=("--kernel", "*0x6600", "--launches", "3,19-"))
+    assert values(table, FIRST, "SQ_WAVES") == [30, 190, 200] and len(table) == 6

@@ -12,7 +12,7 @@ use std::sync::Arc;
 /// Finds every device, and gives their number. The first is this process's CPU counters.
 ///
 /// Up to `capacity` handles are written to `devices`; release each. This starts whatever OpenCL drivers
-/// are installed, which `clpmu_device_open_cpu` does not.
+/// are installed, which `clpmu_device_open_cpu` does not. An HSA agent's device comes from `clpmu_hsa.h`.
 ///
 /// # Safety
 /// `devices` must have room for `capacity` handles, and `count` must be valid.

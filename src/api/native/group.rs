@@ -170,8 +170,11 @@ impl Group {
     }
 
     fn result(&self) -> Result<Option<Result<Arc<Measurement>>>> {
-        self.wait(Duration::ZERO)?;
-        Ok(lock(&self.outcome()?.result).clone())
+        let outcome = self.outcome()?;
+        if lock(&outcome.result).is_none() {
+            self.wait(Duration::ZERO)?;
+        }
+        Ok(lock(&outcome.result).clone())
     }
 
     fn outcome(&self) -> Result<Arc<Outcome>> {

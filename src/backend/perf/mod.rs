@@ -87,6 +87,13 @@ impl Backend for Perf {
         .into()
     }
 
+    fn passes(&self, counters: &[Counter]) -> Vec<Vec<usize>> {
+        super::first_fit(counters.len(), |members| {
+            let events = members.iter().filter_map(|&index| lookup::by_name(&counters[index].name).ok());
+            set::need_no_multiplexing(&Vec::from_iter(events))
+        })
+    }
+
     fn open(&self, counters: &[Counter]) -> Result<Arc<dyn Collector>> {
         let events =
             counters.iter().map(|counter| lookup::by_name(&counter.name)).collect::<Result<Vec<_>>>()?;

@@ -102,6 +102,16 @@ impl EventSet {
 }
 
 #[cold]
+/// Whether `events` can all have a register all the time.
+pub fn need_no_multiplexing(events: &[Event]) -> bool {
+    let Ok(pieces) = events.iter().map(cores::pieces).collect::<Result<Vec<_>>>() else { return true };
+    let groups = Layout::plan(&pieces, fit).groups;
+    groups
+        .iter()
+        .enumerate()
+        .all(|(index, group)| groups[..index].iter().all(|earlier| earlier.home != group.home))
+}
+
 fn unread(error: io::Error) -> Error {
     match error.raw_os_error() {
         Some(libc::ESTALE) => {

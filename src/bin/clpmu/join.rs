@@ -42,7 +42,9 @@ pub fn passes(runs: &[PathBuf], wanted: &[(String, Resolution)], folder: &Path) 
     let mut strays = 0;
     for mut first in std::mem::take(&mut runs[0]) {
         let same_process = |run: &mut Vec<Reader>| {
-            let index = run.iter().position(|other| other.process().command == first.process().command)?;
+            let index = run
+                .iter()
+                .position(|other| other.process().command.first() == first.process().command.first())?;
             Some(Partner { reader: run.remove(index), ahead: HashMap::new() })
         };
         let mut partners: Vec<Option<Partner>> = runs[1..].iter_mut().map(same_process).collect();

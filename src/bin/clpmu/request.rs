@@ -14,6 +14,7 @@ pub fn check(names: &[String]) -> Result<()> {
     for device in check_names(names)? {
         let counters = Resolution::of(&device, names).working();
         let passes = device.backend().passes(&counters);
+        // A CPU multiplexes what does not fit.
         if passes.len() > 1 && device.backend().coverage().is_none() {
             let refusal = backend::too_many_passes(&counters, &passes);
             return Err(Error::invalid(format!("{refusal}; or add --replay")).about(device.name()));

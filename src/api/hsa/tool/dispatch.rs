@@ -101,6 +101,13 @@ impl CountedQueue {
             device.selection.set().drain();
             drop(room);
         });
+        // A launch that is left out still takes its turn, so that it stays out of other queues' windows.
+        if !(session.settings.kernels.admit(&name) && session.settings.launches.admit(ticket.number)) {
+            return match pass {
+                Ok(pass) => pass.write(&[], packet, &[], out),
+                Err(_) => out.push(packet),
+            };
+        }
         let delivery = self.delivery(ticket, pass.as_ref().ok().cloned());
         let pass = match pass {
             Ok(pass) => pass,
