@@ -70,7 +70,7 @@ vocabulary! {
 /// A counter's address in AMD's API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CounterId {
-    /// The block. `docs/counters.md` gives the ranges.
+    /// The block. `docs/opencl-api.md` gives the ranges.
     pub block: u64,
     /// The event within the block.
     pub event: u64,

@@ -1,4 +1,4 @@
-//! What the environment asks of the library. `docs/settings.md` lists the variables.
+//! What the environment asks of the library. `docs/command.md` lists the variables.
 
 use crate::error::{Error, Result};
 use crate::filter::{KernelPatterns, LaunchRanges};

@@ -77,3 +77,15 @@ def test_ranks_are_merged_or_set_side_by_side() -> None:
         ("3", 150),
     ]
     assert {row["host"] for row in shares} == {socket.gethostname()}
+
+
+def test_a_version_1_recording_opens_whole() -> None:
+    """It is of `two_kernels` on an H200. It must never be written again."""
+    recording = Path(__file__).with_name("version1.clpmu")
+    assert run(COMMAND, "report", recording).stderr == ""
+    report = table("report", recording)
+    assert launch_counts(report) == {"polynomial": 10, "copy": 10}
+    only(report, kernel="copy", counter="dram__bytes_read.sum", value=2684374784, status="exact", scope="device")
+    only(report, kernel="copy", counter="page-faults", value="", status="unavailable")
+    assert round(float(only(report, kernel="copy", counter="dram-bandwidth")["value"])) == 3990558337494
+    assert len(table("report", "--per-launch", recording)) == 120

@@ -121,3 +121,18 @@ CASE(wait_and_return) {
     while (event_status(done) != CL_COMPLETE)
         continue;
 }
+
+/* Prints the nanoseconds that each of a stream of empty kernels takes. */
+CASE(empty_stream) {
+    enum { BATCHES = 200, BATCH = 100 };
+    rig rig = open_rig(CL_DEVICE_TYPE_CPU, 0);
+    cl_kernel kernel = new_kernel(rig.program, "empty");
+    uint64_t start = 0;
+    for (int batch = -5; batch < BATCHES; batch++) {
+        start = batch == 0 ? now_ns() : start;
+        for (int launch = 0; launch < BATCH; launch++)
+            enqueue_empty(rig.queue, kernel);
+        CHECK_OK(clFinish(rig.queue));
+    }
+    printf("%.0f\n", (double)(now_ns() - start) / (BATCHES * BATCH));
+}
