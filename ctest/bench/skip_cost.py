@@ -15,7 +15,10 @@ def main() -> None:
         "left out by --launches": [*stat, "--launches", "1", "--"],
         "counted": [*stat, "--"],
     }
-    rounds = [{way: float(run(*prefix, LAUNCHES, "empty_stream").stdout) for way, prefix in ways.items()} for _ in range(ROUNDS)]
+    rounds = [
+        {way: float(run(*prefix, LAUNCHES, "empty_stream").stdout) for way, prefix in ways.items()}
+        for _ in range(ROUNDS)
+    ]
     times = {way: median(results[way] for results in rounds) for way in ways}
     for way, time in times.items():
         print(f"empty kernel, {way:<24}{time:8.0f} ns {time / times['bare']:6.2f}")

@@ -85,7 +85,14 @@ def test_a_version_1_recording_opens_whole() -> None:
     assert run(COMMAND, "report", recording).stderr == ""
     report = table("report", recording)
     assert launch_counts(report) == {"polynomial": 10, "copy": 10}
-    only(report, kernel="copy", counter="dram__bytes_read.sum", value=2684374784, status="exact", scope="device")
+    only(
+        report,
+        kernel="copy",
+        counter="dram__bytes_read.sum",
+        value=2684374784,
+        status="exact",
+        scope="device",
+    )
     only(report, kernel="copy", counter="page-faults", value="", status="unavailable")
     assert round(float(only(report, kernel="copy", counter="dram-bandwidth")["value"])) == 3990558337494
     assert len(table("report", "--per-launch", recording)) == 120

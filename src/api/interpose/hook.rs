@@ -51,6 +51,14 @@ impl<R: Outcome> Call<'_, R> {
         *self.outcome.get_or_insert_with(self.unchanged)
     }
 
+    /// The same for a call in which the runtime may run the program's callbacks, whose calls we must see.
+    pub fn forward_as_program(&mut self) -> R {
+        INSIDE.set(false);
+        let outcome = self.forward();
+        INSIDE.set(true);
+        outcome
+    }
+
     /// Gives the program `outcome`, in place of what forwarding would give.
     pub fn answer(&mut self, outcome: R) -> R {
         *self.outcome.insert(outcome)

@@ -1,11 +1,11 @@
 //! Putting a window around one kernel launch, and keeping transfers out of it.
 
+use super::due::Due;
 use super::hook::{Call, Outcome};
 use super::kernels::{self, Ticket};
 use super::session::{DeviceSession, Session};
 use crate::api::info::write_optional;
 use crate::api::opencl::failure::Failure;
-use crate::api::opencl::in_flight::{self, Command};
 use crate::api::opencl::placement::{Next, Ordering, Placement, Site};
 use crate::backend::Delivery;
 use crate::record::Launch;
@@ -128,7 +128,10 @@ unsafe fn measured_launch(
         return Ok(());
     }
     let ticket = lock(&counted.kernels).ticket(&counted.description, &name, build, sizes());
-    let delivery = delivery(session, counted, ticket, state.number);
+    // A result that comes from stamps is not at hand when the kernel ends, and is flushed at exit.
+    let due =
+        event.as_ref().filter(|_| !enqueue.event.is_null() && start.stamp_slot().is_none()).map(Due::new);
+    let delivery = delivery(session, counted, ticket, state.number, due);
     if let (Some(slot), Some(event)) = (start.stamp_slot(), &event) {
         slot.get_or_init(|| event.clone());
         state.leave(&turn, event.clone());
@@ -139,10 +142,7 @@ unsafe fn measured_launch(
         Ok(window) => window.end(&mut end, delivery),
         Err(reason) => delivery.deliver(Err(reason)),
     }
-    if let (Some(ended), Some(_)) = (end.submit()?, &event) {
-        in_flight::track(Command { event: ended, calls: None, kernel: event });
-    }
-    Ok(())
+    end.submit().map(drop)
 }
 
 /// Notes a command that is not measured, and keeps it out of the launches around it.
@@ -208,6 +208,7 @@ fn delivery(
     counted: &'static DeviceSession,
     ticket: Ticket,
     queue: u32,
+    due: Option<Due>,
 ) -> Delivery {
     session.sink.expect();
     Delivery::new(move |result| {
@@ -221,5 +222,6 @@ fn delivery(
             span,
             readings: counted.selection.readings(result),
         });
+        drop(due);
     })
 }

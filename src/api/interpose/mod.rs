@@ -4,6 +4,8 @@ mod hook;
 
 pub mod kernels;
 
+mod due;
+
 mod queues;
 
 mod sink;

@@ -1,5 +1,6 @@
 //! Counting every kernel of a process, from its first launch to its exit.
 
+use super::due;
 use super::kernels::Kernels;
 use super::queues::Queues;
 use super::sink::Sink;
@@ -69,7 +70,9 @@ impl Session {
 
     /// Puts out the results of every launch that has finished.
     pub fn finish(&self) {
-        in_flight::await_due();
+        due::await_completed();
+        // Launches that failed are found only by asking.
+        in_flight::sweep();
         let devices = lock(&self.devices).clone();
         devices.iter().for_each(|(_, device)| device.selection.set().flush());
         if let Err(error) = self.sink.finish() {

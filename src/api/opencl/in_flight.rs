@@ -56,9 +56,6 @@ pub struct Command {
     pub event: Event,
     /// What is abandoned if it fails.
     pub calls: Option<Arc<Calls>>,
-    /// The kernel whose result it brings, if the program can wait for that kernel alone.
-    #[cfg_attr(not(feature = "interpose"), allow(dead_code))]
-    pub kernel: Option<Event>,
 }
 
 impl Command {
@@ -100,19 +97,6 @@ pub fn track(command: Command) {
         sweep();
     } else if length % 8 == 0 {
         sweep_oldest();
-    }
-}
-
-/// Waits briefly for the commands whose kernel has completed, so that an exit does not lose its result.
-#[cfg(feature = "interpose")]
-pub fn await_due() {
-    let deadline = std::time::Instant::now() + std::time::Duration::from_millis(500);
-    let is_due = |command: &Command| command.kernel.as_ref().is_some_and(|kernel| kernel.outcome().is_some());
-    // They are not released: the runtime may be shutting down.
-    for command in Vec::from(std::mem::take(&mut lock(&IN_FLIGHT).commands)).leak() {
-        while !command.settle() && is_due(command) && std::time::Instant::now() < deadline {
-            std::thread::sleep(std::time::Duration::from_micros(50));
-        }
     }
 }
 

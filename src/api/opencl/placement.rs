@@ -217,7 +217,7 @@ impl<'a> Placement<'a> {
 
 /// Holds the event of one of our commands until that has finished.
 pub fn track(event: Event, calls: Option<Arc<Calls>>) -> Event {
-    in_flight::track(Command { event: event.clone(), calls, kernel: None });
+    in_flight::track(Command { event: event.clone(), calls });
     event
 }
 

@@ -91,7 +91,7 @@ impl Runtime {
             clGetCommandQueueInfo clRetainCommandQueue clReleaseCommandQueue clFlush
             clGetMemObjectInfo clRetainMemObject clReleaseMemObject
             clGetKernelInfo clGetProgramInfo clGetProgramBuildInfo clBuildProgram clLinkProgram
-            clGetEventInfo clRetainEvent clReleaseEvent clSetEventCallback
+            clWaitForEvents clGetEventInfo clRetainEvent clReleaseEvent clSetEventCallback
             clCreateUserEvent clSetUserEventStatus
             clEnqueueNDRangeKernel clEnqueueTask clEnqueueNativeKernel
             clEnqueueMarkerWithWaitList clEnqueueBarrierWithWaitList clEnqueueWaitForEvents

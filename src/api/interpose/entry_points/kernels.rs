@@ -1,5 +1,6 @@
-//! Launches, and what decides how they are measured: builds and user events.
+//! Launches, and what decides how they are measured: builds, waits and user events.
 
+use crate::api::interpose::due;
 use crate::api::interpose::hook::{Outcome, entry_points};
 use crate::api::interpose::launch::{self, Enqueue, OPEN_USER_EVENTS};
 use crate::api::interpose::session::Session;
@@ -48,6 +49,12 @@ entry_points! { call:
         code: *mut cl_int
     ) -> cl_program {
         Session::running().inspect(|session| session.forget_build(call.forward() as usize));
+    }
+
+    clWaitForEvents(count: cl_uint, events: *const cl_event) -> Code {
+        if Session::running().is_some() && call.forward_as_program().succeeded() && !events.is_null() {
+            due::await_results(std::slice::from_raw_parts(events, count as usize));
+        }
     }
 
     clCreateUserEvent(context: cl_context, code: *mut cl_int) -> cl_event {

@@ -1,0 +1,2 @@
+add_program(hosts hosts.c rig)
+add_python_tests()

@@ -1,0 +1,78 @@
+"""The program is never harmed, and what finished is reported once."""
+
+import signal
+from pathlib import Path
+
+from tool import BIN, COMMAND, LAUNCHES, ROOT, launch_counts, need, rows, run, stat
+
+HOSTS = BIN / "hosts"
+RUNTIMES = ["pocl", "rusticl", "pocl_current"]
+
+
+def counts(case: str, runtime: str = "pocl", status: int = 0) -> dict[str, int]:
+    return launch_counts(stat("--", HOSTS, case, runtime=runtime, status=status, env={"LAUNCHES": LAUNCHES}))
+
+
+def test_forks_and_execs() -> None:
+    assert counts("forks_and_execs") == {"empty": 6, "touch": 42}
+
+
+def test_leaves_the_moment_that_a_wait_returns() -> None:
+    for runtime in 3 * RUNTIMES:
+        assert counts("waits_for_an_event_and_vanishes", runtime, status=5) == {"empty": 3}
+
+
+def test_ctrl_c_gives_a_report_of_what_ran() -> None:
+    run(
+        need("setsid"), COMMAND, "stat", "-o", "out.csv", "--", HOSTS, "is_interrupted", status=-signal.SIGINT
+    )
+    assert launch_counts(rows(Path("out.csv").read_text())) == {"empty": 3}
+
+
+def test_exits_with_work_queued() -> None:
+    for runtime in RUNTIMES:
+        report = run(COMMAND, "stat", "-o", "out.csv", "--", HOSTS, "exits_with_work_queued", runtime=runtime)
+        assert launch_counts(rows(Path("out.csv").read_text())) == {"empty": 3}
+        assert "2 launches had not finished" in report.stderr
+
+
+def test_closes_our_descriptors() -> None:
+    table = stat("-e", "faults", "--per-launch", "--", HOSTS, "closes_every_descriptor")
+    assert [row["status"] for row in table] == 3 * ["exact"] + ["lost"] + 3 * ["exact"]
+
+
+def test_makes_and_ends_threads_under_the_process_scope() -> None:
+    table = stat(
+        "--per-launch",
+        "-e",
+        "faults,task-clock",
+        "--",
+        HOSTS,
+        "makes_and_ends_threads",
+        env={"POCL_DEVICES": "basic"},
+    )
+    assert len(table) == 4000 and {row["scope"] for row in table} == {"process"}
+    assert all(bool(row["value"]) != bool(row["reason"]) for row in table)
+
+
+def test_sixteen_threads_on_shared_and_separate_queues() -> None:
+    for runtime in RUNTIMES:
+        assert counts("launches_from_16_threads", runtime) == {"empty": 1601}
+
+
+def test_sees_its_own_errors() -> None:
+    for runtime in [*RUNTIMES, "oclgrind"]:
+        bare = run(HOSTS, "makes_mistakes", runtime=runtime).stdout
+        assert run(COMMAND, "stat", "--", HOSTS, "makes_mistakes", runtime=runtime).stdout == bare
+
+
+def test_a_million_launches_leave_it_flat() -> None:
+    assert counts("launches_a_million") == {"empty": 1_000_000}
+
+
+def test_the_headers_compile_as_c99_and_cpp11() -> None:
+    strict = ["-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-pedantic", "-DCL_TARGET_OPENCL_VERSION=300"]
+    for header in (ROOT / "include").iterdir():
+        Path("user.c").write_text(f'#include "{header}"\nint main(void) {{ return 0; }}\n')
+        run("cc", "-std=c99", *strict, "user.c")
+        run("c++", "-std=c++11", "-xc++", *strict, "user.c")
