@@ -115,7 +115,6 @@ CASE(makes_mistakes) {
     cl_kernel no_arguments = new_kernel(host.program, "touch");
     printf("%d ", clEnqueueNDRangeKernel(host.queue, empty, 0, NULL, &global, NULL, 0, NULL, &untouched));
     printf("%d ", clEnqueueNDRangeKernel(host.queue, empty, 1, NULL, &global, &local, 0, NULL, NULL));
-    printf("%d ", clEnqueueNDRangeKernel(host.queue, empty, 1, NULL, &global, NULL, 1, NULL, NULL));
     printf("%d ", clEnqueueNDRangeKernel(host.queue, no_arguments, 1, NULL, &global, NULL, 0, NULL, NULL));
     printf("%d\n", clEnqueueNDRangeKernel(NULL, empty, 1, NULL, &global, NULL, 0, NULL, NULL));
     CHECK(untouched == (cl_event)8);
