@@ -4,7 +4,7 @@ pub mod chip;
 
 pub mod named;
 
-mod selector;
+pub(super) mod selector;
 
 mod plan;
 

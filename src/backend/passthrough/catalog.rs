@@ -1,24 +1,25 @@
 //! Names for what AMD's runtime can count: AMD's own, and `BLOCK[INSTANCE]:EVENT` for any other event.
 
 use crate::backend::aqlprofile::chip::{Block, Chip};
-use crate::backend::aqlprofile::named::{self, DEFAULT_NAMES, Named};
+use crate::backend::aqlprofile::named::{DEFAULT_NAMES, Named};
+use crate::backend::aqlprofile::selector::{Names, Selector};
 use crate::counter::{Counter, CounterId, Rollup, Scope};
 use crate::error::{Error, Result};
-use crate::names;
 
 /// The counters of one chip.
 pub struct Catalog {
-    chip: Chip,
-    named: Vec<Named>,
+    names: Names,
 }
 
 impl Catalog {
     /// Fails unless AMD's runtime counts on the device called `name`.
     pub fn of(name: &str) -> Result<Self> {
         match Chip::from_name(name) {
-            Ok(chip) if chip.major() <= 10 => Ok(Self { chip, named: named::for_chip(chip) }),
+            Ok(chip) if chip.major() <= 10 => Ok(Self { names: Names::of(chip) }),
             // All of gfx9 has the same block numbers, but not the same event numbers.
-            Err(_) if name.starts_with("gfx9") => Ok(Self { chip: Chip::Gfx900, named: Vec::new() }),
+            Err(_) if name.starts_with("gfx9") => {
+                Ok(Self { names: Names { chip: Chip::Gfx900, named: Vec::new() } })
+            }
             _ => Err(Error::unavailable(format!(
                 "AMD's OpenCL runtime counts only on gfx9 and gfx10, and this is '{name}'; \
                  count the kernel from an HSA program"
@@ -27,11 +28,11 @@ impl Catalog {
     }
 
     pub fn chip(&self) -> Chip {
-        self.chip
+        self.names.chip
     }
 
     pub fn all(&self) -> Vec<Counter> {
-        self.named.iter().map(describe).collect()
+        self.names.named.iter().map(describe).collect()
     }
 
     pub fn default_names(&self) -> Vec<String> {
@@ -43,11 +44,11 @@ impl Catalog {
     }
 
     pub fn find_id(&self, id: CounterId) -> Result<Counter> {
-        let exists = self.chip.locate(id.block).is_some_and(|(block, _)| id.event >> event_bits(block) == 0);
+        let exists = self.names.locate(id).is_ok();
         let block = self.block_name(id.block).filter(|_| exists).ok_or_else(|| {
             Error::unknown(format!("this GPU has no {id}; `clpmu list` shows the numbers of its counters"))
         })?;
-        Ok(self.named.iter().find(|named| id_of(named) == Some(id)).map_or_else(
+        Ok(self.names.named.iter().find(|named| id_of(named) == Some(id)).map_or_else(
             || Counter {
                 name: format!("{block}:{}", id.event),
                 id: Some(id),
@@ -62,8 +63,8 @@ impl Catalog {
 
     /// The block, with its instance if it has several.
     pub fn block_name(&self, flat: u64) -> Option<String> {
-        let (block, instance) = self.chip.locate(flat)?;
-        let is_single = self.chip.flat_blocks(block).count() == 1;
+        let (block, instance) = self.names.chip.locate(flat)?;
+        let is_single = self.names.chip.flat_blocks(block).count() == 1;
         Some(if is_single { block.name().to_owned() } else { format!("{}[{instance}]", block.name()) })
     }
 
@@ -76,39 +77,34 @@ impl Catalog {
         };
         let Some(named) = self.by_name(name) else {
             let id = self.parse(name)?;
-            return match self.chip.locate(id.block) {
+            return match self.names.chip.locate(id.block) {
                 Some((block, _)) if block > Block::ATCL2 => Err(unreachable(block.name().to_owned())),
                 _ => Ok(vec![id]),
             };
         };
-        if !self.chip.opencl_reaches_all_of(named.block) {
+        if !self.names.chip.opencl_reaches_all_of(named.block) {
             return Err(unreachable(format!("every instance of {}", named.block.name())));
         }
         Ok(named.flat_blocks.clone().map(|block| CounterId { block, event: named.event.into() }).collect())
     }
 
+    /// The named counter that `name` selects as a whole.
     fn by_name(&self, name: &str) -> Option<&Named> {
-        self.named.iter().find(|named| names::same(named.name, name))
+        let Selector { block, instance: None, event } = self.names.parse(name).ok()? else { return None };
+        self.names.named.iter().find(|named| (named.block, named.event) == (block, event))
     }
 
+    /// The one instance that `name` selects.
     fn parse(&self, name: &str) -> Result<CounterId> {
-        let parsed = name.split_once(':').and_then(|(block, event)| {
-            let mut flat = Block::ALL.iter().flat_map(|&(block, _)| self.chip.flat_blocks(block));
-            let block = flat
-                .find(|&flat| self.block_name(flat).is_some_and(|known| known.eq_ignore_ascii_case(block)))?;
-            Some(CounterId { block, event: event.parse().ok()? })
-        });
-        parsed.ok_or_else(|| names::unknown_counter(name, self.named.iter().map(|named| named.name)))
-    }
-}
-
-/// The width of the register's field. A larger event would be cut to it, and another counted in silence.
-fn event_bits(block: Block) -> u32 {
-    match block {
-        Block::GRBM | Block::GRBMSE => 6,
-        Block::TA | Block::TD | Block::ATC | Block::ATCL2 | Block::MCVML2 => 8,
-        Block::SQ | Block::SQCS => 9,
-        _ => 10,
+        let Selector { block, instance, event } = self.names.parse(name)?;
+        let flat = self.names.chip.flat_blocks(block);
+        let instance = instance.or((flat.clone().count() == 1).then_some(0));
+        let block = instance.and_then(|instance| flat.clone().nth(instance as usize)).ok_or_else(|| {
+            Error::unknown(format!(
+                "AMD's runtime has no one counter for '{name}'; name an instance, as in TCC[3]:17"
+            ))
+        })?;
+        Ok(CounterId { block, event: event.into() })
     }
 }
 
