@@ -6,7 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-from tool import COMMAND, LAUNCHES, Word, need, run
+from tool import BIN, COMMAND, LAUNCHES, Word, need, run
 
 HOSTILE = '<img src=x onerror="document.title=1">\x1b[2J'
 
@@ -50,7 +50,7 @@ def test_the_trace_has_queues_slices_and_counter_tracks() -> None:
 
 
 def test_the_page_sorts_draws_and_keeps_text_as_text() -> None:
-    run(COMMAND, "stat", "-e", "page-faults", "-o", "out.html", "--", LAUNCHES, "two_at_once", HOSTILE)
+    run(COMMAND, "stat", "-e", "page-faults", "-o", "out.html", "--", BIN / "neighbours", "at_once", HOSTILE)
     page = Path("out.html").read_text()
     assert "&lt;img" in page and not re.search(r"<script|<link|<img|url\(|\x1b", page)
     Path("probed.html").write_text(re.sub("<meta http-equiv.*", "", page) + PROBE)

@@ -62,6 +62,60 @@ CASE(exits_with_work_queued) {
     enqueue_empty(host.queue, empty);
 }
 
+/* The kernel would run for many minutes. It is compiled first: no runtime survives an exit during that. */
+CASE(exits_during_a_kernel) {
+    launch(3);
+    size_t items = 1 << 22, group = 64;
+    cl_kernel spin = new_kernel(host.program, "spin");
+    volatile float *out = (float *)fresh_pages(items * sizeof *out / page_size());
+    cl_mem buffer = clCreateBuffer(host.context, CL_MEM_USE_HOST_PTR, items * sizeof *out, (void *)out, NULL);
+    CHECK_OK(clSetKernelArg(spin, 0, sizeof buffer, &buffer));
+    for (cl_uint rounds = 0; rounds <= 60000; rounds += 60000) {
+        cl_event held;
+        CHECK_OK(clFinish(host.queue));
+        CHECK_OK(clSetKernelArg(spin, 1, sizeof rounds, &rounds));
+        CHECK_OK(clEnqueueNDRangeKernel(host.queue, spin, 1, NULL, &items, &group, 0, NULL, &held));
+    }
+    CHECK_OK(clFlush(host.queue));
+    while (out[0] == 0)
+        usleep(1000);
+    alarm(20);
+}
+
+/* Of three launches, the second never runs. */
+CASE(fails_a_launch) {
+    launch(1);
+    size_t one = 1;
+    cl_event doomed = new_user_event(&host), failed;
+    CHECK_OK(clEnqueueNDRangeKernel(host.queue, empty, 1, NULL, &one, &one, 1, &doomed, &failed));
+    CHECK_OK(clSetUserEventStatus(doomed, -1));
+    clWaitForEvents(1, &failed);
+    clFinish(host.queue);
+    printf("%d\n", event_status(failed));
+    launch(1);
+}
+
+/* Prints what it can learn of its own queue and events. */
+CASE(inspects_its_objects) {
+    launch(1);
+    for (cl_command_queue_properties asked = 0; asked <= CL_QUEUE_PROFILING_ENABLE;
+         asked += CL_QUEUE_PROFILING_ENABLE) {
+        cl_command_queue queue = new_queue(&host, asked), owner;
+        cl_command_queue_properties properties;
+        cl_command_type type;
+        cl_event event;
+        cl_ulong stamp;
+        size_t one = 1;
+        CHECK_OK(clEnqueueNDRangeKernel(queue, empty, 1, NULL, &one, &one, 0, NULL, &event));
+        CHECK_OK(clFinish(queue));
+        CHECK_OK(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL));
+        CHECK_OK(clGetEventInfo(event, CL_EVENT_COMMAND_TYPE, sizeof type, &type, NULL));
+        CHECK_OK(clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof owner, &owner, NULL));
+        printf("%d %#x %d %d %d\n", (int)properties, type, owner == queue, event_status(event),
+               clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof stamp, &stamp, NULL));
+    }
+}
+
 /* The numbers that it opens next must stay its own, and unread. */
 CASE(closes_every_descriptor) {
     launch(3);

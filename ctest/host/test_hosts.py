@@ -1,9 +1,10 @@
 """The program is never harmed, and what finished is reported once."""
 
 import signal
+from itertools import product
 from pathlib import Path
 
-from tool import BIN, COMMAND, LAUNCHES, ROOT, launch_counts, need, rows, run, stat
+from tool import BIN, COMMAND, LAUNCHES, LIBRARY, ROOT, launch_counts, need, rows, run, stat
 
 HOSTS = BIN / "hosts"
 RUNTIMES = ["pocl", "rusticl", "pocl_current"]
@@ -36,6 +37,20 @@ def test_exits_with_work_queued() -> None:
         assert "2 launches had not finished" in report.stderr
 
 
+def test_exits_while_a_kernel_runs() -> None:
+    for runtime in RUNTIMES:
+        assert counts("exits_during_a_kernel", runtime) == {"empty": 3, "spin": 1}
+
+
+def test_a_launch_that_fails_has_no_value() -> None:
+    for runtime in [*RUNTIMES, "oclgrind"]:
+        words = ["-e", "faults", "--per-launch", "-o", "out.csv", "--"]
+        finished = run(COMMAND, "stat", *words, HOSTS, "fails_a_launch", runtime=runtime)
+        assert finished.stdout == run(HOSTS, "fails_a_launch", runtime=runtime).stdout
+        table = sorted(rows(Path("out.csv").read_text()), key=lambda row: row["launch"])
+        assert [row["status"] for row in table] == ["exact", "lost", "exact"]
+
+
 def test_closes_our_descriptors() -> None:
     table = stat("-e", "faults", "--per-launch", "--", HOSTS, "closes_every_descriptor")
     assert [row["status"] for row in table] == 3 * ["exact"] + ["lost"] + 3 * ["exact"]
@@ -60,10 +75,20 @@ def test_sixteen_threads_on_shared_and_separate_queues() -> None:
         assert counts("launches_from_16_threads", runtime) == {"empty": 1601}
 
 
-def test_sees_its_own_errors() -> None:
-    for runtime in [*RUNTIMES, "oclgrind"]:
-        bare = run(HOSTS, "makes_mistakes", runtime=runtime).stdout
-        assert run(COMMAND, "stat", "--", HOSTS, "makes_mistakes", runtime=runtime).stdout == bare
+def test_sees_its_own_errors_events_and_queues() -> None:
+    for runtime, case in product([*RUNTIMES, "oclgrind"], ["makes_mistakes", "inspects_its_objects"]):
+        bare = run(HOSTS, case, runtime=runtime).stdout
+        assert bare and run(COMMAND, "stat", "--", HOSTS, case, runtime=runtime).stdout == bare
+
+
+def test_clblasts_tests_give_the_same_results() -> None:
+    for routine in ["xaxpy", "xnrm2"]:
+        program = need(f"clblast_test_{routine}")
+        bare = run(program).stdout
+        assert "test(s) passed" in bare
+        assert run(program, env={"LD_PRELOAD": LIBRARY}).stdout == bare
+        assert run(COMMAND, "stat", "-o", "out.csv", "--", program).stdout == bare
+        assert {row["status"] for row in rows(Path("out.csv").read_text())} == {"exact"}
 
 
 def test_a_million_launches_leave_it_flat() -> None:

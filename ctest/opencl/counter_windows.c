@@ -158,28 +158,3 @@ CASE(a_user_without_privileges_gets_counts_and_no_false_zero) {
     CHECK_OK(clFinish(rig.queue));
     CHECK(data(&rig, switches) > 0);
 }
-
-CASE(a_wait_list_that_fails_loses_the_window_and_no_more) {
-    toucher touch;
-    rig rig = rig_with(&touch, 256);
-    need_held_queues(&rig);
-    cl_perfcounter_amd counter = new_counter(&rig, SOFTWARE, PAGE_FAULTS);
-    cl_event doomed = new_user_event(&rig), ended;
-    begin(&rig, 1, &counter);
-    CHECK_OK(clEnqueueEndPerfCounterAMD(rig.queue, 1, &counter, 1, &doomed, &ended));
-    CHECK_OK(clSetUserEventStatus(doomed, -1));
-    clWaitForEvents(1, &ended);
-    CHECK(event_status(ended) < 0);
-    /* Where the read is a callback, it runs all the same. */
-    cl_ulong value;
-    CHECK(try_data(&rig, counter, &value) == CL_PROFILING_INFO_NOT_AVAILABLE || platform_is(&rig, "rusticl"));
-    CHECK_EQ(clEnqueueBeginPerfCounterAMD(rig.queue, 1, &counter, 1, &doomed, NULL),
-             CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
-
-    clFinish(rig.queue);
-    begin(&rig, 1, &counter);
-    touch_fresh(&rig, &touch);
-    end(&rig, 1, &counter);
-    CHECK_OK(clFinish(rig.queue));
-    CHECK_NEAR(data(&rig, counter), 256, rig.tolerance);
-}

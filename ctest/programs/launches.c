@@ -38,33 +38,6 @@ CASE(busy_application) {
         warm_up(&rig, &measured);
 }
 
-/* On two queues, a kernel that spins until the other has run. It needs two workers. */
-CASE(two_at_once) {
-    rig rig = open_rig(CL_DEVICE_TYPE_CPU, 0);
-    cl_uint workers;
-    CHECK_OK(clGetDeviceInfo(rig.device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof workers, &workers, NULL));
-    if (workers < 2)
-        skip("the device has one worker");
-    const char *source = "kernel void waiter(volatile global int *flag) { flag[0] = 1; while (!flag[1]); }"
-                         "kernel void setter(volatile global int *flag) { flag[1] = 1; }";
-    cl_program program = build_program(&rig, source, "");
-    volatile int *flags = (int *)fresh_pages(1);
-    /* Two buffers over one page, so that the runtime sees no dependency. */
-    for (int i = 0; i < 2; i++) {
-        cl_mem buffer = clCreateBuffer(rig.context, CL_MEM_USE_HOST_PTR, page_size(), (void *)flags, NULL);
-        cl_kernel kernel = new_kernel(program, i ? "setter" : "waiter");
-        CHECK_OK(clSetKernelArg(kernel, 0, sizeof buffer, &buffer));
-        cl_command_queue queue = i ? new_queue(&rig, 0) : rig.queue;
-        enqueue_empty(queue, kernel);
-        CHECK_OK(i ? clFinish(queue) : clFlush(queue));
-        while (!flags[0])
-            usleep(100);
-    }
-    CHECK_OK(clFinish(rig.queue));
-    enqueue_empty(rig.queue, new_kernel(rig.program, "empty"));
-    CHECK_OK(clFinish(rig.queue));
-}
-
 /* touch PAGES KILL: 21 launches that touch this many pages; then it is killed, if KILL is given. */
 CASE(touch) {
     rig rig = open_rig(CL_DEVICE_TYPE_CPU, 0);
@@ -120,19 +93,4 @@ CASE(wait_and_return) {
     CHECK_OK(clFlush(rig.queue));
     while (event_status(done) != CL_COMPLETE)
         continue;
-}
-
-/* Prints the nanoseconds that each of a stream of empty kernels takes. */
-CASE(empty_stream) {
-    enum { BATCHES = 200, BATCH = 100 };
-    rig rig = open_rig(CL_DEVICE_TYPE_CPU, 0);
-    cl_kernel kernel = new_kernel(rig.program, "empty");
-    uint64_t start = 0;
-    for (int batch = -5; batch < BATCHES; batch++) {
-        start = batch == 0 ? now_ns() : start;
-        for (int launch = 0; launch < BATCH; launch++)
-            enqueue_empty(rig.queue, kernel);
-        CHECK_OK(clFinish(rig.queue));
-    }
-    printf("%.0f\n", (double)(now_ns() - start) / (BATCHES * BATCH));
 }

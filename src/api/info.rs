@@ -19,31 +19,37 @@ impl Answer {
 
     /// Gives `bytes`. The rest of a larger buffer is zeroed: AMD's clients read 32-bit answers into
     /// uninitialised 64-bit variables.
+    #[inline]
     pub fn give(self, bytes: &[u8]) -> Result<(), Error> {
-        // SAFETY: `new`'s caller vouched for the pointer.
-        unsafe { write_optional(self.size_ret, bytes.len()) };
-        if self.value.is_null() {
-            return Ok(());
-        }
-        let Some(spare) = self.size.checked_sub(bytes.len()) else {
-            return Err(Error::invalid(format!(
-                "the answer takes {} bytes and the buffer has {}; pass a larger one",
-                bytes.len(),
-                self.size
-            )));
-        };
-        // SAFETY: the buffer has `size` bytes, which is the answer and `spare` more.
-        unsafe {
-            let value = self.value.cast::<u8>();
-            value.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-            value.add(bytes.len()).write_bytes(0, spare);
-        }
-        Ok(())
+        self.give_padded(bytes, bytes.len())
     }
 
     /// Gives `text` with a terminator.
     pub fn give_text(self, text: &str) -> Result<(), Error> {
-        self.give(&[text.as_bytes(), b"\0"].concat())
+        self.give_padded(text.as_bytes(), text.len() + 1)
+    }
+
+    /// Gives an answer of `length` bytes: `bytes`, and then zeros.
+    #[inline]
+    fn give_padded(self, bytes: &[u8], length: usize) -> Result<(), Error> {
+        // SAFETY: `new`'s caller vouched for the pointer.
+        unsafe { write_optional(self.size_ret, length) };
+        if self.value.is_null() {
+            return Ok(());
+        }
+        if self.size < length {
+            return Err(Error::invalid(format!(
+                "the answer takes {length} bytes and the buffer has {}; pass a larger one",
+                self.size
+            )));
+        }
+        // SAFETY: the buffer has `size` bytes, which is at least as many as `bytes` has.
+        unsafe {
+            let value = self.value.cast::<u8>();
+            value.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            value.add(bytes.len()).write_bytes(0, self.size - bytes.len());
+        }
+        Ok(())
     }
 }
 

@@ -63,6 +63,10 @@ pub trait Collector: Send + Sync {
     /// reads in queue order need do nothing.
     fn keep_out(&self, _queue: &mut dyn Queue) {}
 
+    /// Marks the windows of other lanes that the one command which `queue` is about to get runs beside,
+    /// if they would count its work.
+    fn watch(&self, _queue: &mut dyn Queue) {}
+
     /// Delivers the results that have arrived, if nothing else would. It never waits.
     fn drain(&self) {}
 
@@ -92,11 +96,22 @@ pub trait Queue {
     /// `call` is dropped instead.
     fn call(&mut self, call: Box<dyn FnOnce() + Send>);
 
+    /// As [`Self::call`], for one that opens a window. It may run straight after the call that ended the
+    /// previous window, on the same thread and with no work between, and is told whether it does.
+    fn opening_call(&mut self, call: Box<dyn FnOnce(bool) + Send>) {
+        self.call(Box::new(|| call(false)));
+    }
+
     /// Holds back the work after this place until the gate is dropped.
     fn gate(&mut self) -> Result<Box<dyn Gate>>;
 
     /// If exactly one command follows this place, and the device stamps it: its times.
     fn stamp(&mut self) -> Option<Box<dyn Stamp>> {
+        None
+    }
+
+    /// If exactly one command follows this place: whether it is over.
+    fn progress(&mut self) -> Option<Arc<dyn Progress>> {
         None
     }
 
@@ -126,6 +141,12 @@ pub trait Gate: Send {
 pub trait Stamp: Send {
     /// Its start and end on the device's clock, in nanoseconds, once it has finished.
     fn poll(&mut self) -> Poll<Result<Range<u64>>>;
+}
+
+/// How far one command has got.
+pub trait Progress: Send + Sync {
+    /// Whether it has finished, or failed.
+    fn is_over(&self) -> bool;
 }
 
 /// Puts each of `count` items in the first group that still `fits` with it.

@@ -6,10 +6,10 @@ use crate::backend::passthrough::{AMD, Passthrough};
 use crate::backend::perf::{Coverage, Perf, WorkerPool};
 use crate::backend::unsupported::Unsupported;
 use crate::error::{Error, Result};
-use crate::sync::lock;
+use crate::sys::fork_safe::ForkSafe;
 use crate::sys::opencl::{Code, Device, Runtime};
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// A PCI vendor id.
 const NVIDIA: u32 = 0x10de;
@@ -29,21 +29,21 @@ pub fn cpu(coverage: Coverage) -> Arc<Profiler> {
     Profiler::new("host CPU".to_owned(), Perf::new(coverage))
 }
 
-static KNOWN: Mutex<BTreeMap<usize, Arc<Profiler>>> = Mutex::new(BTreeMap::new());
+static KNOWN: ForkSafe<BTreeMap<usize, Arc<Profiler>>> = ForkSafe::new(BTreeMap::new());
 
 /// Takes a runtime's word for which threads run `device`'s kernels. Earlier counters keep their threads.
 pub fn name_workers(device: usize, name: String, coverage: Coverage) {
-    let _earlier = lock(&KNOWN).insert(device, Profiler::new(name, Perf::new(coverage)));
+    let _earlier = KNOWN.lock().insert(device, Profiler::new(name, Perf::new(coverage)));
 }
 
 /// The one profiler of an OpenCL device and of all its sub-devices.
 pub fn for_opencl_device(device: Device) -> Result<Arc<Profiler>, Code> {
     let device = device.root();
-    if let Some(known) = lock(&KNOWN).get(&device.key()) {
+    if let Some(known) = KNOWN.lock().get(&device.key()) {
         return Ok(Arc::clone(known));
     }
     let profiler = choose_backend(device)?;
-    Ok(Arc::clone(lock(&KNOWN).entry(device.key()).or_insert(profiler)))
+    Ok(Arc::clone(KNOWN.lock().entry(device.key()).or_insert(profiler)))
 }
 
 /// Every OpenCL device, and the host's processor if it is not among them.

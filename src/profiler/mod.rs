@@ -81,6 +81,11 @@ impl Set {
         self.if_open().inspect(|collector| collector.keep_out(queue));
     }
 
+    /// Has the windows marked that would count the command which `queue` is about to get.
+    pub fn watch(&self, queue: &mut dyn Queue) {
+        self.if_open().inspect(|collector| collector.watch(queue));
+    }
+
     /// Delivers the results that have arrived. It never waits.
     pub fn drain(&self) {
         self.if_open().inspect(|collector| collector.drain());

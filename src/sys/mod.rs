@@ -4,6 +4,7 @@
 pub mod child;
 pub mod cuda;
 pub mod cupti;
+pub mod fork_safe;
 pub mod hsa;
 mod layout;
 pub mod library;

@@ -18,7 +18,7 @@ static BLOCKS: Handles<Block> = Handles::new();
 static COUNTERS: Handles<PmuCounter> = Handles::new();
 
 /// The object behind `handle`.
-fn look_up<T, H>(handles: &Handles<T>, handle: *const H, what: &str) -> Result<Arc<T>> {
+fn look_up<T: Send + Sync, H>(handles: &'static Handles<T>, handle: *const H, what: &str) -> Result<Arc<T>> {
     handles.get(handle).map(|(object, _)| object).ok_or_else(|| bad_handle(what))
 }
 

@@ -66,6 +66,7 @@ impl<R: Outcome> Call<'_, R> {
 }
 
 /// Runs `hook`. If it neither forwards nor answers, or panics first, the call is forwarded for it.
+#[inline(never)]
 pub fn intercept<R: Outcome>(
     runtime: Runtime,
     unchanged: &dyn Fn() -> R,
@@ -91,16 +92,18 @@ pub fn layer_follows() -> bool {
 }
 
 /// The runtime below the layer in `slot`.
+#[inline]
 pub fn below_layer(slot: usize) -> Option<Runtime> {
-    if INSIDE.get() {
+    if !layer_follows() && INSIDE.get() {
         LAYER_FOLLOWS.store(true, Ordering::Relaxed);
     }
     BELOW[slot].get().copied()
 }
 
 /// The runtime below a preloaded entry point.
+#[inline]
 pub fn loader() -> Option<Runtime> {
-    guard::boundary(Runtime::loader).ok()?.ok()
+    Runtime::known_loader().or_else(|| guard::boundary(Runtime::loader).ok()?.ok())
 }
 
 /// The function called `name` of the driver that made `object`, if it exports one.
@@ -129,9 +132,10 @@ pub const LAYER_SLOTS: usize = 4;
 /// The entry points below each of those layers.
 pub static BELOW: [OnceLock<Runtime>; LAYER_SLOTS] = [const { OnceLock::new() }; LAYER_SLOTS];
 
-/// Each entry is a function's signature, then its hook. The hook gets the call as `$call`.
+/// Each entry is a function's signature, then its hook. The hook gets the call as `$call`, and runs only
+/// while `$wanted` holds.
 macro_rules! entry_points {
-    ($call:ident: $($name:ident($($argument:ident: $type:ty),*) -> $outcome:ty $hook:block)*) => {
+    ($call:ident if $wanted:expr => $($name:ident($($argument:ident: $type:ty),*) -> $outcome:ty $hook:block)*) => {
         /// Each function's one body.
         mod hooked {
             use super::*;
@@ -141,7 +145,12 @@ macro_rules! entry_points {
                     let Some(runtime) = runtime else { return $crate::api::interpose::hook::Outcome::NO_RUNTIME };
                     let Some(next) = runtime.table().$name else { return $crate::api::interpose::hook::Outcome::NO_RUNTIME };
                     // SAFETY: these are the program's own arguments, under the OpenCL function's contract.
-                    unsafe { $crate::api::interpose::hook::intercept(runtime, &|| next($($argument),*), |$call| $hook) }
+                    unsafe {
+                        match $wanted {
+                            true => $crate::api::interpose::hook::intercept(runtime, &move || next($($argument),*), |$call| $hook),
+                            false => next($($argument),*),
+                        }
+                    }
                 }
             )*
         }
@@ -181,3 +190,29 @@ macro_rules! entry_points {
     };
 }
 pub(super) use entry_points;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How often the runtime got the call, and what the program was told.
+    fn under(hook: impl FnOnce(&mut Call<'_, Code>)) -> (u32, Code) {
+        // SAFETY: no entry of the table is read.
+        let runtime = unsafe { Runtime::below_layer(std::ptr::dangling(), 0) };
+        let calls = Cell::new(0);
+        let unchanged = || {
+            calls.set(calls.get() + 1);
+            -7
+        };
+        let outcome = intercept(runtime, &unchanged, hook);
+        (calls.get(), outcome)
+    }
+
+    #[test]
+    fn the_runtime_gets_the_call_once_wherever_a_hook_panics() {
+        assert_eq!(under(|_| panic!("before")), (1, -7));
+        assert_eq!(under(|call| panic!("after {}", call.forward())), (1, -7));
+        assert_eq!(under(|call| panic!("after {}", call.answer(3))), (0, 3));
+        assert!(!INSIDE.get(), "later calls would not be seen");
+    }
+}

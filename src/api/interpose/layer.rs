@@ -5,6 +5,7 @@ use super::hook::{BELOW, LAYER_SLOTS};
 use super::session::Session;
 use crate::api::info::{Answer, write_optional};
 use crate::api::opencl::failure::status;
+use crate::api::opencl::in_flight;
 use crate::error::Error;
 use crate::sys::library::{self, Library};
 use crate::sys::opencl::{Runtime, Table};
@@ -92,6 +93,7 @@ unsafe extern "C" fn clInitLayerWithProperties(
 extern "C" fn clDeinitLayer() -> cl_int {
     status(|| {
         Session::running().inspect(|session| session.finish());
+        in_flight::orphan();
         Ok(())
     })
 }

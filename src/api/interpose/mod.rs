@@ -12,6 +12,10 @@ mod sink;
 
 pub mod session;
 
+mod enqueue;
+
+mod unmeasured;
+
 mod launch;
 
 mod interval;

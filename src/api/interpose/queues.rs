@@ -1,14 +1,25 @@
 //! What we remember of each of the program's queues.
 
-use crate::api::opencl::placement;
+use crate::api::opencl::placement::{self, Previous};
 use crate::sync::lock;
-use crate::sys::opencl::Event;
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 /// Set once the program has looked up an extension that enqueues commands, since we do not see those.
 pub static UNSEEN_COMMANDS: AtomicBool = AtomicBool::new(false);
+
+static QUEUES_MADE: AtomicU64 = AtomicU64::new(0);
+
+/// Notes that the program has made a queue.
+pub fn note_made() {
+    QUEUES_MADE.fetch_add(1, Ordering::Relaxed);
+}
+
+/// Whether the program has made more than one.
+pub fn are_several() -> bool {
+    QUEUES_MADE.load(Ordering::Relaxed) > 1
+}
 
 /// One queue.
 pub struct QueueState {
@@ -24,7 +35,10 @@ struct Tail {
     /// How many commands have been enqueued.
     commands: u64,
     /// The latest command, if it was a launch, with the count of extension commands at that time.
-    launch: Option<(Event, u64)>,
+    launch: Option<(Previous, u64)>,
+    /// An address that stands for the first thread to use the queue.
+    first_user: Option<usize>,
+    is_shared: bool,
 }
 
 /// A command's turn on its queue.
@@ -32,25 +46,31 @@ pub struct Turn {
     commands: u64,
     extension_commands: u64,
     /// The launch right before it, if nothing can have come between.
-    pub previous: Option<Event>,
+    pub previous: Option<Previous>,
+    /// Whether several threads have used the queue.
+    pub is_shared: bool,
 }
 
 impl QueueState {
     /// Notes that a command is being enqueued.
     pub fn take_turn(&self) -> Turn {
+        thread_local!(static USER: u8 = const { 0 });
+        let user = USER.with(|user| std::ptr::from_ref(user).addr());
         let extension_commands = placement::extension_commands();
         let mut tail = lock(&self.tail);
         tail.commands += 1;
-        let (commands, launch) = (tail.commands, tail.launch.take());
+        tail.is_shared |= *tail.first_user.get_or_insert(user) != user;
+        let (commands, is_shared, launch) = (tail.commands, tail.is_shared, tail.launch.take());
         drop(tail);
-        let adjacent = |(_, then): &(Event, u64)| {
+        let adjacent = |(_, then): &(Previous, u64)| {
             *then == extension_commands && !UNSEEN_COMMANDS.load(Ordering::Relaxed)
         };
-        Turn { commands, extension_commands, previous: launch.filter(adjacent).map(|(event, _)| event) }
+        let previous = launch.filter(adjacent).map(|(launch, _)| launch);
+        Turn { commands, extension_commands, previous, is_shared }
     }
 
     /// Offers a launch to the next command, unless another has been enqueued since `turn`.
-    pub fn leave(&self, turn: &Turn, launch: Event) {
+    pub fn leave(&self, turn: &Turn, launch: Previous) {
         let mut tail = lock(&self.tail);
         if tail.commands == turn.commands {
             tail.launch = Some((launch, turn.extension_commands));

@@ -14,8 +14,10 @@ use crate::settings::Settings;
 use crate::sync::lock;
 use crate::sys::opencl::{Code, Device};
 use crate::sys::process::{self, Origin};
+use crate::sys::threads;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::time::Duration;
 
 /// The folder in which the program started. It may have moved by its first launch.
 pub static START_FOLDER: OnceLock<PathBuf> = OnceLock::new();
@@ -54,6 +56,12 @@ impl Session {
         SESSION.get()?.as_ref().filter(|session| session.origin.is_here())
     }
 
+    /// Whether it is settled that this process counts no launches.
+    #[inline]
+    pub fn is_ruled_out() -> bool {
+        SESSION.get().is_some() && Self::running().is_none()
+    }
+
     fn open() -> Result<Self> {
         let settings = Settings::from_environment(
             START_FOLDER.get_or_init(|| std::env::current_dir().unwrap_or_default()),
@@ -70,9 +78,9 @@ impl Session {
 
     /// Puts out the results of every launch that has finished.
     pub fn finish(&self) {
-        due::await_completed();
-        // Launches that failed are found only by asking.
-        in_flight::sweep();
+        if self.sink.awaited() > 0 {
+            due::await_results(ask_what_has_finished());
+        }
         let devices = lock(&self.devices).clone();
         devices.iter().for_each(|(_, device)| device.selection.set().flush());
         if let Err(error) = self.sink.finish() {
@@ -120,6 +128,19 @@ impl Session {
 
 fn find(devices: &[(usize, &'static DeviceSession)], root: Device) -> Option<&'static DeviceSession> {
     devices.iter().find(|&&(key, _)| key == root.key()).map(|&(_, known)| known)
+}
+
+/// Finds the launches that have failed, and returns those that have completed.
+///
+/// rusticl answers no question about a running kernel until that has ended, and an exit must not wait so long.
+fn ask_what_has_finished() -> Vec<usize> {
+    const PATIENCE: Duration = Duration::from_millis(200);
+    let (sender, answer) = mpsc::channel();
+    let _ = threads::spawn("clpmu-exit", move || {
+        in_flight::sweep();
+        let _ = sender.send(due::completed());
+    });
+    answer.recv_timeout(PATIENCE).unwrap_or_default()
 }
 
 extern "C" fn at_exit() {

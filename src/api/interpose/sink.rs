@@ -51,6 +51,11 @@ impl Sink {
         self.recorded_count.as_ref().inspect(|count| count.increment());
     }
 
+    /// How many expected launches have no result yet.
+    pub fn awaited(&self) -> u64 {
+        self.awaited.load(Ordering::Relaxed)
+    }
+
     /// Takes an expected launch.
     pub fn add(&self, launch: &Launch) {
         let mut store = lock(&self.store);
@@ -74,7 +79,7 @@ impl Sink {
             None => Ok(()),
             Some(Store::Recording(writer)) => writer.finish(),
             Some(Store::Report { summary, file, format }) => {
-                if let unfinished @ 1.. = self.awaited.load(Ordering::Relaxed) {
+                if let unfinished @ 1.. = self.awaited() {
                     tell_user(&format_args!("{unfinished} launches had not finished when the program ended"));
                 }
                 let mut text = Vec::new();

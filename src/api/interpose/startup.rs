@@ -21,7 +21,7 @@ extern "C" fn on_load() {
         if Settings::requested() {
             START_FOLDER.get_or_init(|| std::env::current_dir().unwrap_or_default());
             // AMD's OpenCL runtime reads no counters without this, and aqlprofile looks at it only once.
-            if std::env::var_os(READ_MODE_VARIABLE).is_none() && has_amds_driver() {
+            if process::setting(READ_MODE_VARIABLE).is_none() && has_amds_driver() {
                 set_variable(READ_MODE_VARIABLE, "0".as_ref());
             }
         }

@@ -51,22 +51,28 @@ impl PerfCounter {
 
     /// The result of the latest window. It never waits.
     pub fn reading(&self) -> Result<Reading> {
-        let (outcome, slot) = match &*lock(&self.membership) {
-            None => return Err(Error::state("the counter has no value yet; enqueue Begin and End first")),
-            Some(Membership { phase: Phase::Open(_), .. }) => {
-                return Err(Error::lost("the counter's window is still open; enqueue End and wait for it"));
-            }
-            Some(Membership { phase: Phase::Ended(outcome), slot, .. }) => (Arc::clone(outcome), *slot),
-        };
-        if outcome.get().is_none() {
-            in_flight::sweep();
+        if let Some(reading) = self.delivered()? {
+            return Ok(reading);
         }
-        match outcome.get() {
-            None => {
-                Err(Error::lost("the counter's End has not run yet; wait for its event, or call clFinish"))
+        // An End that has failed is found only by asking.
+        in_flight::sweep();
+        self.delivered()?.ok_or_else(|| {
+            Error::lost("the counter's End has not run yet; wait for its event, or call clFinish")
+        })
+    }
+
+    fn delivered(&self) -> Result<Option<Reading>> {
+        match &*lock(&self.membership) {
+            None => Err(Error::state("the counter has no value yet; enqueue Begin and End first")),
+            Some(Membership { phase: Phase::Open(_), .. }) => {
+                Err(Error::lost("the counter's window is still open; enqueue End and wait for it"))
             }
-            Some(Ok(measurement)) => Ok(measurement.readings[slot].clone()),
-            Some(Err(reason)) => Ok(Reading::lost(reason.clone())),
+            Some(Membership { phase: Phase::Ended(outcome), slot, .. }) => {
+                Ok(outcome.get().map(|outcome| match outcome {
+                    Ok(measurement) => measurement.readings[*slot].clone(),
+                    Err(reason) => Reading::lost(reason.clone()),
+                }))
+            }
         }
     }
 

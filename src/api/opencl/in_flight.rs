@@ -7,22 +7,47 @@ use crate::sync::lock;
 use crate::sys::opencl::{Event, HostCall};
 use crate::sys::process::Origin;
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 /// A back end's host call.
 pub type Call = Box<dyn FnOnce() + Send>;
 
+/// One that is told whether it follows the end of a window.
+pub type OpeningCall = Box<dyn FnOnce(bool) + Send>;
+
 /// The host calls of one command.
 pub struct Calls {
-    calls: Mutex<Vec<Call>>,
+    /// Taken when they start to run.
+    waiting: Mutex<Option<Waiting>>,
     /// A user event that holds the queue until the calls have run.
     gate: Option<Event>,
+    /// An earlier command that stands in for the wait list, where a failure does not stop the calls.
+    pub precondition: OnceLock<Event>,
+}
+
+struct Waiting {
+    calls: Vec<Call>,
+    follower: Option<OpeningCall>,
 }
 
 impl Calls {
     /// `gate` is completed once the calls have run, or are known never to run.
     pub fn new(calls: Vec<Call>, gate: Option<Event>) -> Arc<Self> {
-        Arc::new(Self { calls: Mutex::new(calls), gate })
+        Arc::new(Self {
+            waiting: Mutex::new(Some(Waiting { calls, follower: None })),
+            gate,
+            precondition: OnceLock::new(),
+        })
+    }
+
+    /// Has `call` run after these, in the same command. It is given back if they have started.
+    pub fn follow_with(&self, call: OpeningCall) -> Result<(), OpeningCall> {
+        match &mut *lock(&self.waiting) {
+            Some(Waiting { follower: place @ None, .. }) => *place = Some(call),
+            _ => return Err(call),
+        }
+        Ok(())
     }
 
     /// Drops the calls that have not run, which reports their windows as lost.
@@ -30,7 +55,7 @@ impl Calls {
         self.settle(drop);
     }
 
-    fn settle(&self, each: fn(Call)) {
+    fn settle(&self, how: fn(Waiting)) {
         /// Opens the gate even if a call panics.
         struct Opener<'a>(Option<&'a Event>);
         impl Drop for Opener<'_> {
@@ -38,15 +63,21 @@ impl Calls {
                 self.0.inspect(|gate| gate.complete());
             }
         }
-        let calls = std::mem::take(&mut *lock(&self.calls));
-        let _opener = Opener(self.gate.as_ref().filter(|_| !calls.is_empty()));
-        calls.into_iter().for_each(each);
+        let Some(waiting) = lock(&self.waiting).take() else { return };
+        let _opener = Opener(self.gate.as_ref());
+        how(waiting);
     }
 }
 
 impl HostCall for Calls {
     fn run(&self) {
-        self.settle(|call| call());
+        if self.precondition.get().is_some_and(|event| matches!(event.outcome(), Some(Err(_)))) {
+            return self.abandon();
+        }
+        self.settle(|Waiting { calls, follower }| {
+            calls.into_iter().for_each(|call| call());
+            follower.into_iter().for_each(|call| call(true));
+        });
     }
 }
 
@@ -56,6 +87,8 @@ pub struct Command {
     pub event: Event,
     /// What is abandoned if it fails.
     pub calls: Option<Arc<Calls>>,
+    /// What a back end watches it through, if it is the program's.
+    pub _watched: Option<Arc<OnceLock<Event>>>,
 }
 
 impl Command {
@@ -81,9 +114,18 @@ static IN_FLIGHT: Mutex<InFlight> =
     Mutex::new(InFlight { commands: VecDeque::new(), next_full_sweep: SHORTEST_FULL_SWEEP });
 static ORIGIN: OnceLock<Origin> = OnceLock::new();
 
-/// Whether this is a fork child of a process that has queued commands. It has no runtime threads.
+static DRIVERS_GONE: AtomicBool = AtomicBool::new(false);
+
+/// Whether the runtime can no longer be called: the loader has unloaded it, or this is a fork child of a
+/// process that has queued commands.
 pub fn is_orphaned() -> bool {
-    ORIGIN.get().is_some_and(|origin| !origin.is_here())
+    DRIVERS_GONE.load(Ordering::Relaxed) || ORIGIN.get().is_some_and(|origin| !origin.is_here())
+}
+
+/// Notes that the loader is about to unload its drivers.
+#[cfg(feature = "interpose")]
+pub fn orphan() {
+    DRIVERS_GONE.store(true, Ordering::Relaxed);
 }
 
 /// Holds `command` until it has finished.
@@ -97,6 +139,14 @@ pub fn track(command: Command) {
         sweep();
     } else if length % 8 == 0 {
         sweep_oldest();
+    }
+}
+
+/// Holds `slot` until the command in it has finished.
+#[cfg(feature = "interpose")]
+pub fn keep_watched(slot: Arc<OnceLock<Event>>) {
+    if let Some(event) = slot.get().cloned() {
+        track(Command { event, calls: None, _watched: Some(slot) });
     }
 }
 
@@ -120,5 +170,38 @@ fn sweep_oldest() {
         if !command.settle() {
             return lock(&IN_FLIGHT).commands.push_front(command);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::Delivery;
+    use crate::error::ErrorKind;
+    use std::sync::mpsc;
+
+    #[test]
+    fn a_panic_in_one_call_loses_the_windows_behind_it() {
+        let (sender, results) = mpsc::channel();
+        let delivery = Delivery::new(move |result| sender.send(result).unwrap());
+        let calls = Calls::new(vec![Box::new(|| panic!("first")), Box::new(|| drop(delivery))], None);
+        assert!(std::panic::catch_unwind(|| calls.run()).is_err());
+        assert_eq!(results.try_recv().unwrap().unwrap_err().kind(), ErrorKind::Lost);
+    }
+
+    #[test]
+    fn one_call_can_follow_and_only_until_they_start() {
+        let (sender, order) = mpsc::channel();
+        let note = |name| {
+            let sender = sender.clone();
+            move |follows| sender.send((name, follows)).unwrap()
+        };
+        let end = note("end");
+        let calls = Calls::new(vec![Box::new(move || end(false))], None);
+        assert!(calls.follow_with(Box::new(note("begin"))).is_ok());
+        assert!(calls.follow_with(Box::new(note("second"))).is_err());
+        calls.run();
+        assert!(calls.follow_with(Box::new(note("late"))).is_err());
+        assert_eq!(Vec::from_iter(order.try_iter()), [("end", false), ("begin", true)]);
     }
 }

@@ -6,6 +6,8 @@ pub mod failure;
 
 pub mod in_flight;
 
+mod event_views;
+
 pub mod placement;
 
 pub mod own_events;

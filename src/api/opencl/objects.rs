@@ -39,7 +39,9 @@ pub unsafe fn host_queue(queue: cl_command_queue) -> Result<Queue, Failure> {
 /// Fails in a fork child of a process that has queued commands.
 pub fn refuse_after_fork() -> Result<()> {
     if in_flight::is_orphaned() {
-        return Err(Error::state("OpenCL's threads do not survive a fork; measure in the parent, or exec"));
+        return Err(Error::state(
+            "OpenCL does not survive a fork, or its loader's exit; measure before that, or exec",
+        ));
     }
     Ok(())
 }

@@ -4,16 +4,16 @@
 //! We hold a reference until the program has none, so that no other event can take its address.
 
 use crate::api::info::write_optional;
-use crate::sync::lock;
+use crate::sys::fork_safe::ForkSafe;
 use crate::sys::opencl::Event;
 use opencl_sys::{cl_command_type, cl_event};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 
 const SHORTEST_SWEEP: usize = 32;
 
-static EVENTS: Mutex<BTreeMap<usize, (Arc<Event>, cl_command_type)>> = Mutex::new(BTreeMap::new());
+static EVENTS: ForkSafe<BTreeMap<usize, (Arc<Event>, cl_command_type)>> = ForkSafe::new(BTreeMap::new());
 /// The length at which to look for events that the program has released. It is 0 until there is any.
 static NEXT_SWEEP: AtomicUsize = AtomicUsize::new(0);
 
@@ -27,7 +27,7 @@ pub unsafe fn hand_out(event: Event, command: cl_command_type, place: *mut cl_ev
     }
     // SAFETY: the caller vouches for `place`.
     unsafe { write_optional(place, event.share()) };
-    let mut events = lock(&EVENTS);
+    let mut events = EVENTS.lock();
     events.insert(event.raw() as usize, (Arc::new(event), command));
     let due = events.len() >= NEXT_SWEEP.fetch_max(SHORTEST_SWEEP, Ordering::Relaxed).max(SHORTEST_SWEEP);
     drop(events);
@@ -42,7 +42,7 @@ pub fn command_of(event: cl_event) -> Option<cl_command_type> {
     if NEXT_SWEEP.load(Ordering::Relaxed) == 0 {
         return None;
     }
-    lock(&EVENTS).get(&(event as usize)).map(|&(_, command)| command)
+    EVENTS.lock().get(&(event as usize)).map(|&(_, command)| command)
 }
 
 /// Lets go of the events that nobody else holds.
@@ -50,9 +50,9 @@ pub fn sweep() {
     if NEXT_SWEEP.load(Ordering::Relaxed) == 0 || super::in_flight::is_orphaned() {
         return;
     }
-    let mut held: Vec<Arc<Event>> = lock(&EVENTS).values().map(|(event, _)| Arc::clone(event)).collect();
+    let mut held: Vec<Arc<Event>> = EVENTS.lock().values().map(|(event, _)| Arc::clone(event)).collect();
     held.retain(|event| !event.is_shared());
-    let mut events = lock(&EVENTS);
+    let mut events = EVENTS.lock();
     for released in &held {
         events.remove(&(released.raw() as usize));
     }

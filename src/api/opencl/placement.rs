@@ -2,16 +2,15 @@
 //!
 //! An event callback alone cannot run a call between two commands: most runtimes start the next one first.
 
+use super::event_views::{Gate, Progress, Stamp};
 use super::failure::Failure;
-use super::in_flight::{self, Call, Calls, Command};
+use super::in_flight::{self, Call, Calls, Command, OpeningCall};
 use crate::backend;
 use crate::backend::passthrough::CommandPlace;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::sys::opencl::{Code, Device, Event, Queue, WaitList};
-use std::ops::Range;
 use std::sync::atomic::{self, AtomicU64};
-use std::sync::{Arc, OnceLock};
-use std::task::Poll;
+use std::sync::{Arc, OnceLock, Weak};
 
 /// Whether a placement on an out-of-order queue also orders the commands around it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,9 +47,17 @@ impl Site {
 
 /// What is known of the one command that follows a placement.
 pub struct Next {
-    /// The event of the command before it, which saves a marker.
-    pub previous: Option<Event>,
+    pub previous: Option<Previous>,
     pub may_delay: bool,
+}
+
+/// The launch right before a placement. Knowing it saves a command.
+#[cfg_attr(not(feature = "interpose"), expect(dead_code))]
+pub enum Previous {
+    /// Its event, for a launch that is measured by its stamps.
+    Event(Event),
+    /// The calls that end its window, and their command.
+    End(Weak<Calls>, Event),
 }
 
 /// One place in a queue. It gathers what back ends want there, and then enqueues it.
@@ -59,9 +66,14 @@ pub struct Placement<'a> {
     wait: WaitList<'a>,
     next: Option<Next>,
     calls: Vec<Call>,
+    /// The calls that were enqueued last.
+    submitted: Weak<Calls>,
     /// What the work after this place must wait for.
     gates: Vec<Event>,
+    /// What the calls wait for besides `wait`.
+    also: Vec<Event>,
     stamp: Option<Arc<OnceLock<Event>>>,
+    watched: Option<Arc<OnceLock<Event>>>,
 }
 
 static EXTENSION_COMMANDS: AtomicU64 = AtomicU64::new(0);
@@ -81,6 +93,23 @@ impl backend::Queue for Placement<'_> {
         self.calls.push(call);
     }
 
+    fn opening_call(&mut self, call: OpeningCall) {
+        let end = match &self.next {
+            Some(Next { previous: Some(Previous::End(calls, command)), .. }) if self.wait.is_empty() => {
+                // The calls of a command that has failed wait for ever.
+                calls.upgrade().filter(|_| command.outcome().is_none())
+            }
+            _ => None,
+        };
+        let joined = match end {
+            Some(end) => end.follow_with(call),
+            None => Err(call),
+        };
+        if let Err(call) = joined {
+            self.call(Box::new(|| call(false)));
+        }
+    }
+
     fn gate(&mut self) -> Result<Box<dyn backend::Gate>> {
         let mut place = || {
             let (reached, open) = (self.reached()?, self.site.queue.user_event()?);
@@ -95,6 +124,12 @@ impl backend::Queue for Placement<'_> {
     fn stamp(&mut self) -> Option<Box<dyn backend::Stamp>> {
         let stamped = self.next.is_some() && self.site.queue.has_profiling();
         stamped.then(|| Box::new(Stamp(Arc::clone(self.stamp.get_or_insert_default()))) as _)
+    }
+
+    fn progress(&mut self) -> Option<Arc<dyn backend::Progress>> {
+        self.next
+            .is_some()
+            .then(|| Arc::new(Progress(Arc::downgrade(self.watched.get_or_insert_default()))) as _)
     }
 
     fn commands(&mut self) -> Option<&mut dyn CommandPlace> {
@@ -122,7 +157,17 @@ impl CommandPlace for Placement<'_> {
 impl<'a> Placement<'a> {
     /// The present end of a queue, behind `wait`.
     pub fn new(site: Site, wait: WaitList<'a>, next: Option<Next>) -> Self {
-        Self { site, wait, next, calls: Vec::new(), gates: Vec::new(), stamp: None }
+        Self {
+            site,
+            wait,
+            next,
+            calls: Vec::new(),
+            submitted: Weak::new(),
+            gates: Vec::new(),
+            also: Vec::new(),
+            stamp: None,
+            watched: None,
+        }
     }
 
     /// Enqueues everything as a command of AMD's extension.
@@ -141,6 +186,12 @@ impl<'a> Placement<'a> {
         Ok(Some(track(WaitList::EMPTY.with(&gates, |list| self.hold(list))?, None)))
     }
 
+    /// Has the host calls wait for `events` too.
+    #[cfg(feature = "interpose")]
+    pub fn wait_also(&mut self, events: Vec<Event>) {
+        self.also = events;
+    }
+
     /// Enqueues everything ahead of the one command, and gives what that command must wait for.
     #[cfg(feature = "interpose")]
     pub fn submit_ahead(&mut self) -> Result<Vec<Event>, Code> {
@@ -155,12 +206,31 @@ impl<'a> Placement<'a> {
         self.stamp.as_deref()
     }
 
+    /// Where the one command's event is wanted, for its stamps or its progress.
+    #[cfg(feature = "interpose")]
+    pub fn event_slot(&self) -> Option<&OnceLock<Event>> {
+        self.stamp_slot().or(self.watched.as_deref())
+    }
+
+    /// The slot, if it is for progress. The command counts as over once that is dropped.
+    #[cfg(feature = "interpose")]
+    pub fn watched(self) -> Option<Arc<OnceLock<Event>>> {
+        self.watched
+    }
+
+    /// What the next launch can build on, if this placement ended a window with host calls.
+    #[cfg(feature = "interpose")]
+    pub fn into_previous(self, command: Event) -> Option<Previous> {
+        let is_usable = !self.site.queue.is_out_of_order() && self.submitted.strong_count() > 0;
+        is_usable.then(|| Previous::End(self.submitted, command))
+    }
+
     /// An event that completes with the work before this place, unless there is none to wait for.
     fn reached(&mut self) -> Result<Option<Event>, Code> {
         let queue = self.site.queue;
         match &self.next {
             Some(_) if queue.is_out_of_order() && self.wait.is_empty() => return Ok(None),
-            Some(Next { previous: Some(previous), .. }) if self.wait.is_empty() => {
+            Some(Next { previous: Some(Previous::Event(previous)), .. }) if self.wait.is_empty() => {
                 return Ok(Some(previous.clone()));
             }
             Some(_) => {}
@@ -174,33 +244,38 @@ impl<'a> Placement<'a> {
             return Ok(None);
         }
         let calls = std::mem::take(&mut self.calls);
+        let (wait, also) = (self.wait, std::mem::take(&mut self.also));
         self.site.fence()?;
-        let done = if self.site.device.runs_native_kernels() {
+        let done = wait.with(&Vec::from_iter(&also), |wait| {
+            if !self.site.device.runs_native_kernels() {
+                return self.submit_by_callback(calls, wait);
+            }
             let calls = Calls::new(calls, None);
-            track(self.site.queue.native_kernel(&calls, self.wait)?, Some(calls))
-        } else {
-            self.submit_by_callback(calls)?
-        };
+            self.submitted = Arc::downgrade(&calls);
+            Ok(track(self.site.queue.native_kernel(&calls, wait)?, Some(calls)))
+        })?;
         self.site.fence()?;
         Ok(Some(done))
     }
 
     /// A marker's callback runs the calls, while a user event holds back what follows.
-    fn submit_by_callback(&self, calls: Vec<Call>) -> Result<Event, Code> {
-        let (queue, wait) = (self.site.queue, self.wait);
+    fn submit_by_callback(&mut self, calls: Vec<Call>, wait: WaitList<'_>) -> Result<Event, Code> {
+        let queue = self.site.queue;
         let gate = queue.user_event()?;
         let calls = Calls::new(calls, Some(gate.clone()));
+        self.submitted = Arc::downgrade(&calls);
         let enqueue = || {
             // The marker does not take the wait list itself: if that failed, rusticl would never call
             // back, and the gate would wedge the queue.
             let apart = !wait.is_empty() && !self.is_loose();
+            let waited = apart.then(|| queue.barrier(wait)).transpose()?;
             let waited =
-                if apart { Some(track(queue.barrier(wait)?, Some(Arc::clone(&calls)))) } else { None };
+                waited.map(|event| calls.precondition.get_or_init(|| track(event, Some(Arc::clone(&calls)))));
             let marker = queue.marker(if apart { WaitList::EMPTY } else { wait })?;
             track(marker, Some(Arc::clone(&calls))).when_complete(&calls)?;
             // rusticl runs a batch only when all of it can run, so the marker must be in an earlier one.
             queue.flush()?;
-            let events: Vec<&Event> = [&gate].into_iter().chain(&waited).collect();
+            let events: Vec<&Event> = [&gate].into_iter().chain(waited).collect();
             WaitList::EMPTY.with(&events, |list| self.hold(list))
         };
         enqueue().map(|done| track(done, None)).inspect_err(|_| calls.abandon())
@@ -217,38 +292,6 @@ impl<'a> Placement<'a> {
 
 /// Holds the event of one of our commands until that has finished.
 pub fn track(event: Event, calls: Option<Arc<Calls>>) -> Event {
-    in_flight::track(Command { event: event.clone(), calls });
+    in_flight::track(Command { event: event.clone(), calls, _watched: None });
     event
-}
-
-struct Gate {
-    reached: Option<Event>,
-    open: Event,
-}
-
-impl backend::Gate for Gate {
-    fn is_reached(&mut self) -> bool {
-        self.reached.as_ref().is_none_or(|reached| reached.outcome().is_some())
-    }
-}
-
-impl Drop for Gate {
-    fn drop(&mut self) {
-        self.open.complete();
-    }
-}
-
-/// The placement holds the other reference until the command has been enqueued, or refused.
-struct Stamp(Arc<OnceLock<Event>>);
-
-impl backend::Stamp for Stamp {
-    fn poll(&mut self) -> Poll<Result<Range<u64>>> {
-        let abandoned = Arc::get_mut(&mut self.0).is_some();
-        let outcome = match self.0.get() {
-            Some(event) => event.outcome().map(|outcome| outcome.and_then(|()| event.stamps())),
-            None => abandoned.then_some(Err(opencl_sys::CL_INVALID_EVENT)),
-        };
-        let failed = |code| Error::lost(format!("the command failed with OpenCL error {code}"));
-        outcome.map_or(Poll::Pending, |stamps| Poll::Ready(stamps.map_err(failed)))
-    }
 }

@@ -1,5 +1,6 @@
 //! CPU counters, from Linux's perf_event.
 
+mod activity;
 mod cores;
 mod coverage;
 mod event;
@@ -26,10 +27,11 @@ pub use tally::Count;
 use super::{Backend, Collector};
 use crate::counter::{Counter, CounterId};
 use crate::error::Result;
+use activity::Activity;
 use event::Event;
 use set::EventSet;
 use std::sync::Arc;
-use window::{Activity, PerfCollector};
+use window::PerfCollector;
 
 /// The counters of some threads of this process.
 pub struct Perf {

@@ -62,24 +62,26 @@ impl EventSet {
     pub fn read(&self, snapshot: &mut [u64]) -> Result<()> {
         match &self.groups[..] {
             [group] => group.read(snapshot).map_err(unread),
-            _ => self.read_each(snapshot),
+            _ => read_each(&self.groups, snapshot),
         }
+    }
+
+    /// Brings `snapshot` up to date after the calling thread alone has worked, without disturbing the others.
+    pub fn read_own_thread(&self, snapshot: &mut [u64]) -> Result<()> {
+        if !self.pooled {
+            // The caller may be counted through a thread that it inherited from.
+            return self.read(snapshot);
+        }
+        let caller = threads::current();
+        let Some(index) = self.threads.iter().position(|&thread| thread == caller) else { return Ok(()) };
+        let (groups, words) = (self.layout.groups.len(), self.layout.words_per_thread);
+        read_each(&self.groups[index * groups..][..groups], &mut snapshot[index * words..])
     }
 
     /// Reads a set that is one group, if that needs no system call.
     #[inline(always)]
     pub fn read_registers(&self, snapshot: &mut [u64]) -> bool {
         matches!(&self.groups[..], [group] if group.read_registers(snapshot))
-    }
-
-    #[inline(never)]
-    fn read_each(&self, mut snapshot: &mut [u64]) -> Result<()> {
-        for group in &self.groups {
-            let words;
-            (words, snapshot) = snapshot.split_at_mut(group.words());
-            group.read(words).map_err(unread)?;
-        }
-        Ok(())
     }
 
     /// Fails if a pool did nothing between two reads because its threads have ended.
@@ -122,6 +124,16 @@ fn unread(error: io::Error) -> Error {
         }
         _ => Error::lost(format!("the counters could not be read: {error}")),
     }
+}
+
+#[inline(never)]
+fn read_each(groups: &[Group], mut snapshot: &mut [u64]) -> Result<()> {
+    for group in groups {
+        let words;
+        (words, snapshot) = snapshot.split_at_mut(group.words());
+        group.read(words).map_err(unread)?;
+    }
+    Ok(())
 }
 
 /// A group can be accepted and never run, when the NMI watchdog holds one of its registers.

@@ -49,7 +49,6 @@ impl Event {
     pub fn stamps(&self) -> Result<std::ops::Range<u64>, Code> {
         let stamp = |name| {
             // SAFETY: we hold a reference, and the buffer has `size` bytes.
-
             query(0u64, |size, into, needed| unsafe {
                 call!(self.runtime, clGetEventProfilingInfo(self.raw, name, size, into, needed))
             })
@@ -115,6 +114,9 @@ impl<'a> WaitList<'a> {
 
     /// Calls `body` with these events and `more`.
     pub fn with<R>(self, more: &[&Event], body: impl FnOnce(WaitList<'_>) -> R) -> R {
+        if more.is_empty() {
+            return body(self);
+        }
         let events: Vec<cl_event> =
             self.0.iter().copied().chain(more.iter().map(|event| event.raw)).collect();
         body(WaitList(&events))
@@ -123,6 +125,11 @@ impl<'a> WaitList<'a> {
     /// Whether there is nothing to wait for.
     pub fn is_empty(self) -> bool {
         self.0.is_empty()
+    }
+
+    /// The events.
+    pub fn handles(self) -> &'a [cl_event] {
+        self.0
     }
 
     /// The count and pointer that OpenCL takes.

@@ -46,6 +46,12 @@ impl Runtime {
         LOADER.get_or_init(|| found).clone()
     }
 
+    /// The same, if they have been found already.
+    #[inline]
+    pub fn known_loader() -> Option<Self> {
+        LOADER.get()?.as_ref().ok().copied()
+    }
+
     /// The entry points for objects that reached us with no table: the shortest way to the driver.
     pub fn ambient() -> Result<Self> {
         BELOW_LAYER.get().map_or_else(Self::loader, |runtime| Ok(*runtime))
@@ -60,9 +66,11 @@ impl Runtime {
         let entries = length.min(Self::TABLE_ENTRIES);
         // SAFETY: both tables hold at least `entries` pointer-sized entries.
         unsafe { std::ptr::copy_nonoverlapping(table.cast::<usize>(), (&raw mut copy).cast(), entries) };
-        // Queued measurements use these entries after the program has unloaded the loader.
-        if let Some(loader) = copy.clFlush.and_then(|entry| library::file_of(entry as usize)) {
-            Library::if_loaded(loader);
+        // Queued measurements use these entries after the program has unloaded the loader. They may
+        // be another layer's, so the loader is also found by its name.
+        let next = copy.clFlush.and_then(|entry| library::file_of(entry as usize));
+        for file in next.into_iter().chain(library::find_loaded("libOpenCL")) {
+            Library::if_loaded(file);
         }
         let runtime = Self(Box::leak(Box::new(copy)));
         BELOW_LAYER.get_or_init(|| runtime);

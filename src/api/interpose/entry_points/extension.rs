@@ -10,7 +10,7 @@ use opencl_sys::*;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::Ordering;
 
-entry_points! { call:
+entry_points! { call if true =>
     clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void {
         serve(call, name);
     }

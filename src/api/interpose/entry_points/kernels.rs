@@ -1,18 +1,18 @@
 //! Launches, and what decides how they are measured: builds, waits and user events.
 
 use crate::api::interpose::due;
+use crate::api::interpose::enqueue::{Enqueue, OPEN_USER_EVENTS};
 use crate::api::interpose::hook::{Outcome, entry_points};
-use crate::api::interpose::launch::{self, Enqueue, OPEN_USER_EVENTS};
+use crate::api::interpose::launch;
 use crate::api::interpose::session::Session;
 use crate::settings::Settings;
-use crate::sync::lock;
 use crate::sys::opencl::Code;
 use opencl_sys::*;
 use std::ffi::{c_char, c_void};
 
 type BuildCallback = Option<unsafe extern "C" fn(cl_program, *mut c_void)>;
 
-entry_points! { call:
+entry_points! { call if !Session::is_ruled_out() =>
     clEnqueueNDRangeKernel(
         queue: cl_command_queue, kernel: cl_kernel, dimensions: cl_uint,
         offset: *const usize, global: *const usize, local: *const usize,
@@ -53,19 +53,20 @@ entry_points! { call:
 
     clWaitForEvents(count: cl_uint, events: *const cl_event) -> Code {
         if Session::running().is_some() && call.forward_as_program().succeeded() && !events.is_null() {
-            due::await_results(std::slice::from_raw_parts(events, count as usize));
+            due::await_results(std::slice::from_raw_parts(events, count as usize).iter().map(|&event| event as usize));
         }
     }
 
     clCreateUserEvent(context: cl_context, code: *mut cl_int) -> cl_event {
         if Settings::requested() && call.forward().succeeded() {
-            lock(&OPEN_USER_EVENTS).insert(call.forward() as usize);
+            let event = call.forward() as usize;
+            OPEN_USER_EVENTS.lock().insert(event);
         }
     }
 
     clSetUserEventStatus(event: cl_event, status: cl_int) -> Code {
         if status <= CL_COMPLETE {
-            lock(&OPEN_USER_EVENTS).remove(&(event as usize));
+            OPEN_USER_EVENTS.lock().remove(&(event as usize));
         }
     }
 }

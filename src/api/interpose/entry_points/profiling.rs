@@ -3,24 +3,23 @@
 
 use crate::api::info::Answer;
 use crate::api::interpose::hook::{Call, Outcome, entry_points};
-use crate::api::interpose::launch;
 use crate::api::interpose::session::Session;
+use crate::api::interpose::{queues, unmeasured};
 use crate::api::opencl;
 use crate::settings::Settings;
-use crate::sync::lock;
+use crate::sys::fork_safe::ForkSafe;
 use crate::sys::opencl::{Code, Device};
 use opencl_sys::*;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::Mutex;
 
 /// The queues that have profiling only because of us, each with the list that it was asked for with.
-static FORCED: Mutex<BTreeMap<usize, Vec<cl_queue_properties>>> = Mutex::new(BTreeMap::new());
+static FORCED: ForkSafe<BTreeMap<usize, Vec<cl_queue_properties>>> = ForkSafe::new(BTreeMap::new());
 
 const PROPERTIES_KEY: cl_queue_properties = CL_QUEUE_PROPERTIES as cl_queue_properties;
 
-entry_points! { call:
+entry_points! { call if true =>
     clCreateCommandQueue(
         context: cl_context, device: cl_device_id, flags: cl_command_queue_properties, code: *mut cl_int
     ) -> cl_command_queue {
@@ -61,7 +60,7 @@ entry_points! { call:
         event: cl_event, name: cl_profiling_info, size: usize, value: *mut c_void, size_ret: *mut usize
     ) -> Code {
         let mut queue: cl_command_queue = null_mut();
-        if !lock(&FORCED).is_empty()
+        if !FORCED.lock().is_empty()
             && let Some(info) = call.runtime.table().clGetEventInfo
             && info(event, CL_EVENT_COMMAND_QUEUE, size_of_val(&queue), (&raw mut queue).cast(), null_mut()).succeeded()
             && forced(queue).is_some()
@@ -72,13 +71,13 @@ entry_points! { call:
 
     clReleaseCommandQueue(queue: cl_command_queue) -> Code {
         // The events that we hold would keep the queue alive.
-        launch::interruption(queue);
+        unmeasured::interruption(queue);
         opencl::release_finished();
     }
 }
 
 fn forced(queue: cl_command_queue) -> Option<Vec<cl_queue_properties>> {
-    lock(&FORCED).get(&(queue as usize)).cloned()
+    FORCED.lock().get(&(queue as usize)).cloned()
 }
 
 /// # Safety
@@ -104,11 +103,12 @@ unsafe fn create(
         Some(queue) => call.answer(queue),
         None => call.forward(),
     } as usize;
+    queues::note_made();
     // An earlier queue may have had this address.
     Session::running().inspect(|session| session.queues.forget(queue));
     match made {
-        Some(_) => lock(&FORCED).insert(queue, asked),
-        None => lock(&FORCED).remove(&queue),
+        Some(_) => FORCED.lock().insert(queue, asked),
+        None => FORCED.lock().remove(&queue),
     };
 }
 

@@ -1,7 +1,9 @@
 //! Every command that is no kernel. Seeing them all is what lets a launch know what came before it.
 
+use crate::api::interpose::enqueue::Enqueue;
 use crate::api::interpose::hook::{Outcome, entry_points};
-use crate::api::interpose::launch::{self, Enqueue};
+use crate::api::interpose::session::Session;
+use crate::api::interpose::unmeasured;
 use crate::sys::opencl::Code;
 use opencl_sys::*;
 use std::ffi::c_void;
@@ -19,7 +21,7 @@ macro_rules! commands {
         transfers { $($name:ident($($argument:ident: $type:ty),* $(; $last:ident: $last_type:ty)?) -> $outcome:ty;)* }
         interruptions { $($other:ident($($other_argument:ident: $other_type:ty),*);)* }
     ) => {
-        entry_points! { call:
+        entry_points! { call if !Session::is_ruled_out() =>
             $($name(
                 queue: cl_command_queue, $($argument: $type,)*
                 waits: cl_uint, wait_list: *const cl_event, event: *mut cl_event $(, $last: $last_type)?
@@ -28,10 +30,10 @@ macro_rules! commands {
                 let with = &|waits, wait_list, event| next.map_or(Outcome::NO_RUNTIME, |next| {
                     next(queue, $($argument,)* waits, wait_list, event $(, $last)?)
                 });
-                launch::transfer(call, &Enqueue { queue, wait: (waits, wait_list), event, with });
+                unmeasured::command(call, &Enqueue { queue, wait: (waits, wait_list), event, with });
             })*
             $($other(queue: cl_command_queue, $($other_argument: $other_type),*) -> Code {
-                launch::interruption(queue);
+                unmeasured::interruption(queue);
             })*
         }
     };
