@@ -42,6 +42,40 @@ static void queued(int repeats) {
     }
 }
 
+static cl_int give_a_number(cl_perfcounter_amd handle, cl_perfcounter_info name, size_t size, void *value,
+                            size_t *size_ret) {
+    (void)handle, (void)name, (void)size, (void)size_ret;
+    *(cl_ulong *)value = 1;
+    return CL_SUCCESS;
+}
+
+static void ask(__typeof__(clGetPerfCounterInfoAMD) *volatile function, int repeats) {
+    cl_ulong value;
+    cl_int errors = 0;
+    for (int i = 0; i < repeats; i++)
+        errors |= function(counter, CL_PERFCOUNTER_DATA, sizeof value, &value, NULL);
+    CHECK_OK(errors);
+}
+
+static void ask_nobody(int repeats) {
+    ask(give_a_number, repeats);
+}
+
+static void ask_clpmu(int repeats) {
+    ask(clGetPerfCounterInfoAMD, repeats);
+}
+
+CASE(get_info) {
+    bench = open_rig(CL_DEVICE_TYPE_CPU, 0);
+    counter = new_counter(&bench, SOFTWARE, PAGE_FAULTS);
+    begin(&bench, 1, &counter);
+    end(&bench, 1, &counter);
+    CHECK_OK(clFinish(bench.queue));
+    contender ways[] = {{.run = ask_nobody}, {.run = ask_clpmu}};
+    race(ways, 2, 101, 100000);
+    report("clGetPerfCounterInfoAMD / a call through a pointer", ways[1].ns, ways[0].ns, 0);
+}
+
 CASE(begin_and_end) {
     bench = open_rig(CL_DEVICE_TYPE_CPU, 0);
     kernel = new_kernel(bench.program, "empty");

@@ -1,0 +1,118 @@
+"""What clpmu adds to each launch of an unmodified program on PoCL.
+
+One copy of the program runs under each tool, and the copies take turns of a few milliseconds. A second bare copy
+shows the noise. All are started afresh several times, since a process keeps the luck of its memory layout.
+"""
+
+import random
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from statistics import median
+from typing import NamedTuple
+
+from tool import BIN, COMMAND, LIBRARY, Word, environment
+
+GENERATIONS = 12
+ROUNDS = 25
+SERVER: list[Word] = [BIN / "bench_launch_server", "serve"]
+STAT: list[Word] = [COMMAND, "stat", "-e", "page-faults,task-clock", "-o", "/dev/null"]
+WAYS: dict[str, list[Word]] = {
+    "bare": SERVER,
+    "bare again": SERVER,
+    "preloaded": ["env", f"LD_PRELOAD={LIBRARY}", *SERVER],
+    "a layer": ["env", f"OPENCL_LAYERS={LIBRARY}", *SERVER],
+    "left out by --kernel": [*STAT, "--kernel", "other", "--", *SERVER],
+    "left out by --launches": [*STAT, "--launches", "1", "--", *SERVER],
+    "stat": [*STAT, "--", *SERVER],
+    "clFinish and reads": [*SERVER, 1],
+}
+
+
+class Work(NamedTuple):
+    launches: int
+    per_finish: int
+    loops: int = 0
+
+
+class Server:
+    def __init__(self, process: "subprocess.Popen[str]") -> None:
+        self.process = process
+
+    def time(self, work: Work) -> float:
+        assert self.process.stdin and self.process.stdout
+        print(*work, file=self.process.stdin, flush=True)
+        return float(self.process.stdout.readline())
+
+
+@contextmanager
+def serve(way: str, runtime: str) -> Iterator[Server]:
+    words, pipe = map(str, WAYS[way]), subprocess.PIPE
+    with subprocess.Popen(
+        list(words), env=environment(runtime), stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True
+    ) as process:
+        yield Server(process)
+
+
+def race(runtime: str, work: Work, *others: str) -> dict[str, float]:
+    """Each way's nanoseconds for a launch: the bare median, plus its median difference within a round."""
+    ways = ["bare", "bare again", *others]
+    times: dict[str, list[float]] = defaultdict(list)
+    for _ in range(GENERATIONS):
+        with ExitStack() as stack:
+            servers = [(way, stack.enter_context(serve(way, runtime))) for way in ways]
+            for _, server in servers:
+                server.time(work)
+            for _ in range(ROUNDS):
+                random.shuffle(servers)
+                for way, server in servers:
+                    times[way].append(server.time(work))
+    bare = times["bare"]
+    return {way: median(bare) + median(a - b for a, b in zip(times[way], bare, strict=True)) for way in ways}
+
+
+def show(what: str, ours: float, baseline: float, target: float | None = None) -> None:
+    verdict = f"  target {target:.2f} {'met' if ours / baseline <= target else 'MISSED'}" if target else ""
+    print(f"{what:<58} {ours:11.1f} ns / {baseline:11.1f} ns = {ours / baseline:6.3f}{verdict}", flush=True)
+
+
+def show_against_bare(title: str, times: Mapping[str, float], targets: Mapping[str, float]) -> None:
+    for way in list(times)[1:]:
+        show(f"{title}, {way} / bare", times[way], times["bare"], targets.get(way))
+
+
+def idle(runtime: str) -> None:
+    times = race(
+        runtime, Work(2000, 1000), "preloaded", "a layer", "left out by --kernel", "left out by --launches"
+    )
+    show_against_bare("empty kernels", times, {"preloaded": 1.03, "a layer": 1.03})
+
+
+def counting(runtime: str) -> None:
+    for per_finish, target in [(100, 0.25), (1, None)]:
+        times = race(runtime, Work(200, per_finish), "stat", "clFinish and reads")
+        ours, theirs = (times[way] - times["bare"] for way in ("stat", "clFinish and reads"))
+        show(f"added by stat / by clFinish and reads, {per_finish} a clFinish", ours, theirs, target)
+
+
+def long_kernels(runtime: str) -> None:
+    loops = 1000
+    with serve("bare", runtime) as server:
+        for _ in range(4):
+            loops = round(loops * 1e6 / median(server.time(Work(10, 10, loops)) for _ in range(5)))
+    for per_finish in (10, 1):
+        times = race(runtime, Work(10, per_finish, loops), "stat")
+        show_against_bare(f"1 ms kernels, {per_finish} a clFinish", times, {"stat": 1.01})
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (idle, counting, long_kernels)}
+    runtime, *chosen = sys.argv[1:] or ["pocl"]
+    for name in chosen or parts:
+        parts[name](runtime)
+
+
+if __name__ == "__main__":
+    main()
