@@ -13,7 +13,16 @@ pub struct Library(ManuallyDrop<unix::Library>);
 impl Library {
     /// Loads `name`, binding every symbol now so that none can fail later.
     pub fn load(name: impl AsRef<OsStr>) -> Result<Self> {
-        Self::open(name.as_ref(), 0)
+        let name = name.as_ref();
+        if is_privileged() && obeys_the_environment(name.as_ref()) {
+            return Self::if_loaded(name).ok_or_else(|| {
+                Error::unavailable(format!(
+                    "a set-uid program must load {} itself, since that takes settings from the environment",
+                    name.display()
+                ))
+            });
+        }
+        Self::open(name, 0)
     }
 
     /// `name`, if the process has already loaded it.
@@ -57,6 +66,20 @@ impl Library {
         // SAFETY: any symbol has an address, and it is not dereferenced.
         unsafe { self.symbol::<*const c_void>(name) }.map(|address| address as usize)
     }
+}
+
+/// Whether whoever set the environment would steer `library`. A runtime can be made to load any file.
+fn obeys_the_environment(library: &Path) -> bool {
+    if name_starts_with(library, "libpfm.") {
+        return std::env::vars_os().any(|(name, _)| name.as_bytes().starts_with(b"LIBPFM_"));
+    }
+    ["libOpenCL.", "libhsa-runtime64.", "libcuda."].iter().any(|runtime| name_starts_with(library, runtime))
+}
+
+/// Whether the program has more rights than the user who started it.
+fn is_privileged() -> bool {
+    // SAFETY: getauxval takes any key and touches no memory of ours.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
 /// The file whose image holds `address`.

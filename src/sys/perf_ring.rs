@@ -1,10 +1,10 @@
 //! perf_event sampling: a timer on a thread's CPU time, and the ring that the kernel writes samples to.
 
+use super::perf::{Descriptor, Encoding};
 use super::process::Origin;
 use super::threads::ThreadId;
-use perf_event_open_sys::{bindings as abi, ioctls};
+use perf_event_open_sys::bindings as abi;
 use std::io;
-use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// Where one thread was at one moment.
@@ -36,78 +36,51 @@ const RING_BYTES: usize = 64 << 10;
 /// How many samples a ring holds at least.
 pub const RING_SAMPLES: usize = RING_BYTES / SAMPLE_BYTES;
 
-/// How many processors the machine can have.
-pub fn processors() -> u32 {
-    // SAFETY: sysconf has no preconditions.
-    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) }.max(1) as u32
+/// One more than the highest number that a processor of this machine can have.
+pub fn processors() -> io::Result<u32> {
+    // sysconf would hide a failure behind a smaller number, and those processors would go unsampled.
+    match std::fs::read_to_string("/sys/devices/system/cpu/possible") {
+        Ok(ranges) => {
+            let last = ranges.trim().rsplit([',', '-']).next().unwrap_or_default();
+            last.parse::<u32>().map(|last| last + 1).map_err(io::Error::other)
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            // SAFETY: sysconf has no preconditions.
+            Ok(unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) }.max(1) as u32)
+        }
+        Err(error) => Err(error),
+    }
 }
 
-/// A sampling timer. The host may close it behind our back, so it remembers the kernel's id for it.
-pub struct Timer {
-    fd: RawFd,
-    id: u64,
-}
+/// A sampling timer.
+pub struct Timer(Descriptor);
 
 impl Timer {
     /// A stopped timer on `thread`. With `cpu` it fires only there, and also follows the threads that
     /// `thread` starts: the kernel gives no ring to an inherited event on every processor.
     pub fn open(thread: ThreadId, cpu: Option<u32>, period_ns: u32) -> io::Result<Self> {
-        let mut attr = abi::perf_event_attr {
-            size: size_of::<abi::perf_event_attr>() as u32,
-            type_: abi::PERF_TYPE_SOFTWARE,
-            config: abi::PERF_COUNT_SW_CPU_CLOCK.into(),
-            sample_type: (abi::PERF_SAMPLE_IP
-                | abi::PERF_SAMPLE_TID
-                | abi::PERF_SAMPLE_TIME
-                | abi::PERF_SAMPLE_CPU)
-                .into(),
-            clockid: libc::CLOCK_MONOTONIC,
-            ..Default::default()
-        };
+        let (kind, config) = (abi::PERF_TYPE_SOFTWARE, [abi::PERF_COUNT_SW_CPU_CLOCK.into(), 0, 0]);
+        let mut attr = Encoding { kind, config, exclude_user: false, exclude_kernel: true }.attributes();
+        attr.sample_type =
+            (abi::PERF_SAMPLE_IP | abi::PERF_SAMPLE_TID | abi::PERF_SAMPLE_TIME | abi::PERF_SAMPLE_CPU)
+                .into();
         attr.sample_period = period_ns.into();
-        attr.set_disabled(1);
+        attr.clockid = libc::CLOCK_MONOTONIC;
         attr.set_use_clockid(1);
-        attr.set_exclude_kernel(1);
-        attr.set_exclude_hv(1);
+        attr.set_disabled(1);
         attr.set_inherit(cpu.is_some().into());
         attr.set_inherit_thread(cpu.is_some().into());
-        let (cpu, flags) = (cpu.map_or(-1, |cpu| cpu as i32), abi::PERF_FLAG_FD_CLOEXEC.into());
-        // SAFETY: `attr` is a whole structure whose `size` field is right.
-        let fd = check(unsafe { perf_event_open_sys::perf_event_open(&mut attr, thread, cpu, -1, flags) })?;
-        event_id(fd).map(|id| Self { fd, id }).inspect_err(|_| {
-            // SAFETY: we opened `fd` just now, and nothing else holds it.
-            unsafe { libc::close(fd) };
-        })
+        Descriptor::open(&mut attr, thread, cpu, None).map(Self)
     }
 
     /// Starts or stops it.
     pub fn set_running(&self, running: bool) -> io::Result<()> {
-        let fd = self.descriptor()?;
-        // SAFETY: the descriptor is our event, and these requests take no pointer.
-        check(unsafe { if running { ioctls::ENABLE(fd, 0) } else { ioctls::DISABLE(fd, 0) } }).map(drop)
+        self.0.set_running(running)
     }
 
     /// Sends its samples to the ring of `owner`, which is on the same processor.
     pub fn share_ring_of(&self, owner: &Self) -> io::Result<()> {
-        // SAFETY: both descriptors are our events, and this request takes no pointer.
-        check(unsafe { ioctls::SET_OUTPUT(self.descriptor()?, owner.descriptor()?) }).map(drop)
-    }
-
-    fn descriptor(&self) -> io::Result<RawFd> {
-        if event_id(self.fd)? == self.id {
-            Ok(self.fd)
-        } else {
-            Err(io::Error::from_raw_os_error(libc::EBADF))
-        }
-    }
-}
-
-impl Drop for Timer {
-    fn drop(&mut self) {
-        if let Ok(fd) = self.descriptor() {
-            // SAFETY: the descriptor is still the event that we opened.
-            unsafe { libc::close(fd) };
-        }
+        self.0.set_output(&owner.0)
     }
 }
 
@@ -128,7 +101,7 @@ impl Ring {
     pub fn of(timer: &Timer) -> io::Result<Self> {
         // SAFETY: sysconf has no preconditions.
         let page_bytes = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-        let (data_bytes, fd) = (RING_BYTES.max(page_bytes), timer.descriptor()?);
+        let (data_bytes, fd) = (RING_BYTES.max(page_bytes), timer.0.verified()?);
         let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: this makes a new mapping, at an address that the kernel chooses.
         match unsafe {
@@ -142,7 +115,7 @@ impl Ring {
     /// Takes everything out, oldest first.
     pub fn drain(&mut self, mut each: impl FnMut(Record)) {
         if !self.origin.is_here() {
-            return;
+            return each(Record::Gap);
         }
         // SAFETY: both words are aligned and mapped, and the kernel too accesses them atomically.
         let (head, tail) = unsafe {
@@ -194,14 +167,4 @@ impl Drop for Ring {
 fn halves(word: u64) -> [u32; 2] {
     let [a, b, c, d, e, f, g, h] = word.to_ne_bytes();
     [u32::from_ne_bytes([a, b, c, d]), u32::from_ne_bytes([e, f, g, h])]
-}
-
-fn event_id(fd: RawFd) -> io::Result<u64> {
-    let mut id = 0;
-    // SAFETY: `id` is a valid place for the result; any other kind of file refuses the request.
-    check(unsafe { ioctls::ID(fd, &mut id) }).map(|_| id)
-}
-
-fn check(status: i32) -> io::Result<i32> {
-    if status < 0 { Err(io::Error::last_os_error()) } else { Ok(status) }
 }

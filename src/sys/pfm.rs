@@ -3,9 +3,11 @@
 use super::layout::vendor_structs;
 use super::library::Library;
 use super::perf::Encoding;
+use crate::error::Error;
+use crate::sync::lock;
 use perf_event_open_sys::bindings::perf_event_attr;
 use std::ffi::{CStr, CString, c_char, c_int};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 const SUCCESS: c_int = 0;
 const NOT_FOUND: c_int = -4;
@@ -57,26 +59,45 @@ pub struct Pfm {
 }
 
 impl Pfm {
-    /// The library, if it is installed. It is never terminated: the host may be using it too.
-    pub fn get() -> Option<&'static Self> {
-        static PFM: OnceLock<Option<Pfm>> = OnceLock::new();
-        PFM.get_or_init(Self::load).as_ref()
+    /// The library, or why it cannot be used. It is never terminated: the host may be using it too.
+    pub fn get() -> Result<&'static Self, Error> {
+        static PFM: OnceLock<Pfm> = OnceLock::new();
+        static LOADING: Mutex<()> = Mutex::new(());
+        if let Some(pfm) = PFM.get() {
+            return Ok(pfm);
+        }
+        // A failure is not remembered: it may be a shortage that passes.
+        let _loading = lock(&LOADING);
+        Self::load().map(|pfm| PFM.get_or_init(|| pfm))
     }
 
-    fn load() -> Option<Self> {
-        let library = Library::load("libpfm.so.4").inspect_err(|error| log::info!("{error}")).ok()?;
+    fn load() -> Result<Self, Error> {
+        let library = Library::load("libpfm.so.4")?;
+        macro_rules! symbol {
+            ($name:literal) => {
+                library
+                    .symbol($name)
+                    .ok_or_else(|| Error::unavailable(concat!("libpfm.so.4 lacks ", $name)))?
+            };
+        }
         // SAFETY: the types are those of pfmlib.h, and initialising twice is harmless.
         unsafe {
-            let initialize: unsafe extern "C" fn() -> c_int = library.symbol("pfm_initialize")?;
+            let initialize: unsafe extern "C" fn() -> c_int = symbol!("pfm_initialize");
             let pfm = Self {
-                strerror: library.symbol("pfm_strerror")?,
-                pmu_info: library.symbol("pfm_get_pmu_info")?,
-                next_event: library.symbol("pfm_get_event_next")?,
-                event_info: library.symbol("pfm_get_event_info")?,
-                attribute_info: library.symbol("pfm_get_event_attr_info")?,
-                encode: library.symbol("pfm_get_os_event_encoding")?,
+                strerror: symbol!("pfm_strerror"),
+                pmu_info: symbol!("pfm_get_pmu_info"),
+                next_event: symbol!("pfm_get_event_next"),
+                event_info: symbol!("pfm_get_event_info"),
+                attribute_info: symbol!("pfm_get_event_attr_info"),
+                encode: symbol!("pfm_get_os_event_encoding"),
             };
-            (initialize() == SUCCESS).then_some(pfm)
+            match initialize() {
+                SUCCESS => Ok(pfm),
+                code => Err(Error::unavailable(format!(
+                    "libpfm.so.4 did not start: {}",
+                    text((pfm.strerror)(code))
+                ))),
+            }
         }
     }
 

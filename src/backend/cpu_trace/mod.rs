@@ -83,23 +83,23 @@ pub struct Recorder {
 impl Recorder {
     /// Gets everything that can fail, for a trace of up to `capacity` samples. It takes none yet.
     pub fn open(coverage: &Coverage, options: Options, capacity: usize) -> Result<Self> {
-        let traced = coverage.threads().map_err(|error| sources::explain(&error))?;
         let store = Store::new(capacity, options.keep_latest);
         let state = Arc::new(Mutex::new(State { sources: None, store, start_ns: None }));
         // A ring fills in eight of these at the soonest, so the reader may be late.
         let interval = Duration::from_nanos(options.period_ns.into()) * (RING_SAMPLES / 8) as u32;
         let (reader, stopped) = mpsc::channel();
         let shared = Arc::downgrade(&state);
+        let (introduction, reader_id) = mpsc::channel();
         // Before the timers, which it would otherwise inherit.
         threads::spawn("clpmu-trace", move || {
+            let _ = introduction.send(threads::current());
             while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
                 shared.upgrade().inspect(|state| lock(state).collect());
             }
         })?;
-        let scope = coverage.scope();
-        let sources = Sources::open(&traced, scope == Scope::Process, options.period_ns)?;
+        let sources = Sources::cover(coverage, reader_id.recv().ok(), options.period_ns)?;
         lock(&state).sources = Some(sources);
-        Ok(Self { state, scope, _reader: reader })
+        Ok(Self { state, scope: coverage.scope(), _reader: reader })
     }
 
     /// Starts the trace.

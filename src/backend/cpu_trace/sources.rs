@@ -1,6 +1,7 @@
 //! The timers and rings of one trace.
 
 use super::Options;
+use crate::backend::perf::Coverage;
 use crate::error::{Error, Result};
 use crate::sys::perf_ring::{self, Record, Ring, Sample, Timer};
 use crate::sys::threads::{self, ThreadId};
@@ -13,11 +14,30 @@ pub struct Sources {
 }
 
 impl Sources {
+    /// Samples all of `coverage` but our own `reader`, or nothing.
+    pub fn cover(coverage: &Coverage, reader: Option<ThreadId>, period_ns: u32) -> Result<Self> {
+        const ATTEMPTS: usize = 200;
+        let follow = matches!(coverage, Coverage::Process);
+        let list = || -> Result<Vec<ThreadId>> {
+            let listed = coverage.threads().map_err(|error| explain(&error))?;
+            Ok(listed.into_iter().filter(|&thread| Some(thread) != reader).collect())
+        };
+        for _ in 0..ATTEMPTS {
+            let traced = list()?;
+            let sources = Self::open(&traced, follow, period_ns)?;
+            // A thread that started meanwhile may lack some timers; only starting over is sure.
+            if !follow || list()?.iter().all(|thread| traced.binary_search(thread).is_ok()) {
+                return Ok(sources);
+            }
+        }
+        Err(Error::unavailable("threads were started too quickly to sample them all; try again"))
+    }
+
     /// A ring for each thread. To `follow` the threads that they start, one for each processor instead.
-    pub fn open(traced: &[ThreadId], follow: bool, period_ns: u32) -> Result<Self> {
+    fn open(traced: &[ThreadId], follow: bool, period_ns: u32) -> Result<Self> {
         let mut sources = Self::default();
         if follow {
-            (0..perf_ring::processors())
+            (0..perf_ring::processors().map_err(|error| explain(&error))?)
                 .try_for_each(|cpu| sources.add_ring(traced, Some(cpu), period_ns))?;
         } else {
             traced.iter().try_for_each(|&thread| sources.add_ring(&[thread], None, period_ns))?;
@@ -72,7 +92,7 @@ pub fn probe() -> Result<()> {
     Sources::open(&[threads::current()], false, Options::default().period_ns).map(drop)
 }
 
-pub fn explain(error: &io::Error) -> Error {
+fn explain(error: &io::Error) -> Error {
     let fix = match error.raw_os_error() {
         Some(libc::EMFILE | libc::ENFILE) => "raise the limit on descriptors with `ulimit -n`",
         Some(libc::EACCES | libc::EPERM) => {

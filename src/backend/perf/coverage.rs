@@ -40,7 +40,8 @@ impl Coverage {
     pub fn threads(&self) -> io::Result<Vec<ThreadId>> {
         match self {
             Self::Workers(pool) => pool.threads(),
-            Self::Named(_, threads) => Ok(threads.clone()),
+            // In a fork child, or once they have ended, these ids may be another process's.
+            Self::Named(_, named) => Ok(named.iter().copied().filter(|&id| threads::is_alive(id)).collect()),
             Self::Process => threads::all(),
         }
     }
@@ -75,32 +76,41 @@ impl WorkerPool {
 
     /// The whole pool, or an error: part of it would give partial sums.
     fn threads(self) -> io::Result<Vec<ThreadId>> {
-        // A thread that was created a moment ago may not have run yet.
         const ATTEMPTS: usize = 50;
-        if let Some(routines) = StartRoutines::new() {
-            for attempt in 1..=ATTEMPTS {
-                let (workers, undecided) = self.scan(&routines)?;
-                if !undecided || attempt == ATTEMPTS {
-                    if self.is_whole(&workers) {
-                        return Ok(workers.into_iter().map(|(thread, _)| thread).collect());
-                    }
-                    break;
-                }
-                std::thread::sleep(Duration::from_millis(1));
+        let not_found = || {
+            io::Error::other(Error::unavailable(
+                "the runtime's worker threads cannot all be found; try again, or count the whole process",
+            ))
+        };
+        let routines = StartRoutines::new().ok_or_else(not_found)?;
+        let (mut workers, mut undecided) = (Vec::new(), threads::all()?);
+        for _ in 0..ATTEMPTS {
+            undecided = self.sort(&routines, undecided, &mut workers)?;
+            if undecided.is_empty() {
+                break;
             }
+            // A thread that was created a moment ago may not have run yet.
+            std::thread::sleep(Duration::from_millis(1));
         }
-        Err(io::Error::other(Error::unavailable("the runtime's worker threads cannot be found")))
+        workers.sort_unstable();
+        let is_whole = self.is_whole(&workers, undecided.is_empty());
+        is_whole.then(|| workers.into_iter().map(|(thread, _)| thread).collect()).ok_or_else(not_found)
     }
 
-    /// The workers with their names, and whether any thread could not be judged yet.
-    fn scan(self, routines: &StartRoutines) -> io::Result<(Vec<(ThreadId, String)>, bool)> {
+    /// Adds the workers among `candidates`, with their names. It gives those that cannot be judged yet.
+    fn sort(
+        self,
+        routines: &StartRoutines,
+        candidates: Vec<ThreadId>,
+        workers: &mut Vec<(ThreadId, String)>,
+    ) -> io::Result<Vec<ThreadId>> {
         let libraries: &[&str] = match self {
             Self::Pocl { .. } => &["libpocl"],
             Self::Llvmpipe => &["libRusticlOpenCL", "libgallium", "pipe_swrast"],
         };
-        let (mut workers, mut undecided) = (Vec::new(), false);
-        for thread in threads::all()? {
-            match routines.starter(thread) {
+        let mut undecided = Vec::new();
+        for thread in candidates {
+            match routines.starter(thread)? {
                 Starter::File(file)
                     if libraries.iter().any(|name| library::name_starts_with(&file, name)) =>
                 {
@@ -115,18 +125,18 @@ impl WorkerPool {
                         workers.push((thread, name));
                     }
                 }
-                Starter::NotYetKnown => undecided = true,
+                Starter::NotYetKnown => undecided.push(thread),
                 _ => {}
             }
         }
-        Ok((workers, undecided))
+        Ok(undecided)
     }
 
-    fn is_whole(self, workers: &[(ThreadId, String)]) -> bool {
+    fn is_whole(self, workers: &[(ThreadId, String)], all_judged: bool) -> bool {
         match self {
             Self::Pocl { compute_units } => workers.len() >= compute_units.max(1) as usize,
             // With LP_NUM_THREADS=0 there is no pool, and kernels run on the queue's thread.
-            Self::Llvmpipe => workers.iter().any(|(_, name)| name.starts_with("llvmpipe-")),
+            Self::Llvmpipe => all_judged && workers.iter().any(|(_, name)| name.starts_with("llvmpipe-")),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::cores::{Home, Piece};
 use super::tally::{Count, Tally};
-use crate::sys::perf::{Encoding, GROUP_HEADER_WORDS};
+use crate::sys::perf::{Encoding, GROUP_HEADER_WORDS, MEMBER_WORDS};
 
 /// Pieces that the kernel runs together.
 pub struct PlannedGroup {
@@ -43,12 +43,16 @@ impl Layout {
             }
         }
         let words = |groups: &[PlannedGroup]| {
-            groups.iter().map(|group| GROUP_HEADER_WORDS + group.events.len()).sum()
+            groups.iter().map(|group| GROUP_HEADER_WORDS + MEMBER_WORDS * group.events.len()).sum()
         };
         let mut places = vec![Vec::new(); events.len()];
         for (event, Piece { is_witness, .. }, (group, member)) in seated {
             let header = words(&groups[..group]);
-            places[event].push(Place { header, value: header + GROUP_HEADER_WORDS + member, is_witness });
+            places[event].push(Place {
+                header,
+                value: header + GROUP_HEADER_WORDS + MEMBER_WORDS * member,
+                is_witness,
+            });
         }
         Self { words_per_thread: words(&groups), groups, places }
     }
@@ -136,8 +140,8 @@ mod tests {
 
     /// One event over 10 ms. Each kind of core gives its running time in µs and its count.
     fn count(name: &str, small: (u64, u64), large: (u64, u64)) -> Count {
-        let after = [small, large].map(|(running, count)| [1, 10_000_000, running * 1000, count]).concat();
-        plan(&[name]).count(0, &[0; 8], &after)
+        let after = [small, large].map(|(running, count)| [1, 10_000_000, running * 1000, count, 0]).concat();
+        plan(&[name]).count(0, &[0; 10], &after)
     }
 
     #[test]
@@ -175,6 +179,6 @@ mod tests {
     #[test]
     fn a_count_may_wrap_and_a_clock_may_step_back() {
         let layout = plan(&["faults"]);
-        assert_eq!(layout.count(0, &[1, 50, 50, u64::MAX - 1], &[1, 48, 48, 5]), Count::Exact(7));
+        assert_eq!(layout.count(0, &[1, 50, 50, u64::MAX - 1, 0], &[1, 48, 48, 5, 0]), Count::Exact(7));
     }
 }

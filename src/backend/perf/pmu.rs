@@ -45,14 +45,14 @@ impl Pmus {
         let mut pmus = Vec::new();
         for name in entries(folder)? {
             let folder = folder.join(&name);
-            let is_core = name == "cpu" || folder.join("cpus").exists();
+            let cpus = if_there(std::fs::read_to_string(folder.join("cpus")).map(Some))?;
+            let is_core = name == "cpu" || cpus.is_some();
             let events = files(&folder.join("events"))?;
             let kind = if_there(std::fs::read_to_string(folder.join("type")))?.trim().parse().ok();
             // A kind of core with none online can run no thread.
-            let is_offline =
-                std::fs::read_to_string(folder.join("cpus")).is_ok_and(|cpus| cpus.trim().is_empty());
+            let is_offline = cpus.is_some_and(|cpus| cpus.trim().is_empty());
             if let Some(kind) = kind.filter(|_| !is_offline && (is_core || !events.is_empty())) {
-                let is_shared = !is_core && folder.join("cpumask").exists();
+                let is_shared = !is_core && if_there(folder.join("cpumask").try_exists())?;
                 pmus.push(Pmu {
                     name,
                     kind,
@@ -114,7 +114,7 @@ fn files(folder: &Path) -> io::Result<BTreeMap<String, String>> {
 /// What is absent or hidden from us is empty. A shortage that will pass stays an error.
 fn if_there<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
     outcome.or_else(|error| match error.raw_os_error() {
-        Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM) => Err(error),
+        Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM | libc::EINTR) => Err(error),
         _ => Ok(T::default()),
     })
 }

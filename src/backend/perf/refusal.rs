@@ -53,10 +53,16 @@ pub fn unreadable(what: &str, error: &io::Error) -> Error {
         Some(libc::EMFILE | libc::ENFILE) => {
             Error::unavailable(out_of_descriptors(process::descriptor_limit()))
         }
-        Some(_) => Error::unavailable(format!("cannot read {what}: {error}; mount /proc and /sys")),
+        Some(libc::ENOENT) => {
+            Error::unavailable(format!("cannot read {what}: {error}; mount /proc and /sys"))
+        }
+        Some(libc::ENOMEM) => Error::unavailable(OUT_OF_MEMORY),
+        Some(_) => Error::unavailable(format!("cannot read {what}: {error}; check what a sandbox allows")),
         None => Error::unavailable(error.to_string()),
     }
 }
+
+const OUT_OF_MEMORY: &str = "the kernel is out of memory; free some, or ask for fewer counters";
 
 fn out_of_descriptors(limit: u64) -> String {
     format!(
@@ -70,6 +76,7 @@ fn explain_on(machine: &Machine, event: &Event, error: &io::Error) -> Error {
     let too_paranoid = machine.paranoid.filter(|&level| level > needed);
     Error::unavailable(match (error.raw_os_error().unwrap_or(0), too_paranoid) {
         (libc::EMFILE | libc::ENFILE, _) => out_of_descriptors(machine.descriptor_limit),
+        (libc::ENOMEM, _) => OUT_OF_MEMORY.to_owned(),
         // No privilege would help, so this comes before the refusals that ask for one.
         _ if machine.shared_pmu => {
             "this event belongs to a whole socket, and cannot be counted for a thread; \

@@ -7,7 +7,7 @@ use super::set::{self, EventSet};
 use super::tally::Count;
 use crate::counter::{Counter, Rollup};
 use crate::error::{Error, ErrorKind, Result};
-use crate::sys::perf::GROUP_HEADER_WORDS;
+use crate::sys::perf::{GROUP_HEADER_WORDS, MEMBER_WORDS};
 
 /// What is sampled when nobody says.
 const DEFAULT_NAMES: [&str; 6] =
@@ -69,7 +69,7 @@ impl Sampler {
     /// Where it gives `None`, nothing has changed and [`Self::sample`] is the way.
     #[inline(always)]
     pub fn sample_single(&mut self) -> Option<u64> {
-        let last: &mut [u64; GROUP_HEADER_WORDS + 1] = (&mut *self.after).try_into().ok()?;
+        let last: &mut [u64; GROUP_HEADER_WORDS + MEMBER_WORDS] = (&mut *self.after).try_into().ok()?;
         let mut now = *last;
         if !self.is_running || !self.set.read_registers(&mut now) {
             return None;
@@ -77,7 +77,8 @@ impl Sampler {
         if now[1].wrapping_sub(last[1]) != now[2].wrapping_sub(last[2]) {
             return None;
         }
-        Some(now[3].wrapping_sub(std::mem::replace(last, now)[3]))
+        (last[1], last[2]) = (now[1], now[2]);
+        Some(now[3].wrapping_sub(std::mem::replace(&mut last[3], now[3])))
     }
 
     /// What the counter in `slot` counted in the interval that the last sample ended.
@@ -92,7 +93,7 @@ impl Sampler {
         let (before, after) = (self.before.get(..self.after.len())?, &*self.after);
         let change = move |word: usize| after[word].wrapping_sub(before[word]);
         let is_exact = self.set.is_one_group() && after.len() > GROUP_HEADER_WORDS && change(1) == change(2);
-        is_exact.then(|| (GROUP_HEADER_WORDS..after.len()).map(change))
+        is_exact.then(|| (GROUP_HEADER_WORDS..after.len()).step_by(MEMBER_WORDS).map(change))
     }
 
     /// Drops the baseline. Leaving the hardware on is what makes the next run cost only a read.

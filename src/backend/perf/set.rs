@@ -53,7 +53,13 @@ impl EventSet {
     }
 
     /// Room for one [`Self::read`]. It is written here, so that filling it causes no page fault.
+    ///
+    /// This is also the last moment at which a system call is cheap, so it asks whether the host has closed
+    /// our descriptors. The read then fails without touching the files that have their numbers now.
     pub fn snapshot(&self) -> Box<[u64]> {
+        if self.groups.last().is_some_and(|last| !last.is_open()) {
+            self.groups.iter().for_each(|group| _ = group.is_open());
+        }
         vec![u64::MAX; self.threads.len() * self.layout.words_per_thread].into()
     }
 
@@ -101,7 +107,6 @@ impl EventSet {
     }
 }
 
-#[cold]
 /// Whether `events` can all have a register all the time.
 pub fn need_no_multiplexing(events: &[Event]) -> bool {
     let Ok(pieces) = events.iter().map(cores::pieces).collect::<Result<Vec<_>>>() else { return true };
@@ -112,6 +117,7 @@ pub fn need_no_multiplexing(events: &[Event]) -> bool {
         .all(|(index, group)| groups[..index].iter().all(|earlier| earlier.home != group.home))
 }
 
+#[cold]
 fn unread(error: io::Error) -> Error {
     match error.raw_os_error() {
         Some(libc::ESTALE) => {

@@ -17,7 +17,9 @@ pub fn all() -> impl Iterator<Item = Event> {
 /// The event that libpfm4 calls `name`.
 pub fn find(name: &str) -> Result<Option<Event>> {
     // It would read up to the comma and ignore the rest.
-    let Some(pfm) = Pfm::get().filter(|_| !name.is_empty() && !name.contains(',')) else { return Ok(None) };
+    let Some(pfm) = Pfm::get().ok().filter(|_| !name.is_empty() && !name.contains(',')) else {
+        return Ok(None);
+    };
     let found = pfm.find(name).map_err(|reason| {
         Error::unknown(format!(
             "libpfm4 refuses '{name}' ({reason}); `clpmu list` shows each event's unit masks"
@@ -28,10 +30,12 @@ pub fn find(name: &str) -> Result<Option<Event>> {
 
 /// `unknown`, with a word on libpfm4 if that is missing and `name` looks like one of its own.
 pub fn with_hint(name: &str, unknown: Error) -> Error {
-    if Pfm::get().is_none()
-        && (name.contains(':') || name.starts_with(|first: char| first.is_ascii_uppercase()))
+    if (name.contains(':') || name.starts_with(|first: char| first.is_ascii_uppercase()))
+        && let Err(cause) = Pfm::get()
     {
-        return Error::unknown(format!("{unknown}. For the processor vendor's own names, install libpfm4"));
+        return Error::unknown(format!(
+            "{unknown}. For the processor vendor's own names, install libpfm4 ({cause})"
+        ));
     }
     unknown
 }

@@ -1,13 +1,14 @@
 //! Finding the shared library that belongs to this command.
 
 use clpmu::error::{Error, Result};
+use clpmu::sys::process;
 use std::path::PathBuf;
 
 const VARIABLE: &str = "CLPMU_LIBRARY";
 
 /// The library: where the variable says, beside the command, or in its installation's library folder.
 pub fn find() -> Result<PathBuf> {
-    if let Some(named) = std::env::var_os(VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from) {
+    if let Some(named) = process::setting(VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from) {
         return named.canonicalize().ok().filter(|path| path.is_file()).ok_or_else(|| {
             Error::invalid(format!(
                 "{VARIABLE}={} is not a file; name libclpmu.so, or unset it",

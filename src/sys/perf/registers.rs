@@ -1,5 +1,6 @@
 //! Reading a group's counter registers from user space, guided by the page that the kernel keeps for each.
 
+use super::MEMBER_WORDS;
 use crate::sys::process::Origin;
 use perf_event_open_sys::bindings as abi;
 use std::os::fd::RawFd;
@@ -56,13 +57,13 @@ impl Registers {
         Some(Box::new(registers))
     }
 
-    /// Fills `words` as a group read would, but for the first. False if the kernel has to be asked.
+    /// Fills `words` as a group read would, but for the number and the ids. False if the kernel has to be asked.
     ///
     /// # Safety
     /// This must be the process that mapped the pages: a fork child does not have them.
     #[inline(always)]
     pub unsafe fn read(&self, words: &mut [u64]) -> bool {
-        let [_, enabled, running, first, rest @ ..] = words else { return false };
+        let [_, enabled, running, first, _, rest @ ..] = words else { return false };
         // Another thread would read its own processor's registers.
         if cpu::thread() != Some(self.owner) {
             return false;
@@ -87,7 +88,7 @@ impl Registers {
 
     #[inline(always)]
     fn read_followers(&self, words: &mut [u64]) -> Option<()> {
-        for (page, word) in self.followers.iter().zip(words) {
+        for (page, word) in self.followers.iter().zip(words.iter_mut().step_by(MEMBER_WORDS)) {
             *word = loop {
                 let sequence = page.sequence();
                 let count = page.count()?;
