@@ -4,7 +4,7 @@ use super::codec::{self, Encoder, flag, tag};
 use super::{Device, EXTENSION, Kernel, Launch, Process};
 use crate::counter::{Status, Value};
 use crate::error::{Error, Result};
-use crate::sys::mapped_file::{MappedFile, MappedWord};
+use crate::sys::mapped_file::{MappedFile, MappedWord, shared_folder};
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -38,8 +38,18 @@ impl Writer {
         Self::start(directory, process).map_err(|error| failure(directory, &error))
     }
 
-    fn start(directory: &Path, process: &Process) -> io::Result<(Self, LaunchCount)> {
+    /// Makes `directory` if need be. It refuses a link that anyone may have planted.
+    pub fn make_folder(directory: &Path) -> io::Result<()> {
+        // This drops a closing slash, with which a link would be followed.
+        let directory = directory.components().as_path();
+        shared_folder::refuse_planted_links(directory)?;
         std::fs::create_dir_all(directory)?;
+        // One may have been planted just before the folder was made.
+        shared_folder::refuse_planted_links(directory)
+    }
+
+    fn start(directory: &Path, process: &Process) -> io::Result<(Self, LaunchCount)> {
+        Self::make_folder(directory)?;
         let host: String = process.host.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').collect();
         // A process that calls exec keeps its id, and containers repeat ids.
         let mut attempt = 0;
@@ -80,7 +90,11 @@ impl Writer {
 
     /// Marks the file as whole.
     pub fn finish(mut self) -> Result<()> {
-        self.emit(tag::END).and_then(|()| self.file.finish()).map_err(|error| failure(&self.path, &error))
+        self.emit(tag::END).map_err(|error| failure(&self.path, &error))?;
+        if let Err(error) = self.file.finish() {
+            log::warn!("{} is whole, but keeps its unused space: {error}", self.path.display());
+        }
+        Ok(())
     }
 
     fn write_launch(&mut self, launch: &Launch) -> io::Result<()> {

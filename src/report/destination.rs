@@ -1,14 +1,20 @@
 //! The file that a report goes to.
 
 use crate::error::{Error, Result};
-use std::fs::{File, OpenOptions};
+use crate::sys::mapped_file::shared_folder;
+use crate::sys::threads;
+use std::fs::{File, Metadata, OpenOptions, Permissions};
 use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const PAUSE: Duration = Duration::from_millis(1);
 
 /// A file that keeps its old contents until the new ones are whole.
 ///
-/// The report is written beside it and then renamed, so a link that someone has planted in a shared
-/// folder is replaced and never followed. Devices and pipes are written directly.
+/// The report is written beside it and then renamed, so a link is replaced and never followed. Devices and
+/// pipes are written directly. In a shared folder, whatever is another user's is refused.
 pub struct Destination {
     path: PathBuf,
     draft: Option<PathBuf>,
@@ -22,37 +28,61 @@ impl Destination {
     }
 
     fn prepare(path: &Path) -> io::Result<Self> {
-        let is_stream =
-            ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|name| path.starts_with(name));
-        if is_stream || path.symlink_metadata().is_ok_and(|found| !found.is_file() && !found.is_symlink()) {
-            return Ok(Self {
-                path: path.to_owned(),
-                draft: None,
-                file: OpenOptions::new().append(true).open(path)?,
-            });
+        let direct = |file| Self { path: path.to_owned(), draft: None, file };
+        if names_a_descriptor(path) {
+            return open_stream(path, 0).map(direct);
         }
+        let old = shared_folder::replaceable(path)?;
+        if let Some(special) = old.as_ref().filter(|old| !old.is_file() && !old.is_symlink()) {
+            return open_special(path, special).map(direct);
+        }
+        let mode =
+            old.filter(|old| old.is_file() && old.uid() == threads::user()).map(|old| old.mode() & 0o777);
         for attempt in 0.. {
             let draft = path.with_file_name(format!(".clpmu-{}-{attempt}.tmp", std::process::id()));
-            match File::create_new(&draft) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                file => return Ok(Self { path: path.to_owned(), file: file?, draft: Some(draft) }),
-            }
+            let file = match OpenOptions::new()
+                .write(true)
+                .create_new(true)
+                .mode(mode.unwrap_or(0o666))
+                .open(&draft)
+            {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
+                file => file?,
+            };
+            // The umask may have taken some of the old file's bits.
+            let _ = mode.map(|mode| file.set_permissions(Permissions::from_mode(mode)));
+            return Ok(Self { path: path.to_owned(), file, draft: Some(draft) });
         }
         Err(io::ErrorKind::AlreadyExists.into())
     }
 
     /// Writes the report and puts it in place.
     pub fn write(mut self, report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let mut out = BufWriter::with_capacity(1 << 16, &self.file);
-        report(&mut out).and_then(|()| out.flush()).map_err(|error| failure(&self.path, &error))?;
-        if let Some(draft) = &self.draft {
-            if let Some(old) = self.path.symlink_metadata().ok().filter(|old| old.is_file()) {
-                let _ = self.file.set_permissions(old.permissions());
-            }
-            std::fs::rename(draft, &self.path).map_err(|error| failure(&self.path, &error))?;
-        }
+        Self::send(&self.file, report)
+            .and_then(|()| self.put_in_place())
+            .map_err(|error| failure(&self.path, &error))?;
         self.draft = None;
         Ok(())
+    }
+
+    /// Writes a report to `stream`. That raises no signal, and waits while a pipe is full.
+    pub fn send(stream: impl Write, report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+        threads::without_write_signals(|| {
+            let mut out = BufWriter::with_capacity(1 << 16, Patient(stream));
+            report(&mut out).and_then(|()| out.flush())
+        })
+    }
+
+    fn put_in_place(&self) -> io::Result<()> {
+        let Some(draft) = &self.draft else { return Ok(()) };
+        // A network file system tells only now that it is full.
+        match self.file.sync_data() {
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EINVAL | libc::ENOSYS | libc::EPERM)) => {
+            }
+            synced => synced?,
+        }
+        shared_folder::replaceable(&self.path)?;
+        std::fs::rename(draft, &self.path)
     }
 }
 
@@ -61,6 +91,64 @@ impl Drop for Destination {
         if let Some(draft) = &self.draft {
             let _ = std::fs::remove_file(draft);
         }
+    }
+}
+
+/// Whether `path` is one of the system's own links to an open file.
+fn names_a_descriptor(path: &Path) -> bool {
+    let is_numbered = path.parent().is_some_and(|folder| {
+        folder == Path::new("/dev/fd")
+            || (folder.ends_with("fd") && folder.ancestors().nth(2) == Some("/proc".as_ref()))
+    });
+    is_numbered || path == Path::new("/dev/stdout") || path == Path::new("/dev/stderr")
+}
+
+/// It never waits for a pipe's reader.
+fn open_stream(path: &Path, flags: i32) -> io::Result<File> {
+    OpenOptions::new().append(true).custom_flags(flags | libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
+}
+
+/// Opens the device or pipe that was `found` at `path`, and nothing that has taken its place.
+fn open_special(path: &Path, found: &Metadata) -> io::Result<File> {
+    // A reader that was started along with us gets about a second to arrive.
+    for _ in 0..100 {
+        let file = match open_stream(path, libc::O_NOFOLLOW) {
+            Err(error) if error.raw_os_error() == Some(libc::ENXIO) && found.file_type().is_fifo() => {
+                std::thread::sleep(10 * PAUSE);
+                continue;
+            }
+            file => file?,
+        };
+        let opened = file.metadata()?;
+        if (opened.dev(), opened.ino()) != (found.dev(), found.ino()) {
+            return Err(io::Error::other("another file has taken its place"));
+        }
+        return Ok(file);
+    }
+    Err(io::Error::other("it is a pipe that no program reads"))
+}
+
+/// Writes to a stream that does not block as if it did.
+struct Patient<W>(W);
+
+impl<W> Patient<W> {
+    fn retry<T>(&mut self, attempt: impl Fn(&mut W) -> io::Result<T>) -> io::Result<T> {
+        loop {
+            match attempt(&mut self.0) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => std::thread::sleep(PAUSE),
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+impl<W: Write> Write for Patient<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.retry(|stream| stream.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.retry(W::flush)
     }
 }
 

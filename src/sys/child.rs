@@ -12,8 +12,10 @@ const ENDING_SIGNALS: [i32; 6] =
 static CHILD: AtomicI32 = AtomicI32::new(0);
 
 /// Runs `command` to its end, and passes on the signals that are sent to the launcher meanwhile.
-pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
-    // SAFETY: every set and action is initialised before use. `pre_exec` only sets the signal mask, which
+///
+/// The outer error means that it did not start; the inner one, that it ran and left no status.
+pub fn run(command: &mut Command) -> io::Result<io::Result<ExitStatus>> {
+    // SAFETY: every set and action is initialised before use. `pre_exec` only restores signals, which
     // is allowed after fork. The signals stay blocked until the handler knows the child.
     unsafe {
         let (mut ending, mut mask) = (std::mem::zeroed(), std::mem::zeroed());
@@ -22,7 +24,10 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
             libc::sigaddset(&mut ending, signal);
         }
         libc::pthread_sigmask(libc::SIG_BLOCK, &ending, &mut mask);
+        // Whoever ignores this signal has the kernel throw away its children's exit statuses.
+        let on_child = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         command.pre_exec(move || {
+            libc::signal(libc::SIGCHLD, on_child);
             libc::pthread_sigmask(libc::SIG_SETMASK, &mask, std::ptr::null_mut());
             Ok(())
         });
@@ -39,7 +44,8 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
         });
         libc::pthread_sigmask(libc::SIG_SETMASK, &mask, std::ptr::null_mut());
 
-        let status = child.and_then(|mut child| child.wait());
+        let status = child.map(|mut child| child.wait());
+        libc::signal(libc::SIGCHLD, on_child);
         CHILD.store(0, Ordering::Relaxed);
         for (signal, action) in previous {
             libc::sigaction(signal, &action, std::ptr::null_mut());

@@ -4,6 +4,7 @@ use crate::arguments::{Arguments, Document};
 use clap::CommandFactory;
 use clap_complete::Shell;
 use clpmu::error::{Error, Result};
+use clpmu::report::Destination;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -20,8 +21,8 @@ pub fn run(document: Document, file: &Path) -> Result<ExitCode> {
         Document::Fish => complete(Shell::Fish),
         Document::Man => man_page(&mut text),
     }
-    .and_then(|()| std::fs::write(file, text))
     .map_err(|error| Error::system(format!("cannot write {}: {error}", file.display())))?;
+    Destination::open(file)?.write(|out| out.write_all(&text))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -87,7 +87,7 @@ pub fn passes(runs: &[PathBuf], wanted: &[(String, Resolution)], folder: &Path) 
 
 /// A run's processes, in the order of their ids. A program that launched nothing leaves no folder.
 fn processes(run: &Path) -> Result<Vec<Reader>> {
-    let files = if run.exists() { record::files_in(run)? } else { Vec::new() };
+    let files = if run.try_exists().unwrap_or(true) { record::files_in(run)? } else { Vec::new() };
     let mut readers = files.iter().map(|file| Reader::open(file)).collect::<Result<Vec<_>>>()?;
     readers.sort_by_key(|reader| (reader.process().rank, reader.process().pid));
     Ok(readers)

@@ -6,9 +6,11 @@ use clpmu::error::{Error, Result};
 use clpmu::logging;
 use clpmu::report::text;
 use clpmu::settings::{self, Settings};
-use clpmu::sys::child;
+use clpmu::sys::{child, process};
 use std::ffi::{OsStr, OsString};
+use std::fs::Permissions;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
@@ -51,12 +53,12 @@ impl<'a> Launcher<'a> {
         // Both routes: the layer sees programs that use dlsym, and preloading sees loaders without layers.
         command.env("LD_PRELOAD", put_first(self.library.as_os_str(), "LD_PRELOAD"));
         // The last layer is the nearest to the program.
-        let below = std::env::var_os(settings::LAYERS).filter(|layers| !layers.is_empty());
+        let below = process::setting(settings::LAYERS).filter(|layers| !layers.is_empty());
         command.env(
             settings::LAYERS,
             Vec::from_iter(below.into_iter().chain([self.library.clone().into()])).join(OsStr::new(":")),
         );
-        let other_tools = std::env::var_os(HSA_TOOLS).filter(|tools| !tools.is_empty());
+        let other_tools = process::setting(HSA_TOOLS).filter(|tools| !tools.is_empty());
         command.env(
             HSA_TOOLS,
             Vec::from_iter(other_tools.into_iter().chain([self.library.clone().into()]))
@@ -66,16 +68,20 @@ impl<'a> Launcher<'a> {
         command.env("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
         // AddressSanitizer otherwise refuses to start behind a preloaded library.
         command.env("ASAN_OPTIONS", put_first("verify_asan_link_order=0".as_ref(), "ASAN_OPTIONS"));
-        child::run(&mut command).map_err(|error| {
+        let ended = child::run(&mut command).map_err(|error| {
             let program = self.collection.command[0].to_string_lossy();
             logging::tell_user(&format_args!("cannot run '{}': {error}", text::printable(&program)));
             ExitStatus::from_raw(if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 } << 8)
-        })
+        })?;
+        Ok(ended.unwrap_or_else(|error| {
+            logging::tell_user(&format_args!("the program ran, but its exit status is not known: {error}"));
+            ExitStatus::from_raw(1 << 8)
+        }))
     }
 }
 
 fn put_first(item: &OsStr, variable: &str) -> OsString {
-    let rest = std::env::var_os(variable).filter(|rest| !rest.is_empty());
+    let rest = process::setting(variable).filter(|rest| !rest.is_empty());
     rest.map_or(item.to_owned(), |rest| [item, &rest].join(OsStr::new(":")))
 }
 
@@ -97,7 +103,14 @@ fn preloadable(library: PathBuf, scratch: &Path) -> Result<PathBuf> {
 
 /// A private folder that is removed with the result.
 pub fn scratch_folder() -> Result<tempfile::TempDir> {
-    tempfile::Builder::new().prefix("clpmu-").tempdir().map_err(|error| {
-        Error::system(format!("cannot make a temporary folder: {error}; set TMPDIR to a writable one"))
-    })
+    tempfile::Builder::new().prefix("clpmu-").permissions(Permissions::from_mode(0o700)).tempdir().map_err(
+        |error| {
+            Error::system(format!("cannot make a temporary folder: {error}; set TMPDIR to a writable one"))
+        },
+    )
+}
+
+/// Keeps `scratch`, whose results could not be put where they belong, and says so in `error`.
+pub fn keep_results(scratch: TempDir, error: &Error) -> Error {
+    error.about(format_args!("the results are kept in {}", scratch.keep().display()))
 }

@@ -3,7 +3,9 @@
 use crate::arguments::OutputOptions;
 use clpmu::error::{Error, Result};
 use clpmu::report::{Destination, Format};
-use std::io::{self, BufWriter, Write};
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
 
 /// A standard stream.
 #[derive(Clone, Copy)]
@@ -46,12 +48,12 @@ impl Output {
         if let Some(file) = self.file {
             return file.write(report);
         }
-        let stream: Box<dyn Write> = match self.stream {
-            Stream::Stdout => Box::new(io::stdout()),
-            Stream::Stderr => Box::new(io::stderr()),
+        // Rust's own stdout would keep what it failed to write, and try again at exit.
+        let stream = match self.stream {
+            Stream::Stdout => io::stdout().as_fd().try_clone_to_owned(),
+            Stream::Stderr => io::stderr().as_fd().try_clone_to_owned(),
         };
-        let mut out = BufWriter::with_capacity(1 << 16, stream);
-        match report(&mut out).and_then(|()| out.flush()) {
+        match stream.and_then(|stream| Destination::send(File::from(stream), report)) {
             // A reader such as `head` has seen enough.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 Err(Error::system(format!("cannot write the report: {error}")))

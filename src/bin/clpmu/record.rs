@@ -14,7 +14,7 @@ pub fn run(arguments: &Record) -> Result<ExitCode> {
 
 fn measure(arguments: &Record) -> Result<ExitStatus> {
     let folder = &arguments.output;
-    std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).map_err(|error| {
+    record::Writer::make_folder(folder).and_then(|()| tempfile::tempfile_in(folder)).map_err(|error| {
         Error::system(format!(
             "cannot record in {}: {error}; name a folder that can be written",
             folder.display()

@@ -1,7 +1,7 @@
 //! Recording a program: in one run, or in one for each pass.
 
 use crate::arguments::Collection;
-use crate::launcher::{Launcher, scratch_folder};
+use crate::launcher::{Launcher, keep_results, scratch_folder};
 use crate::{join, list, request};
 use clpmu::error::Result;
 use clpmu::logging::tell_user;
@@ -48,5 +48,5 @@ pub fn record(collection: &Collection, folder: &Path) -> Result<Result<ExitStatu
             break;
         }
     }
-    join::passes(&runs, &wanted, folder).map(|()| Ok(status))
+    join::passes(&runs, &wanted, folder).map(|()| Ok(status)).map_err(|error| keep_results(scratch, &error))
 }

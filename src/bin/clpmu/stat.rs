@@ -9,6 +9,7 @@ use clpmu::logging::tell_user;
 use clpmu::record;
 use clpmu::report::Format;
 use clpmu::sys::child;
+use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
 
 pub fn run(arguments: &Stat) -> Result<ExitCode> {
@@ -23,6 +24,17 @@ fn measure(arguments: &Stat) -> Result<ExitStatus> {
         Ok(status) => status,
         Err(not_started) => return Ok(not_started),
     };
+    if let Err(error) = report(arguments, folder, output) {
+        let error = launcher::keep_results(scratch, &error);
+        if status.success() {
+            return Err(error);
+        }
+        tell_user(&error);
+    }
+    Ok(status)
+}
+
+fn report(arguments: &Stat, folder: &Path, output: Output) -> Result<()> {
     let files = record::files_in(folder)?;
     // CSV or JSON on stderr must stay readable by a program.
     if files.is_empty() && (output.format == Format::Table || arguments.output.output.is_some()) {
@@ -30,13 +42,5 @@ fn measure(arguments: &Stat) -> Result<ExitStatus> {
             &"the program launched no kernel that was to be counted; `clpmu check` shows the devices that it could use",
         );
     }
-    if let Err(error) = recordings::report(files, &arguments.view, output) {
-        let kept = scratch.keep();
-        let error = error.about(format_args!("the results are kept in {}", kept.display()));
-        if status.success() {
-            return Err(error);
-        }
-        tell_user(&error);
-    }
-    Ok(status)
+    recordings::report(files, &arguments.view, output)
 }

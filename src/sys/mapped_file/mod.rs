@@ -3,6 +3,8 @@
 //! Appending makes no system call, and what was appended survives `_exit` and `SIGKILL`. No descriptor
 //! stays open, so the host cannot close it or have a child inherit it.
 
+pub mod shared_folder;
+
 use super::process;
 use std::fs::{File, OpenOptions};
 use std::io;
@@ -26,11 +28,13 @@ pub struct MappedFile {
 impl MappedFile {
     /// Creates `path`. It fails if anything is there already, even a dangling link.
     pub fn create(path: &Path) -> io::Result<Self> {
-        let file = OpenOptions::new().read(true).write(true).create_new(true).open(path)?;
-        let chunk = Mapping::reserve(&file, 0, CHUNK_BYTES).inspect_err(|_| {
-            let _ = std::fs::remove_file(path);
-        })?;
-        Ok(Self { path: path.to_owned(), identity: identity(&file)?, chunk, chunk_offset: 0, length: 0 })
+        // Whatever the umask, no one else may write: cutting the file short would end the host with SIGBUS.
+        let file = OpenOptions::new().read(true).write(true).create_new(true).mode(0o644).open(path)?;
+        let started = identity(&file).and_then(|identity| {
+            let chunk = Mapping::reserve_chunk(&file, 0, 1)?;
+            Ok(Self { path: path.to_owned(), identity, chunk, chunk_offset: 0, length: 0 })
+        });
+        started.inspect_err(|_| drop(std::fs::remove_file(path)))
     }
 
     /// Appends `bytes`. The first byte is stored last, so a reader that finds it non-zero finds them all.
@@ -39,8 +43,8 @@ impl MappedFile {
         if self.length + bytes.len() as u64 > self.chunk_offset + self.chunk.length as u64 {
             const LARGEST_PAGE: u64 = 64 * 1024;
             let offset = self.length / LARGEST_PAGE * LARGEST_PAGE;
-            let length = ((self.length - offset) as usize + bytes.len()).next_multiple_of(CHUNK_BYTES);
-            self.chunk = Mapping::reserve(&self.reopen()?, offset, length)?;
+            let needed = (self.length - offset) as usize + bytes.len();
+            self.chunk = Mapping::reserve_chunk(&self.reopen()?, offset, needed)?;
             self.chunk_offset = offset;
         }
         // SAFETY: the check above leaves `bytes.len()` mapped bytes at this place, which only we write.
@@ -68,8 +72,11 @@ impl MappedFile {
     }
 
     fn reopen(&self) -> io::Result<File> {
-        let file =
-            OpenOptions::new().read(true).write(true).custom_flags(libc::O_NOFOLLOW).open(&self.path)?;
+        let file = OpenOptions::new()
+            .read(true)
+            .write(true)
+            .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+            .open(&self.path)?;
         if identity(&file)? != self.identity {
             return Err(io::Error::other("another file has taken its place"));
         }
@@ -107,6 +114,13 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
+    /// At least `needed` bytes: whole chunks, or what little room is left.
+    fn reserve_chunk(file: &File, offset: u64, needed: usize) -> io::Result<Self> {
+        const BLOCK_BYTES: usize = 4096;
+        Self::reserve(file, offset, needed.next_multiple_of(CHUNK_BYTES))
+            .or_else(|_| Self::reserve(file, offset, needed.next_multiple_of(BLOCK_BYTES)))
+    }
+
     /// Allocates the blocks first: on a full disk that is an error here, and not `SIGBUS` later.
     fn reserve(file: &File, offset: u64, length: usize) -> io::Result<Self> {
         if offset + length as u64 > process::file_size_limit() {
@@ -137,7 +151,14 @@ impl Mapping {
         if start == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
-        Ok(Self { start: start.cast(), length })
+        let mapping = Self { start: start.cast(), length };
+        // A copy-on-write file system may find that it is full only when a page is first written.
+        // SAFETY: this faults in our own mapping, and changes no byte.
+        let failed = unsafe { libc::madvise(start, length, libc::MADV_POPULATE_WRITE) } != 0;
+        if failed && io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT) {
+            return Err(io::Error::from_raw_os_error(libc::ENOSPC));
+        }
+        Ok(mapping)
     }
 }
 
