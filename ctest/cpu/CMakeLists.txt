@@ -14,6 +14,18 @@ get_property(in_guest DIRECTORY PROPERTY TESTS)
 list(FILTER in_guest INCLUDE REGEX "\\.guest\\.")
 set_tests_properties(${in_guest} PROPERTIES FIXTURES_REQUIRED guest)
 
+add_program(cpu_descriptors descriptors.c sampling)
+add_cases(cpu_descriptors)
+
+# The injector takes every file of its working folder for clpmu's. Two workers keep the sweeps short.
+add_program(inject inject.c)
+add_program(cpu_faults faults.c sampling clpmu::clpmu rig)
+add_cases(cpu_faults RUNTIME pocl ENVIRONMENT POCL_MAX_PTHREAD_COUNT=2 POCL_CPU_MAX_CU_COUNT=2
+    UNDER $<TARGET_FILE:inject>)
+add_program(native_hosts native_hosts.c sampling)
+add_library(hollow_library MODULE hollow_library.c)
+set_target_properties(hollow_library PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
 find_path(CLPMU_PFM_INCLUDE perfmon/pfmlib_perf_event.h)
 add_test(NAME cpu_libpfm.layouts WORKING_DIRECTORY "${CLPMU_ROOT}"
     COMMAND "${CLPMU_CARGO}" test --locked --lib -- --ignored layouts_are_libpfms)
