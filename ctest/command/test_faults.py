@@ -71,6 +71,7 @@ def test_each_fault_under_stat() -> None:
         else:
             assert finished.returncode != 0 and re.search("cannot (run|write|make)", finished.stderr)
             assert "touched" not in finished.stdout
+        assert "cannot be read" not in finished.stderr or kept_results(finished)
         assert list(Path().glob(".clpmu-*")) == []
 
 

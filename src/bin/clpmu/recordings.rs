@@ -24,6 +24,8 @@ pub struct Launches {
     /// How much of the current file the bar has been told of.
     shown_bytes: u64,
     warnings: Vec<String>,
+    /// Why a file that could be opened at first could not be read after all.
+    failure: Option<Error>,
 }
 
 impl Launches {
@@ -42,14 +44,16 @@ impl Launches {
             current: None,
             skip_first,
             warnings: Vec::new(),
+            failure: None,
         })
     }
 
-    /// Says what was missing from the files that have been read.
-    pub fn warn(&self) {
+    /// Says what was missing from the files that have been read. It fails if one was left out.
+    pub fn finish(self) -> Result<()> {
         self.warnings
             .iter()
             .for_each(|warning| tell_user(&format_args!("warning: {}", text::printable(warning))));
+        self.failure.map_or(Ok(()), Err)
     }
 }
 
@@ -76,7 +80,7 @@ impl Iterator for Launches {
             };
             match Reader::open(&file) {
                 Ok(reader) => self.current = Some((Arc::new(reader.process().clone()), reader)),
-                Err(error) => self.warnings.push(error.to_string()),
+                Err(error) => self.failure = Some(error),
             }
         }
     }
@@ -105,8 +109,7 @@ pub fn summarize(files: Vec<PathBuf>, skip_first: bool) -> Result<Summary> {
     let mut launches = Launches::open(files, skip_first)?;
     let mut summary = Summary::default();
     launches.by_ref().for_each(|(_, launch)| summary.add(&launch));
-    launches.warn();
-    Ok(summary)
+    launches.finish().map(|()| summary)
 }
 
 /// Reports the launches of `files`.
@@ -124,6 +127,5 @@ pub fn report(files: Vec<PathBuf>, view: &View, output: Output) -> Result<()> {
         _ if view.per_launch => per_launch::write(launches.by_ref(), format, out),
         _ => imbalance::write(launches.by_ref(), format, out),
     })?;
-    launches.warn();
-    Ok(())
+    launches.finish()
 }
