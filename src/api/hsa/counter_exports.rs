@@ -25,7 +25,7 @@ pub unsafe extern "C" fn clpmu_hsa_device_open(agent: u64, device: *mut *mut clp
     // SAFETY: the caller vouches for the output.
     export(|| unsafe {
         output(device, || {
-            let gpu = Gpu::of(Runtime::get()?.gpu(agent)?);
+            let gpu = Gpu::of(Runtime::get()?.gpu(agent)?)?;
             Ok(Device::hand_out(Profiler::new(gpu.name().to_owned(), gpu)))
         })
     })

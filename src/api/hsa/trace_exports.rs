@@ -51,7 +51,7 @@ pub unsafe extern "C" fn clpmu_hsa_trace_create(
             }
             let values = [given.cu, given.vmid, given.mask, given.token_mask1, given.token_mask2];
             let settings = TraceSettings { values, wide: given.flags != 0 };
-            let gpu = Gpu::of(Runtime::get()?.gpu(agent)?);
+            let gpu = Gpu::of(Runtime::get()?.gpu(agent)?)?;
             Ok(TRACES.insert(Arc::new(Mutex::new(Trace::new(
                 gpu,
                 settings,

@@ -10,6 +10,9 @@ pub trait PacketPlace {
     /// The GPU that runs the queue, if that is known.
     fn agent(&self) -> Option<Agent>;
 
+    /// The number by which `Gpu::forget_queue` will name the queue, if it will.
+    fn queue(&self) -> Option<u64>;
+
     /// Puts `packet` after those already placed.
     fn push(&mut self, packet: Packet);
 }
@@ -19,13 +22,19 @@ pub trait PacketPlace {
 pub struct Batch {
     lane: u64,
     agent: Option<Agent>,
+    queue: Option<u64>,
     packets: Result<Vec<Packet>>,
 }
 
 impl Batch {
     /// An empty one for the queue that `lane` stands for.
     pub fn new(lane: u64, agent: Option<Agent>) -> Self {
-        Self { lane, agent, packets: Ok(Vec::new()) }
+        Self { lane, agent, queue: None, packets: Ok(Vec::new()) }
+    }
+
+    /// The same, for the queue with this number. Several queues can be one lane.
+    pub fn on(self, queue: u64) -> Self {
+        Self { queue: Some(queue), ..self }
     }
 
     /// What was placed, unless a source needed something other than packets.
@@ -41,6 +50,10 @@ fn foreign_source() -> Error {
 impl PacketPlace for Batch {
     fn agent(&self) -> Option<Agent> {
         self.agent
+    }
+
+    fn queue(&self) -> Option<u64> {
+        self.queue
     }
 
     fn push(&mut self, packet: Packet) {

@@ -35,6 +35,7 @@ impl Slot {
 /// A window whose last packet has been placed.
 struct Ended {
     lane: u64,
+    queue: Option<u64>,
     slot: Slot,
     owner: Arc<CounterSet>,
     begun_ns: u64,
@@ -68,10 +69,26 @@ impl Schedule {
         drop(windows);
         for Ended { mut slot, owner, begun_ns, delivery, .. } in finished {
             let result = owner.decode(&mut slot, Span::between(begun_ns, monotonic_ns()));
-            owner.put_back(slot);
+            // The fault may be in its packets, so the next window gets new ones.
+            if result.as_ref().is_ok_and(|whole| whole.readings.iter().all(|reading| reading.value().is_ok()))
+            {
+                owner.put_back(slot);
+            }
             delivery.deliver(result);
         }
         left
+    }
+
+    /// Reports the loss of the windows that `queue`, which is gone, never finished.
+    pub fn forget_queue(&self, queue: u64) {
+        let _delivering = lock(&self.delivering);
+        let is_cut_off = |ended: &mut Ended| ended.queue == Some(queue) && !ended.slot.done.is_done();
+        let cut_off: Vec<Ended> = lock(&self.windows).ended.extract_if(.., is_cut_off).collect();
+        for ended in cut_off {
+            ended.delivery.deliver(Err(Error::lost(
+                "the queue was destroyed before the kernel was counted; wait for its kernels first",
+            )));
+        }
     }
 
     /// Takes the registers for a window on `lane`. On one lane, windows follow each other by themselves.
@@ -136,6 +153,11 @@ impl CounterSet {
         values.clear();
         if let Some(profile) = profile {
             profile.for_each_sample(|sample| values.push(sample.pmc_data.result))?;
+            if profile.output_at(values.len()).is_some_and(|next| next != UNWRITTEN) {
+                return Err(Error::lost(
+                    "aqlprofile gave fewer samples than the GPU wrote; use the one of this GPU's ROCm release",
+                ));
+            }
         }
         self.tally.measure(values, span)
     }
@@ -227,7 +249,7 @@ impl Window for Open {
         let (lane, owner, begun_ns) = (self.lane, Arc::clone(&self.owner), self.begun_ns);
         let mut windows = lock(&self.owner.schedule.windows);
         let _abandoned = windows.abandoned.extract_if(.., |(known, _)| *known == lane).collect();
-        windows.ended.push(Ended { lane, slot, owner, begun_ns, delivery, _abandoned });
+        windows.ended.push(Ended { lane, queue: place.queue(), slot, owner, begun_ns, delivery, _abandoned });
         windows.is_open = false;
     }
 }

@@ -3,7 +3,7 @@
 use super::chip::{Block, Chip};
 use super::collector::{CounterSet, Schedule};
 use super::named::DEFAULT_NAMES;
-use super::plan::{Plan, Shape};
+use super::plan::{CLOCK, Plan, Shape};
 use super::selector::{Names, Selector};
 use crate::backend::{self, Backend, Collector};
 use crate::counter::{Counter, CounterId};
@@ -21,7 +21,7 @@ pub struct Gpu {
     pub(super) agent: Agent,
     name: String,
     names: Result<Names>,
-    library: OnceLock<Result<AqlProfile>>,
+    library: OnceLock<AqlProfile>,
     shapes: [OnceLock<Shape>; Block::ALL.len()],
     schedule: Schedule,
 }
@@ -29,32 +29,38 @@ pub struct Gpu {
 impl Gpu {
     /// Every GPU of the HSA runtime, which is started if need be.
     pub fn all() -> Result<Vec<&'static Self>> {
-        Ok(Runtime::get()?.gpus().into_iter().map(Self::of).collect())
+        Runtime::get()?.gpus()?.into_iter().map(Self::of).collect()
     }
 
     /// The GPU that `agent` is.
-    pub fn of(agent: Agent) -> &'static Self {
+    pub fn of(agent: Agent) -> Result<&'static Self> {
         static KNOWN: Mutex<Vec<&Gpu>> = Mutex::new(Vec::new());
         let mut known = lock(&KNOWN);
-        known.iter().copied().find(|gpu| gpu.agent == agent).unwrap_or_else(|| {
-            let chip = agent.name();
-            let number = agent.runtime().gpus().iter().position(|&other| other == agent).unwrap_or(0);
-            let gpu: &Self = Box::leak(Box::new(Self {
-                agent,
-                name: format!("{chip} (HSA GPU {number})"),
-                names: Chip::from_name(&chip).map(Names::of),
-                library: OnceLock::new(),
-                shapes: [const { OnceLock::new() }; _],
-                schedule: Schedule::default(),
-            }));
-            known.push(gpu);
-            gpu
-        })
+        if let Some(gpu) = known.iter().find(|gpu| gpu.agent == agent) {
+            return Ok(gpu);
+        }
+        let chip = agent.name()?;
+        let number = agent.runtime().gpus()?.iter().position(|&other| other == agent).unwrap_or(0);
+        let gpu: &Self = Box::leak(Box::new(Self {
+            agent,
+            name: format!("{chip} (HSA GPU {number})"),
+            names: Chip::from_name(&chip).map(Names::of),
+            library: OnceLock::new(),
+            shapes: [const { OnceLock::new() }; _],
+            schedule: Schedule::default(),
+        }));
+        known.push(gpu);
+        Ok(gpu)
     }
 
     /// Its chip, and its place among the runtime's GPUs.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Reports the loss of the windows that the queue with this number, which is gone, never finished.
+    pub fn forget_queue(&self, queue: u64) {
+        self.schedule.forget_queue(queue);
     }
 
     pub(super) fn chip(&self) -> Result<Chip> {
@@ -63,38 +69,41 @@ impl Gpu {
 
     pub(super) fn library(&self) -> Result<AqlProfile> {
         self.names()?;
-        self.library.get_or_init(|| AqlProfile::load(self.agent)).clone()
+        once_it_works(&self.library, || AqlProfile::load(self.agent))
     }
 
     fn names(&self) -> Result<&Names> {
         self.names.as_ref().map_err(Error::clone)
     }
 
-    /// aqlprofile has no list of blocks, so each instance is asked for until one is missing.
-    fn shape(&self, block: Block) -> Shape {
-        *self.shapes[block.0 as usize].get_or_init(|| {
-            let Ok(library) = self.library() else { return Shape::default() };
+    /// aqlprofile has no list of blocks, so each instance is asked for until one is missing. A failure is
+    /// not the end of the list: the sum would lack the instances after it.
+    fn shape(&self, block: Block) -> Result<Shape> {
+        once_it_works(&self.shapes[block.0 as usize], || {
+            let library = self.library()?;
             let event = |block_index| Event { block_name: block.0, block_index, counter_id: 0 };
-            match (0..MOST_INSTANCES).take_while(|&instance| library.has(event(instance))).count() as u32 {
-                0 => Shape::default(),
-                instances => library
-                    .registers(event(0))
-                    .map_or(Shape::default(), |registers| Shape { instances, registers }),
+            let mut instances = 0;
+            while instances < MOST_INSTANCES && library.has(event(instances))? {
+                instances += 1;
             }
+            Ok(Shape { instances, registers: if instances == 0 { 0 } else { library.registers(event(0))? } })
         })
     }
 
+    /// For callers that have had `shape` succeed, or that only describe.
+    fn known_shape(&self, block: Block) -> Shape {
+        self.shape(block).unwrap_or_default()
+    }
+
     fn counter(&self, selector: Selector) -> Result<Counter> {
-        self.library()?;
-        Ok(self.names()?.counter(selector, self.shape(selector.block).instances))
+        Ok(self.names()?.counter(selector, self.shape(selector.block)?.instances))
     }
 
     /// What `counter` selects, if the GPU has it.
     fn selector(&self, counter: &Counter) -> Result<Selector> {
         let selector = self.names()?.parse(&counter.name)?;
-        self.library()?;
         let block = selector.block.name();
-        match self.shape(selector.block).instances {
+        match self.shape(selector.block)?.instances {
             0 => Err(Error::unavailable(format!(
                 "aqlprofile has no {block} block on this GPU; `clpmu list` shows what it has"
             ))),
@@ -106,11 +115,16 @@ impl Gpu {
     }
 }
 
+/// What `cell` holds, or else what `make` gives. A failure may pass, so it is not kept.
+fn once_it_works<T: Copy>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<T> {
+    cell.get().copied().map_or_else(|| make().map(|made| *cell.get_or_init(|| made)), Ok)
+}
+
 impl Backend for &'static Gpu {
     fn catalog(&self) -> Result<Vec<Counter>> {
         let mut counters = Vec::new();
         for named in &self.names()?.named {
-            let several = Some(self.shape(named.block).instances).filter(|&instances| instances > 1);
+            let several = Some(self.shape(named.block)?.instances).filter(|&instances| instances > 1);
             for instance in [None].into_iter().chain((0..several.unwrap_or(0)).map(Some)) {
                 counters.push(self.counter(Selector { block: named.block, instance, event: named.event })?);
             }
@@ -128,7 +142,7 @@ impl Backend for &'static Gpu {
 
     fn block_name(&self, flat: u64) -> String {
         match self.chip().ok().and_then(|chip| chip.locate(flat)) {
-            Some((block, instance)) if self.shape(block).instances > 1 => {
+            Some((block, instance)) if self.known_shape(block).instances > 1 => {
                 format!("{}[{instance}]", block.name())
             }
             Some((block, _)) => block.name().to_owned(),
@@ -149,14 +163,18 @@ impl Backend for &'static Gpu {
             counters.iter().map(|counter| self.selector(counter).ok()).collect();
         backend::first_fit(counters.len(), |chosen| {
             let chosen: Vec<Selector> = chosen.iter().filter_map(|&index| selectors[index]).collect();
-            Plan::new(&chosen, |block| self.shape(block)).is_ok()
+            Plan::new(&chosen, |block| self.known_shape(block)).is_ok()
         })
     }
 
     fn open(&self, counters: &[Counter]) -> Result<Arc<dyn Collector>> {
         let selectors = counters.iter().map(|counter| self.selector(counter)).collect::<Result<Vec<_>>>()?;
+        if !counters.is_empty() {
+            // Without the clock, counters that never ran would pass for zeros.
+            self.shape(CLOCK.0)?;
+        }
         // aqlprofile's own answer to too many events is a bare failure.
-        let plan = Plan::new(&selectors, |block| self.shape(block))
+        let plan = Plan::new(&selectors, |block| self.known_shape(block))
             .map_err(|overfull| backend::too_many_passes(counters, &self.passes(counters)).about(overfull))?;
         let library = (!counters.is_empty()).then(|| self.library()).transpose()?;
         Ok(CounterSet::open(self.agent, library, &self.schedule, plan)?)

@@ -36,6 +36,8 @@ pub struct EngineTrace<'a> {
 pub struct Trace {
     /// Empty only while it is dropped.
     hardware: Option<(Profile, Signal)>,
+    /// A bit for each traced engine.
+    engines: u32,
     capacity: u64,
     phase: Phase,
 }
@@ -45,7 +47,7 @@ impl Trace {
     pub fn new(gpu: &Gpu, settings: TraceSettings, engines: u32, bytes: u64) -> Result<Self> {
         let settings = settings.with_environment()?;
         settings.check_honoured(Some(gpu.chip()?))?;
-        let count = gpu.agent.shader_engines().unwrap_or(1).clamp(1, 32);
+        let count = gpu.agent.shader_engines()?.clamp(1, 32);
         let all = u32::MAX >> (32 - count);
         if engines & !all != 0 {
             return Err(Error::invalid(format!(
@@ -70,6 +72,7 @@ impl Trace {
         log::debug!("thread trace on {}: {settings}, engines {engines:#x}", gpu.name());
         Ok(Self {
             hardware: Some(hardware),
+            engines,
             capacity: (bytes - set_aside) / traced / PAGE * PAGE,
             phase: Phase::Idle,
         })
@@ -114,10 +117,17 @@ impl Trace {
             return Ok(None);
         }
         // aqlprofile loses the status that says that a buffer was full, so only the size tells.
-        let capacity = self.capacity;
+        let (capacity, wanted) = (self.capacity, self.engines);
         let describe =
             |(engine, bytes)| EngineTrace { engine, bytes, truncated: <[u8]>::len(bytes) as u64 >= capacity };
-        Ok(Some(self.hardware().0.traces()?.into_iter().map(describe).collect()))
+        let traces = self.hardware().0.traces()?;
+        let given = traces.iter().fold(0, |mask, &(engine, _)| mask | 1u32.checked_shl(engine).unwrap_or(0));
+        if wanted & !given != 0 {
+            return Err(Error::lost(format!(
+                "aqlprofile gave the traces of engines {given:#x}, not {wanted:#x}; use the one of this GPU's ROCm release"
+            )));
+        }
+        Ok(Some(traces.into_iter().map(describe).collect()))
     }
 
     fn hardware(&mut self) -> &mut (Profile, Signal) {

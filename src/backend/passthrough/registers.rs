@@ -25,6 +25,8 @@ impl Registers {
     /// Called in queue order, just before the driver's Begin.
     pub fn enter(&self, claim: &Arc<Claim>) {
         let mut open = lock(&self.0);
+        // A window whose Begin or End failed never leaves.
+        open.retain(|other| other.strong_count() > 0);
         for other in open.iter().filter_map(Weak::upgrade) {
             other.spoiled.store(true, Ordering::Relaxed);
             // Another queue's Begin or End may run at any moment.

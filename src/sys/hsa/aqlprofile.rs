@@ -1,8 +1,9 @@
 //! aqlprofile, which writes the GPU commands that count and trace, and decodes what they leave.
 
 use super::abi::*;
+use super::agent::Agent;
 use super::memory::{Buffer, Purpose};
-use super::runtime::Agent;
+use super::runtime::no_answer;
 use crate::error::{Error, Result};
 use crate::sync::lock;
 use std::ffi::{CStr, c_char, c_void};
@@ -18,7 +19,7 @@ static UNLOCKED_STATE: Mutex<()> = Mutex::new(());
 struct Table {
     versions: [usize; 2],
     error_string: unsafe extern "C" fn(*mut *const c_char) -> Status,
-    validate_event: unsafe extern "C" fn(Handle, *const Event, *mut bool) -> Status,
+    validate_event: unsafe extern "C" fn(Handle, *const Event, *mut u8) -> Status,
     start: unsafe extern "C" fn(*mut RawProfile, *mut Packet) -> Status,
     stop: unsafe extern "C" fn(*const RawProfile, *mut Packet) -> Status,
     read: unsafe extern "C" fn(*const RawProfile, *mut Packet) -> Status,
@@ -62,19 +63,23 @@ impl AqlProfile {
     }
 
     /// Whether the GPU has this instance of this block. The event's number is not looked at.
-    pub fn has(&self, event: Event) -> bool {
-        let mut valid = false;
+    pub fn has(&self, event: Event) -> Result<bool> {
+        // It is a C bool.
+        let mut valid = u8::MAX;
         // SAFETY: both pointers are valid during the call.
-        unsafe { (self.table.validate_event)(self.agent.handle, &event, &mut valid) == SUCCESS && valid }
+        let status = unsafe { (self.table.validate_event)(self.agent.handle, &event, &mut valid) };
+        self.check("look up a block", status)?;
+        if valid == u8::MAX { Err(no_answer("aqlprofile")) } else { Ok(valid != 0) }
     }
 
     /// How many events one instance of `event`'s block counts at once.
     pub fn registers(&self, event: Event) -> Result<u32> {
-        let (events, mut count) = ([event], 0u32);
+        let (events, mut count) = ([event], u32::MAX);
         let raw = self.describe(PROFILE_COUNTERS, &events, &[]);
         // SAFETY: the answer is 32 bits wide.
         let status = unsafe { (self.table.get_info)(&raw, INFO_BLOCK_COUNTERS, (&raw mut count).cast()) };
-        self.check("describe a block", status).map(|()| count)
+        self.check("describe a block", status)?;
+        if count == u32::MAX { Err(no_answer("aqlprofile")) } else { Ok(count) }
     }
 
     /// Builds the commands that count `events`.
@@ -124,8 +129,11 @@ impl AqlProfile {
         let has_read = unsafe {
             self.check("build the start packet", (self.table.start)(&mut raw, &mut start))?;
             self.check("build the stop packet", (self.table.stop)(&raw, &mut stop))?;
-            // It fails when the library has been told to copy the counts in the stop packet.
-            kind == PROFILE_COUNTERS && (self.table.read)(&raw, &mut read) == SUCCESS
+            match (kind == PROFILE_COUNTERS).then(|| (self.table.read)(&raw, &mut read)) {
+                // This is its answer when it copies the counts in the stop packet.
+                None | Some(GENERIC_ERROR) => false,
+                Some(status) => self.check("build the read packet", status).map(|()| true)?,
+            }
         };
         let read = has_read.then_some(read);
         Ok(Profile { library: *self, raw, start, read, stop, _kept: (events, parameters, commands, output) })
@@ -171,6 +179,13 @@ impl Profile {
         let Descriptor { ptr, size } = self.raw.output_buffer;
         // SAFETY: the buffer is ours, aligned to a page and at least this long.
         unsafe { std::slice::from_raw_parts_mut(ptr.cast::<u64>(), size as usize / 8) }.fill(mark);
+    }
+
+    /// The count at `index` in the output, if the output is that long.
+    pub fn output_at(&self, index: usize) -> Option<u64> {
+        let Descriptor { ptr, size } = self.raw.output_buffer;
+        // SAFETY: the buffer is ours, aligned to a page and at least this long.
+        (index < size as usize / 8).then(|| unsafe { ptr.cast::<u64>().add(index).read() })
     }
 
     /// Visits each count in the output, whether or not the GPU wrote it.
@@ -226,7 +241,10 @@ impl Profile {
         // SAFETY: the profile is the one that the library built, and `walk` outlives the call.
         let status =
             unsafe { (self.library.table.iterate_data)(&self.raw, step::<F>, (&raw mut walk).cast()) };
-        self.library.check("decode the results", status)?;
+        // That says that some engine's share is full, even an untraced one's. The traces are still there.
+        if (wanted, status) != (INFO_TRACE_DATA, OUT_OF_RESOURCES) {
+            self.library.check("decode the results", status)?;
+        }
         if walk.panicked { Err(Error::system("a bug in clpmu's decoding; please report it")) } else { Ok(()) }
     }
 }

@@ -1,7 +1,8 @@
 //! Host memory that a GPU can reach.
 
 use super::abi::*;
-use super::runtime::{Agent, Runtime, check, collect};
+use super::agent::Agent;
+use super::runtime::{Runtime, ask_number, check, collect};
 use crate::error::{Error, Result};
 
 const PAGE: u32 = 4096;
@@ -35,9 +36,12 @@ impl Buffer {
         // SAFETY: the pool is the runtime's own, and `ptr` is written only on success.
         let mut allocate =
             |flags| unsafe { (runtime.hsa_amd_memory_pool_allocate)(pool, size as usize, flags, &mut ptr) };
-        if purpose != Purpose::Commands || allocate(ALLOCATE_EXECUTABLE) != SUCCESS {
-            check("hsa_amd_memory_pool_allocate", allocate(0))?;
-        }
+        // A runtime that knows the flag needs it: without, the GPU would fault on the commands.
+        let status = match (purpose == Purpose::Commands).then(|| allocate(ALLOCATE_EXECUTABLE)) {
+            None | Some(INVALID_ARGUMENT) => allocate(0),
+            Some(status) => status,
+        };
+        check("hsa_amd_memory_pool_allocate", status)?;
         let buffer = Self { runtime, place: Descriptor { ptr, size } };
         // SAFETY: `ptr` is `size` bytes of host memory that nobody else knows yet.
         let status = unsafe {
@@ -58,21 +62,23 @@ impl Drop for Buffer {
 /// Output goes where kernel arguments do, which the GPU does not cache.
 fn host_pool(runtime: &'static Runtime, purpose: Purpose) -> Result<Handle> {
     let number = |pool, attribute| {
-        let mut number = 0u32;
         // SAFETY: both attributes are 32 bits wide.
-        let status =
-            unsafe { (runtime.hsa_amd_memory_pool_get_info)(pool, attribute, (&raw mut number).cast()) };
-        (status == SUCCESS).then_some(number)
+        let ask = |into| unsafe { (runtime.hsa_amd_memory_pool_get_info)(pool, attribute, into) };
+        ask_number("hsa_amd_memory_pool_get_info", ask)
     };
-    let pools = runtime.agents(DEVICE_CPU).into_iter().flat_map(|cpu| {
+    let mut global = Vec::new();
+    for cpu in runtime.agents(DEVICE_CPU)? {
         // SAFETY: the visitor and its data belong together.
-        collect(|visit, data| unsafe {
-            (runtime.hsa_amd_agent_iterate_memory_pools)(cpu.handle, visit, data)
-        })
-    });
-    pools
-        .filter(|&pool| number(pool, POOL_SEGMENT) == Some(SEGMENT_GLOBAL))
-        .filter_map(|pool| Some((pool, number(pool, POOL_FLAGS)?)))
+        let iterate =
+            |visit, data| unsafe { (runtime.hsa_amd_agent_iterate_memory_pools)(cpu.handle, visit, data) };
+        for pool in collect("hsa_amd_agent_iterate_memory_pools", iterate)? {
+            if number(pool, POOL_SEGMENT)? == SEGMENT_GLOBAL {
+                global.push((pool, number(pool, POOL_FLAGS)?));
+            }
+        }
+    }
+    global
+        .into_iter()
         .filter(|(_, flags)| flags & (POOL_FINE_GRAINED | POOL_KERNARG) != 0)
         .min_by_key(|(_, flags)| (flags & POOL_KERNARG != 0) != (purpose == Purpose::Output))
         .map(|(pool, _)| pool)

@@ -4,6 +4,8 @@ pub mod abi;
 
 mod runtime;
 
+mod agent;
+
 mod memory;
 
 mod signal;
@@ -14,7 +16,8 @@ mod queue;
 
 mod aqlprofile;
 
+pub use agent::Agent;
 pub use aqlprofile::{AqlProfile, Profile};
 pub use queue::HardwareQueue;
-pub use runtime::{Agent, Runtime};
+pub use runtime::Runtime;
 pub use signal::Signal;

@@ -17,6 +17,12 @@ impl Packet {
         Self { completion_signal: signal.handle(), ..self }
     }
 
+    /// Whether it launches a kernel in the form that only the newest runtimes have.
+    pub fn is_extended_dispatch(&self) -> bool {
+        const FORMAT: u16 = 3;
+        self.header & 0xff == PACKET_VENDOR && self.pm4_command[0] & 0xff == FORMAT
+    }
+
     /// Its fields, if it launches a kernel.
     pub fn as_dispatch(self) -> Option<Dispatch> {
         // SAFETY: both are 64 bytes of integers with no padding.

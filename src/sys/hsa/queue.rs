@@ -1,7 +1,8 @@
 //! Putting packets on a queue that others write to as well.
 
 use super::abi::*;
-use super::runtime::{Agent, check};
+use super::agent::Agent;
+use super::runtime::check;
 use crate::error::{Error, Result};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
@@ -43,6 +44,12 @@ impl HardwareQueue {
         unsafe { (*self.raw).size }
     }
 
+    /// How many slots its writers have taken so far.
+    pub fn packets_written(&self) -> u64 {
+        // SAFETY: the queue is alive.
+        unsafe { (self.agent.runtime.hsa_queue_load_write_index_relaxed)(self.raw) }
+    }
+
     /// Makes the GPU note in each packet's signal when the packet ran.
     pub fn stamp_packets(&self) -> Result<()> {
         // SAFETY: the queue is alive.
@@ -54,9 +61,7 @@ impl HardwareQueue {
     pub fn await_room(&self, count: usize) -> Result<()> {
         const PATIENCE: Duration = Duration::from_secs(10);
         let started = Instant::now();
-        // SAFETY: the queue is alive.
-        let next = || unsafe { (self.agent.runtime.hsa_queue_load_write_index_relaxed)(self.raw) };
-        while !self.is_free(next() + count as u64 - 1) {
+        while !self.is_free(self.packets_written() + count as u64 - 1) {
             if started.elapsed() > PATIENCE {
                 return Err(Error::state("the HSA queue has been full for 10 s; let its work finish first"));
             }

@@ -1,10 +1,10 @@
-//! Loading the HSA runtime, and its agents.
+//! Loading the HSA runtime, and its clock.
 
 use super::abi::*;
 use crate::error::{Error, Result};
 use crate::sys::library::Library;
 use crate::sys::process;
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -60,16 +60,30 @@ pub(super) fn check(call: &str, status: Status) -> Result<()> {
     }
 }
 
+/// The 32-bit answer that `ask` writes. None that we want is all ones, so that shows a missing one.
+pub(super) fn ask_number(call: &str, ask: impl FnOnce(*mut c_void) -> Status) -> Result<u32> {
+    let mut number = u32::MAX;
+    check(call, ask((&raw mut number).cast()))?;
+    if number == u32::MAX { Err(no_answer(call)) } else { Ok(number) }
+}
+
+/// The error of a `call` that succeeded and wrote nothing.
+pub(super) fn no_answer(call: &str) -> Error {
+    Error::system(format!("{call} gave no answer; check that `rocminfo` works"))
+}
+
 /// The handles that an iterating function visits.
-pub(super) fn collect(iterate: impl FnOnce(Visitor, *mut c_void) -> Status) -> Vec<Handle> {
+pub(super) fn collect(
+    call: &str,
+    iterate: impl FnOnce(Visitor, *mut c_void) -> Status,
+) -> Result<Vec<Handle>> {
     unsafe extern "C" fn push(handle: Handle, handles: *mut c_void) -> Status {
         // SAFETY: `handles` is the vector below.
         unsafe { (*handles.cast::<Vec<Handle>>()).push(handle) };
         SUCCESS
     }
     let mut handles: Vec<Handle> = Vec::new();
-    iterate(push, (&raw mut handles).cast());
-    handles
+    check(call, iterate(push, (&raw mut handles).cast())).map(|()| handles)
 }
 
 impl Runtime {
@@ -97,95 +111,26 @@ impl Runtime {
         }
     }
 
-    /// Every GPU.
-    pub fn gpus(&'static self) -> Vec<Agent> {
-        self.agents(DEVICE_GPU)
-    }
-
-    /// The GPU with this handle. The runtime would take any number for an address, so it is looked up.
-    pub fn gpu(&'static self, handle: Handle) -> Result<Agent> {
-        self.gpus().into_iter().find(|agent| agent.handle == handle).ok_or_else(|| {
-            Error::invalid(format!(
-                "{handle:#x} is no GPU agent; pass the handle of one from hsa_iterate_agents"
-            ))
-        })
-    }
-
-    pub(super) fn agents(&'static self, kind: u32) -> Vec<Agent> {
-        // SAFETY: the visitor and its data belong together.
-        let handles = collect(|visit, data| unsafe { (self.hsa_iterate_agents)(visit, data) });
-        let agents = handles.into_iter().map(|handle| Agent { runtime: self, handle });
-        agents.filter(|agent| agent.number(AGENT_DEVICE) == Some(kind)).collect()
-    }
-
     /// The time on the clock of packets' stamps, in nanoseconds.
-    pub fn now_ns(&self) -> u64 {
-        self.ticks_to_ns(self.system_number(SYSTEM_TIMESTAMP))
+    pub fn now_ns(&self) -> Result<u64> {
+        self.ticks_to_ns(self.system_number(SYSTEM_TIMESTAMP)?)
     }
 
-    pub(super) fn ticks_to_ns(&self, ticks: u64) -> u64 {
-        (u128::from(ticks) * 1_000_000_000 / u128::from(self.frequency())) as u64
+    pub(super) fn ticks_to_ns(&self, ticks: u64) -> Result<u64> {
+        Ok((u128::from(ticks) * 1_000_000_000 / u128::from(self.frequency()?)) as u64)
     }
 
-    pub(super) fn frequency(&self) -> u64 {
-        self.system_number(SYSTEM_FREQUENCY).max(1)
+    pub(super) fn frequency(&self) -> Result<u64> {
+        self.system_number(SYSTEM_FREQUENCY)
     }
 
-    fn system_number(&self, attribute: u32) -> u64 {
+    /// It is never 0.
+    fn system_number(&self, attribute: u32) -> Result<u64> {
         let mut number = 0u64;
         // SAFETY: both attributes that we ask for are 64 bits wide.
-        unsafe { (self.hsa_system_get_info)(attribute, (&raw mut number).cast()) };
-        number
-    }
-}
-
-/// A processor that the runtime knows.
-#[derive(Clone, Copy)]
-pub struct Agent {
-    pub(super) runtime: &'static Runtime,
-    pub(super) handle: Handle,
-}
-
-impl PartialEq for Agent {
-    fn eq(&self, other: &Self) -> bool {
-        self.handle == other.handle
-    }
-}
-
-impl Agent {
-    /// Its runtime.
-    pub fn runtime(self) -> &'static Runtime {
-        self.runtime
-    }
-
-    /// The number in its `hsa_agent_t`.
-    pub fn handle(self) -> Handle {
-        self.handle
-    }
-
-    /// A GPU's chip, such as `gfx90a`.
-    pub fn name(self) -> String {
-        let mut name = [0u8; 65];
-        // SAFETY: a name has 64 bytes.
-        unsafe { (self.runtime.hsa_agent_get_info)(self.handle, AGENT_NAME, name.as_mut_ptr().cast()) };
-        CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
-    }
-
-    /// How many shader engines it has, over all its dies.
-    pub fn shader_engines(self) -> Option<u32> {
-        self.number(AGENT_SHADER_ENGINES)
-    }
-
-    /// How many packets its largest queue holds.
-    pub fn largest_queue(self) -> Option<u32> {
-        self.number(AGENT_LARGEST_QUEUE)
-    }
-
-    fn number(self, attribute: u32) -> Option<u32> {
-        let mut number = 0u32;
-        // SAFETY: the attributes that we ask for are 32 bits wide.
-        let status =
-            unsafe { (self.runtime.hsa_agent_get_info)(self.handle, attribute, (&raw mut number).cast()) };
-        (status == SUCCESS).then_some(number)
+        check("hsa_system_get_info", unsafe {
+            (self.hsa_system_get_info)(attribute, (&raw mut number).cast())
+        })?;
+        if number == 0 { Err(no_answer("hsa_system_get_info")) } else { Ok(number) }
     }
 }

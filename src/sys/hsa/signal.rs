@@ -1,10 +1,10 @@
 //! Signals, used as flags that a packet or the host sets once.
 
 use super::abi::*;
-use super::runtime::{Agent, check};
+use super::agent::Agent;
+use super::runtime::check;
 use crate::error::Result;
 use std::ffi::c_void;
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
@@ -45,7 +45,8 @@ impl Signal {
     /// Waits until it is done, or for about `patience`. It may return early.
     pub fn wait(&self, patience: Duration) {
         let runtime = self.agent.runtime;
-        let ticks = (patience.as_secs_f64() * runtime.frequency() as f64) as u64;
+        let Ok(frequency) = runtime.frequency() else { return std::thread::sleep(patience) };
+        let ticks = (patience.as_secs_f64() * frequency as f64) as u64;
         // SAFETY: the signal is alive.
         unsafe { (runtime.hsa_signal_wait_scacquire)(self.handle, CONDITION_LESS, 1, ticks, WAIT_BLOCKED) };
     }
@@ -66,14 +67,15 @@ impl Signal {
         check("hsa_amd_signal_async_handler", status).inspect_err(|_| drop(unsafe { Box::from_raw(call) }))
     }
 
-    /// When its packet last ran on a queue that stamps packets, on the clock of `Runtime::now_ns`.
-    pub fn times_ns(&self) -> Option<Range<u64>> {
+    /// When its packet last ended on a queue that stamps packets, on the clock of `Runtime::now_ns`.
+    pub fn end_ns(&self) -> Option<u64> {
         let (runtime, mut time) = (self.agent.runtime, DispatchTime::default());
         // SAFETY: both handles are alive, and `time` is writable.
         let status = unsafe {
             (runtime.hsa_amd_profiling_get_dispatch_time)(self.agent.handle, self.handle, &mut time)
         };
-        (status == SUCCESS).then(|| runtime.ticks_to_ns(time.start)..runtime.ticks_to_ns(time.end))
+        (status == SUCCESS).then_some(())?;
+        runtime.ticks_to_ns(time.end).ok()
     }
 }
 

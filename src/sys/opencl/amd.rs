@@ -3,7 +3,7 @@
 use super::device::Device;
 use super::event::{Event, WaitList};
 use super::queue::Queue;
-use super::runtime::{Code, query};
+use super::runtime::Code;
 use crate::sys::library;
 use opencl_sys::*;
 use std::cell::Cell;
@@ -116,10 +116,14 @@ impl Counters {
     /// One value for each counter. Before End has completed, the driver gives junk and no error.
     pub fn read(&self) -> Result<Vec<u64>, Code> {
         let read = |&handle| {
-            query(0, |size, into, needed| {
-                // SAFETY: we hold the counter, and the place for the answer has `size` bytes.
-                outcome(unsafe { (self.extension.info)(handle, DATA, size, into, needed) })
-            })
+            // The extension keeps all ones for "no value", so it also shows an answer that was not written.
+            let (mut value, mut size) = (u64::MAX, size_of::<u64>());
+            // SAFETY: we hold the counter, and the place for the answer has `size` bytes.
+            outcome(unsafe {
+                (self.extension.info)(handle, DATA, size, (&raw mut value).cast(), &mut size)
+            })?;
+            let is_whole = value != u64::MAX && size == size_of::<u64>();
+            if is_whole { Ok(value) } else { Err(CL_PROFILING_INFO_NOT_AVAILABLE) }
         };
         self.handles.iter().map(read).collect()
     }
@@ -128,7 +132,10 @@ impl Counters {
         let (length, handles) = (self.handles.len() as cl_uint, self.handles.as_ptr().cast_mut());
         queue.enqueue(wait, |count, list, event| {
             // SAFETY: the driver only reads the handles, and `enqueue` passes a valid list and event place.
-            outcome(unsafe { command(queue.raw(), length, handles, count, list, event) })
+            unsafe {
+                outcome(command(queue.raw(), length, handles, count, list, event))?;
+                if (*event).is_null() { Err(CL_INVALID_EVENT) } else { Ok(()) }
+            }
         })
     }
 }

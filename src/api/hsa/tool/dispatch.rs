@@ -1,53 +1,24 @@
 //! Putting a window around each dispatch of a queue.
 
-use super::throttle::Throttle;
-use super::turnstile::{Pass, Turnstile};
+use super::exit::unless_exiting;
+use super::gpu::CountedGpu;
+use super::throttle::{Room, Throttle};
+use super::turnstile::Pass;
+use super::{kernel_names, strays};
+use crate::api::guard;
 use crate::api::interpose::kernels::{Build, Ticket};
-use crate::api::interpose::session::{DeviceSession, Session};
+use crate::api::interpose::session::Session;
 use crate::backend::Delivery;
-use crate::backend::aqlprofile::{Batch, Gpu};
+use crate::backend::aqlprofile::Batch;
 use crate::counter::Status;
-use crate::error::{Error, Result};
-use crate::profiler::Profiler;
+use crate::error::{Error, ErrorKind, Result};
+use crate::logging::tell_user;
 use crate::record::Launch;
 use crate::sync::lock;
+use crate::sys::hsa::HardwareQueue;
 use crate::sys::hsa::abi::{Dispatch, Packet};
-use crate::sys::hsa::{Agent, HardwareQueue};
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, Once};
-
-/// The name of each kernel object. A later kernel at the same address replaces the entry.
-pub static KERNEL_NAMES: Mutex<BTreeMap<u64, Arc<str>>> = Mutex::new(BTreeMap::new());
-
-/// A GPU whose dispatches are counted.
-pub struct CountedGpu {
-    session: &'static Session,
-    device: &'static DeviceSession,
-    pub turnstile: Turnstile,
-    /// How many of its queues have had a dispatch.
-    busy_queues: AtomicU32,
-    /// Held from a window's begin to its end, since only one can be open.
-    placing: Mutex<()>,
-}
-
-impl CountedGpu {
-    /// The one for `agent`, whose counters are opened on first use.
-    pub fn of(session: &'static Session, agent: Agent) -> &'static Self {
-        static KNOWN: Mutex<BTreeMap<u64, &CountedGpu>> = Mutex::new(BTreeMap::new());
-        lock(&KNOWN).entry(agent.handle()).or_insert_with(|| {
-            let gpu = Gpu::of(agent);
-            Box::leak(Box::new(Self {
-                session,
-                device: session
-                    .other_device(agent.handle() as usize, &Profiler::new(gpu.name().to_owned(), gpu)),
-                turnstile: Turnstile::new(agent, session.settings.serialize),
-                busy_queues: AtomicU32::new(0),
-                placing: Mutex::default(),
-            }))
-        })
-    }
-}
+use std::sync::{Arc, Once};
 
 /// One of the program's queues.
 pub struct CountedQueue {
@@ -61,7 +32,7 @@ pub struct CountedQueue {
 
 impl CountedQueue {
     pub fn new(gpu: &'static CountedGpu, queue: &HardwareQueue) -> Self {
-        static NUMBERS: AtomicU32 = AtomicU32::new(1);
+        static NUMBERS: AtomicU32 = AtomicU32::new(strays::UNCOUNTED + 1);
         if let Err(error) = queue.stamp_packets() {
             log::warn!("kernels are not timed: {error}");
         }
@@ -75,59 +46,75 @@ impl CountedQueue {
         }
     }
 
-    /// `packets`, with a window around each dispatch.
-    pub fn rewrite(&self, packets: &[Packet]) -> Vec<Packet> {
-        let mut out = Vec::new();
-        for &packet in packets {
-            match packet.as_dispatch() {
-                Some(dispatch) => self.measure(packet, &dispatch, &mut out),
-                None => out.push(packet),
-            }
+    /// Gives `packets` to `write`, with a window around each dispatch.
+    ///
+    /// Early runtimes pass one packet and can take only one call of `write`. Later ones pass all that the
+    /// doorbell covers, which may be more than has room until the first of them have run.
+    pub fn forward(&self, packets: &[Packet], mut write: impl FnMut(&[Packet])) {
+        // The locks and the GPU are the parent's.
+        if Session::running().is_none() {
+            return write(packets);
         }
-        out
+        let stray = || strays::note(self.gpu.agent.handle(), self.number);
+        if packets.iter().any(Packet::is_extended_dispatch) {
+            static TOLD: Once = Once::new();
+            let _ = guard::boundary(|| {
+                stray();
+                TOLD.call_once(|| {
+                    tell_user(&"kernels in extended dispatch packets are not counted; use ordinary ones")
+                });
+            });
+        }
+        for piece in packets.chunks(self.throttle.most_held_back()) {
+            write(&rewrite(piece, |packet, dispatch| self.measure(packet, dispatch), stray));
+        }
     }
 
-    fn measure(&self, packet: Packet, dispatch: &Dispatch, out: &mut Vec<Packet>) {
-        let CountedGpu { session, device, .. } = *self.gpu;
+    /// The packets that take the place of `packet`, unless it cannot have a turn.
+    fn measure(&self, packet: Packet, dispatch: &Dispatch) -> Option<Vec<Packet>> {
         self.first_dispatch.call_once(|| _ = self.gpu.busy_queues.fetch_add(1, Ordering::Relaxed));
-        let room = self.throttle.enter();
+        let room = self.throttle.enter(CountedGpu::advance_all);
+        unless_exiting(|| self.place(packet, dispatch, room))?
+    }
+
+    fn place(&self, packet: Packet, dispatch: &Dispatch, room: Room) -> Option<Vec<Packet>> {
+        let CountedGpu { session, device, .. } = *self.gpu;
         let _placing = lock(&self.gpu.placing);
-        let name = lock(&KERNEL_NAMES).get(&dispatch.kernel_object).cloned();
-        let name = name.unwrap_or_else(|| format!("kernel at {:#x}", dispatch.kernel_object).into());
+        let name = kernel_names::name_of(dispatch.kernel_object);
         let ticket =
             lock(&device.kernels).ticket(&device.description, &name, Build::UNKNOWN, dispatch.sizes());
+        let pass = self.gpu.turnstile.pass(self.number);
 
-        let pass = self.gpu.turnstile.pass(self.number, move || {
-            device.selection.set().drain();
-            drop(room);
-        });
         // A launch that is left out still takes its turn, so that it stays out of other queues' windows.
-        if !(session.settings.kernels.admit(&name) && session.settings.launches.admit(ticket.number)) {
-            return match pass {
-                Ok(pass) => pass.write(&[], packet, &[], out),
-                Err(_) => out.push(packet),
-            };
-        }
-        let delivery = self.delivery(ticket, pass.as_ref().ok().cloned());
-        let pass = match pass {
-            Ok(pass) => pass,
-            Err(reason) => {
-                out.push(packet);
-                return delivery.deliver(Err(reason));
+        let mut window = Default::default();
+        if session.settings.kernels.admit(&name) && session.settings.launches.admit(ticket.number) {
+            let delivery = self.delivery(ticket, pass.as_ref().ok().cloned());
+            match &pass {
+                Ok(_) => window = self.window(delivery),
+                Err(reason) => delivery.deliver(Err(reason.clone())),
             }
-        };
+        }
+        let [before, after] = window;
+        Some(pass.ok()?.enter(&before, packet, &after, move || {
+            unless_exiting(|| device.selection.set().drain());
+            drop(room);
+        }))
+    }
+
+    /// The packets that go before and after the kernel. There are none if `delivery` has been told why.
+    fn window(&self, delivery: Delivery) -> [Vec<Packet>; 2] {
+        let serialize = self.gpu.session.settings.serialize;
         // Behind the turnstile, all of a GPU's queues are one lane.
-        let lane = if session.settings.serialize { u64::MAX } else { self.key };
-        let (mut before, mut after) = (Batch::new(lane, None), Batch::new(lane, None));
-        match device.selection.set().begin(&mut before) {
+        let lane = if serialize { u64::MAX } else { self.key };
+        let (mut before, mut after) = (Batch::new(lane, None), Batch::new(lane, None).on(self.number.into()));
+        match self.gpu.device.selection.set().begin(&mut before) {
             Ok(window) => window.end(&mut after, delivery),
-            Err(reason) if session.settings.serialize => delivery.deliver(Err(reason)),
+            Err(reason) if serialize || reason.kind() != ErrorKind::State => delivery.deliver(Err(reason)),
             Err(_) => delivery.deliver(Err(Error::lost(
                 "another queue's kernel held the GPU's counters; leave out --no-serialize to count every kernel",
             ))),
         }
-        let [before, after] = [before, after].map(|batch| batch.into_packets().unwrap_or_default());
-        pass.write(&before, packet, &after, out);
+        [before, after].map(|batch| batch.into_packets().unwrap_or_default())
     }
 
     fn delivery(&self, Ticket { kernel, number, .. }: Ticket, pass: Option<Arc<Pass>>) -> Delivery {
@@ -135,17 +122,60 @@ impl CountedQueue {
         gpu.session.sink.expect();
         Delivery::new(move |result: Result<_>| {
             let span = pass.filter(|_| result.is_ok()).and_then(|pass| pass.span());
-            let alone = gpu.session.settings.serialize || gpu.busy_queues.load(Ordering::Relaxed) == 1;
-            let floor = if alone { Status::Exact } else { Status::Overlapped };
-            let readings = gpu
-                .device
-                .selection
-                .readings(result)
+            let (selection, resolution) = (&gpu.device.selection, gpu.device.selection.resolution());
+            // The window's own span starts at its submission, so metrics are given the kernel's.
+            let counts = selection.readings(result).into_iter().take(resolution.columns.len()).collect();
+            let floor = if gpu.has_to_itself(queue) { Status::Exact } else { Status::Overlapped };
+            let readings = resolution
+                .with_derived(counts, span)
                 .into_iter()
                 .map(|reading| reading.degraded(floor))
                 .collect();
             // A code object is compiled before it is loaded, so no launch includes compilation.
             gpu.session.sink.add(&Launch { kernel, number, queue, first: false, span, readings });
         })
+    }
+}
+
+/// `packets`, with what `measure` gives in place of each dispatch. If it gives nothing or panics, the
+/// dispatch stays as it is, and `stray` is told.
+fn rewrite(
+    packets: &[Packet],
+    measure: impl Fn(Packet, &Dispatch) -> Option<Vec<Packet>>,
+    stray: impl Fn(),
+) -> Vec<Packet> {
+    let mut out = Vec::new();
+    for &packet in packets {
+        match packet.as_dispatch().map(|dispatch| guard::boundary(|| measure(packet, &dispatch))) {
+            Some(Ok(Some(passage))) => out.extend(passage),
+            Some(_) => {
+                let _ = guard::boundary(&stray);
+                out.push(packet);
+            }
+            None => out.push(packet),
+        }
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::hsa::abi::{PACKET_BARRIER, PACKET_DISPATCH};
+    use std::cell::Cell;
+
+    #[test]
+    fn a_panic_costs_one_dispatch_its_window_and_no_packet() {
+        let packet = |header, completion_signal| Packet { header, completion_signal, ..Packet::default() };
+        let packets =
+            [1, 2, 3, 4, 5].map(|id| packet(if id == 4 { PACKET_BARRIER } else { PACKET_DISPATCH }, id));
+        let measure = |kernel: Packet, _: &Dispatch| {
+            assert_ne!(kernel.completion_signal, 2);
+            (kernel.completion_signal != 3).then(|| vec![packet(PACKET_BARRIER, 0), kernel])
+        };
+        let strays = Cell::new(0);
+        let out = rewrite(&packets, measure, || strays.set(strays.get() + 1));
+        assert_eq!(Vec::from_iter(out.iter().map(|packet| packet.completion_signal)), [0, 1, 2, 3, 4, 0, 5]);
+        assert_eq!(strays.get(), 2);
     }
 }

@@ -1,8 +1,9 @@
 //! What the HSA runtime calls. If anything here fails, the program's call goes through as it came.
 
-use super::dispatch::{CountedGpu, CountedQueue, KERNEL_NAMES};
+use super::dispatch::CountedQueue;
+use super::gpu::CountedGpu;
 use super::table::{Originals, QueueCreate, Replaced, Tables, Writer};
-use super::throttle;
+use super::{exit, kernel_names, strays, throttle};
 use crate::api::guard;
 use crate::api::interpose::session::Session;
 use crate::error::{Error, Result};
@@ -15,8 +16,6 @@ use crate::sys::library;
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_void};
 use std::sync::{Arc, Mutex};
-
-const GENERIC_ERROR: Status = 0x1000;
 
 /// Set while our hooks are in the runtime's table.
 static ORIGINALS: Mutex<Option<Originals>> = Mutex::new(None);
@@ -70,38 +69,53 @@ unsafe extern "C" fn queue_create(
     let create = |with: QueueCreate, size| unsafe {
         with(agent, size, kind, on_error, data, private_bytes, group_bytes, queue)
     };
+    let mut known_agent = None;
     let counted = guard::boundary(|| {
         // AMD's OpenCL runtime is counted through its own extension, which needs the same registers.
-        if queue.is_null() || library::find_loaded("libamdocl").is_some() {
+        if library::find_loaded("libamdocl").is_some() {
+            log::info!("AMD's OpenCL runtime is loaded, so an HSA queue is left alone");
             return Ok(false);
         }
-        let (Ok(agent), Some(session)) = (Runtime::get()?.gpu(agent), Session::start()) else {
-            return Ok(false);
-        };
+        let Some(session) = Session::start().filter(|_| !queue.is_null()) else { return Ok(false) };
+        exit::finish_in_any_case();
+        let agent = *known_agent.insert(Runtime::get()?.gpu(agent)?);
         if kind == QUEUE_COOPERATIVE {
             return Err(Error::unavailable(
                 "the runtime shares a cooperative queue; launch on an ordinary one",
             ));
         }
-        let Some(ring_size) = throttle::ring_size(size, agent.largest_queue().unwrap_or(size)) else {
-            return Ok(false);
-        };
-        let gpu = CountedGpu::of(session, agent);
-        if create(originals.intercept_create, ring_size) != SUCCESS {
-            log::warn!("a queue cannot be intercepted, so its kernels are not counted");
-            return Ok(false);
+        let ring_size = throttle::ring_size(size, agent.largest_queue()?).ok_or_else(|| {
+            Error::invalid(format!("{size} packets is not a valid size; use a smaller power of 2"))
+        })?;
+        let gpu = CountedGpu::of(session, agent)?;
+        if let status @ 1.. = create(originals.intercept_create, ring_size) {
+            return Err(Error::system(format!(
+                "the HSA runtime made no queue of {ring_size} packets to intercept (status {status:#x}); \
+                 free some memory, or use fewer queues"
+            )));
         }
         // SAFETY: the runtime has just made this queue for this agent.
         unsafe { watch(&originals, gpu, &HardwareQueue::new(agent, *queue)?, *queue) }.map(|()| true)
-    });
-    match counted.flatten() {
-        Ok(true) => SUCCESS,
-        Ok(false) => create(originals.core.queue_create, size),
-        Err(error) => {
-            let _ = guard::boundary(|| tell_user(&error.about("a queue's kernels are not counted")));
-            create(originals.core.queue_create, size)
-        }
+    })
+    .flatten();
+    if counted == Ok(true) {
+        return SUCCESS;
     }
+    let status = create(originals.core.queue_create, size);
+    let _ = guard::boundary(|| {
+        if status != SUCCESS || Session::running().is_none() {
+            return;
+        }
+        // SAFETY: the runtime has just made this queue, and `queue_destroy` ends the watch.
+        match known_agent.and_then(|agent| unsafe { HardwareQueue::new(agent, *queue) }.ok()) {
+            Some(queue) => strays::watch(queue),
+            None => strays::note(agent, strays::UNCOUNTED),
+        }
+        if let Err(error) = counted {
+            tell_user(&error.about("a queue's kernels are not counted"));
+        }
+    });
+    status
 }
 
 /// Has a new queue's packets pass through `on_packets`, or else destroys the queue.
@@ -134,31 +148,42 @@ unsafe extern "C" fn on_packets(
     queue: *mut c_void,
     write: Writer,
 ) {
-    // SAFETY: the runtime passes `count` packets and the data from `watch`. Some releases can take only one
-    // call of `write`.
+    if count == 0 {
+        return;
+    }
+    // SAFETY: the runtime passes `count` packets and the data from `watch`, and `write` copies its packets.
     unsafe {
-        let rewrite =
-            || (*queue.cast::<CountedQueue>()).rewrite(std::slice::from_raw_parts(packets, count as usize));
-        match guard::boundary(rewrite) {
-            Ok(rewritten) => write(rewritten.as_ptr(), rewritten.len() as u64),
-            Err(_) => write(packets, count),
-        }
+        (*queue.cast::<CountedQueue>())
+            .forward(std::slice::from_raw_parts(packets, count as usize), |packets| {
+                write(packets.as_ptr(), packets.len() as u64)
+            });
     }
 }
 
 unsafe extern "C" fn queue_destroy(queue: *mut RawQueue) -> Status {
     let Some(originals) = originals() else { return GENERIC_ERROR };
-    // The program saw its last kernel end, but our packets behind that may still have to run.
-    let counted = guard::boundary(|| {
-        let counted = lock(&QUEUES).remove(&(queue.addr() as u64))?;
-        counted.gpu.turnstile.settle(counted.number);
-        Some(counted)
-    });
     // SAFETY: it is the program's own argument.
-    let status = unsafe { (originals.core.queue_destroy)(queue) };
-    if let Ok(Some(counted)) = counted {
-        let _ = guard::boundary(|| counted.gpu.turnstile.abandon(counted.number));
+    let destroy = || unsafe { (originals.core.queue_destroy)(queue) };
+    // The locks and the signals are the parent's.
+    if Session::running().is_none() {
+        return destroy();
     }
+    // Both go first: once the queue is destroyed, another thread's new one may get its address.
+    let key = queue.addr() as u64;
+    let (counted, unused) =
+        guard::boundary(|| (lock(&QUEUES).remove(&key), strays::unwatch(key))).unwrap_or_default();
+    // The program saw its last kernel end, but our packets behind that may still have to run.
+    let _ =
+        guard::boundary(|| counted.as_ref().inspect(|counted| counted.gpu.turnstile.settle(counted.number)));
+    let status = destroy();
+    let _ = guard::boundary(|| {
+        if status == SUCCESS {
+            counted.inspect(|counted| counted.gpu.abandon(counted.number));
+        } else {
+            lock(&QUEUES).extend(counted.map(|counted| (key, counted)));
+            unused.into_iter().for_each(strays::watch);
+        }
+    });
     status
 }
 
@@ -170,19 +195,9 @@ unsafe extern "C" fn symbol_get_info(symbol: Handle, attribute: u32, value: *mut
     // SAFETY: they are the program's own arguments.
     let status = unsafe { get_info(symbol, attribute, value) };
     if status == SUCCESS && attribute == SYMBOL_KERNEL_OBJECT {
-        // SAFETY: the object is 64 bits wide and the length 32, and the name has that length.
+        // SAFETY: the runtime has just answered for this symbol, with 64 bits.
         let _ = guard::boundary(|| unsafe {
-            let mut length = 0u32;
-            get_info(symbol, SYMBOL_NAME_LENGTH, (&raw mut length).cast());
-            let mut name = vec![0u8; length as usize + 1];
-            if length > 0 && get_info(symbol, SYMBOL_NAME, name.as_mut_ptr().cast()) == SUCCESS {
-                let name = String::from_utf8_lossy(&name);
-                let name = name.trim_end_matches('\0');
-                lock(&KERNEL_NAMES).insert(
-                    value.cast::<u64>().read_unaligned(),
-                    name.strip_suffix(".kd").unwrap_or(name).into(),
-                );
-            }
+            kernel_names::learn(value.cast::<u64>().read_unaligned(), symbol, get_info)
         });
     }
     status

@@ -36,9 +36,18 @@ impl Throttle {
         Self { rooms: Room::default(), most, stalled_at: Mutex::new(usize::MAX) }
     }
 
+    /// How many packets may be rewritten before they are written. Their room is not freed until then, so
+    /// a wait for more could never end.
+    pub fn most_held_back(&self) -> usize {
+        self.most.min(USUAL_DEPTH / 3)
+    }
+
     /// Waits for room. A queue that stands still may be waiting for the program, so that is held up only
     /// when the ring is full.
-    pub fn enter(&self) -> Room {
+    ///
+    /// The caller may be the runtime's one thread for handlers, or hold a lock for which that waits. So
+    /// `advance` must free the room of finished dispatches without it.
+    pub fn enter(&self, advance: impl Fn()) -> Room {
         const PATIENCE: Duration = Duration::from_millis(100);
         let in_flight = || Arc::strong_count(&self.rooms) - 1;
         let (mut stalled_at, started) = (lock(&self.stalled_at), Instant::now());
@@ -47,6 +56,7 @@ impl Throttle {
             || (in_flight() >= USUAL_DEPTH && is_moving && started.elapsed() < PATIENCE)
         {
             std::thread::sleep(Duration::from_micros(50));
+            advance();
         }
         let room = Arc::clone(&self.rooms);
         *stalled_at = Some(in_flight()).filter(|&count| count > USUAL_DEPTH).unwrap_or(usize::MAX);

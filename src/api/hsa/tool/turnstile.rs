@@ -3,6 +3,7 @@
 //! Turns go by the order in which dispatches become ready. In the order of submission they could
 //! deadlock, since an earlier one may wait for a later one on another queue.
 
+use crate::api::guard;
 use crate::counter::Span;
 use crate::error::Result;
 use crate::sync::lock;
@@ -32,11 +33,10 @@ enum Point {
 /// One dispatch's passage.
 pub struct Pass {
     turnstile: &'static Turnstile,
-    serial: u64,
     queue: u32,
     signals: Vec<Signal>,
     /// When it was made: on the GPU's clock, and on ours.
-    made_ns: (u64, u64),
+    made_ns: Option<(u64, u64)>,
 }
 
 impl Pass {
@@ -48,8 +48,16 @@ impl Pass {
         Packet::barrier(None).signalling(self.at(point))
     }
 
-    /// Appends the whole passage to `out`: `kernel`, timed, between `before` and `after`.
-    pub fn write(&self, before: &[Packet], kernel: Packet, after: &[Packet], out: &mut Vec<Packet>) {
+    /// Joins the line, and gives the whole passage: `kernel`, timed, between `before` and `after`. It must
+    /// go on the queue next, since all later passes wait behind this one. `then` runs once it has left.
+    pub fn enter(
+        self: Arc<Self>,
+        before: &[Packet],
+        kernel: Packet,
+        after: &[Packet],
+        then: impl FnOnce() + Send + 'static,
+    ) -> Vec<Packet> {
+        let mut out = Vec::new();
         if self.turnstile.serialize {
             out.extend([self.mark(Point::Ready), Packet::barrier(Some(self.at(Point::Admitted)))]);
         }
@@ -58,14 +66,28 @@ impl Pass {
         out.extend([self.mark(Point::BeforeKernel), kernel, self.mark(Point::AfterKernel)]);
         out.extend(after);
         out.push(self.mark(Point::Left));
+        let (turnstile, queue) = (self.turnstile, self.queue);
+        lock(&turnstile.line).queues.entry(queue).or_default().push_back((self, Box::new(then)));
+        out
     }
 
     /// When the kernel ran. There is no answer if the program has turned the queue's stamps off.
     pub fn span(&self) -> Option<Span> {
-        let (start, end) =
-            (self.at(Point::BeforeKernel).times_ns()?.end, self.at(Point::AfterKernel).times_ns()?.end);
-        let start_ns = self.made_ns.1 + start.checked_sub(self.made_ns.0)?;
+        let (start, end) = (self.at(Point::BeforeKernel).end_ns()?, self.at(Point::AfterKernel).end_ns()?);
+        let (made_on_gpu, made_on_host) = self.made_ns?;
+        let start_ns = made_on_host.checked_add(start.checked_sub(made_on_gpu)?)?;
         Some(Span { start_ns, duration_ns: end.checked_sub(start).filter(|&ns| ns > 0)? })
+    }
+
+    /// Has the runtime's thread move the line on at `point`. Until then the signals are not used again.
+    fn watch(self: &Arc<Self>, point: Point) -> Result<()> {
+        let pass = Arc::clone(self);
+        self.at(point).when_done(move || _ = guard::boundary(|| pass.turnstile.advance()))
+    }
+
+    /// Has the runtime let go of the handlers of a passage that will never run.
+    fn cancel(&self) {
+        [Point::Ready, Point::Left].into_iter().for_each(|point| self.at(point).set_done(true));
     }
 }
 
@@ -78,13 +100,15 @@ impl Drop for Pass {
     }
 }
 
+/// A pass, and what to do once it has left.
+type Entry = (Arc<Pass>, Box<dyn FnOnce() + Send>);
+
 #[derive(Default)]
 struct Line {
-    serials: u64,
-    /// Every pass that has not left.
-    live: BTreeMap<u64, Arc<Pass>>,
-    /// Those that are ready. The first has its turn.
-    ready: VecDeque<Arc<Pass>>,
+    /// Each queue's passes that have not left, in its order.
+    queues: BTreeMap<u32, VecDeque<Entry>>,
+    /// The queues whose first pass is ready. The first of these has its turn.
+    ready: VecDeque<u32>,
 }
 
 /// The dispatches of one GPU.
@@ -101,68 +125,68 @@ impl Turnstile {
         Self { agent, serialize, line: Mutex::default(), idle: Mutex::default() }
     }
 
-    /// A pass for a dispatch on `queue`. `then` runs once it has left.
-    pub fn pass(&'static self, queue: u32, then: impl FnOnce() + Send + 'static) -> Result<Arc<Pass>> {
+    /// A pass for a dispatch on `queue`. It holds nobody up until it enters.
+    pub fn pass(&'static self, queue: u32) -> Result<Arc<Pass>> {
         let signal = |_| {
             let idle = lock(&self.idle).pop();
             idle.inspect(|signal| signal.set_done(false)).map_or_else(|| Signal::new(self.agent), Ok)
         };
         let signals = (0..=Point::Left as usize).map(signal).collect::<Result<_>>()?;
-        let made_ns = (self.agent.runtime().now_ns(), monotonic_ns());
-        let mut line = lock(&self.line);
-        line.serials += 1;
-        let pass = Arc::new(Pass { turnstile: self, serial: line.serials, queue, signals, made_ns });
-        line.live.insert(pass.serial, Arc::clone(&pass));
-        drop(line);
-
-        let (arriving, leaving) = (Arc::clone(&pass), Arc::clone(&pass));
-        let mut watched = pass.at(Point::Left).when_done(move || {
-            self.leave(&leaving);
-            then();
-        });
-        if self.serialize && watched.is_ok() {
-            watched = pass.at(Point::Ready).when_done(move || self.arrive(arriving));
+        let made_ns = self.agent.runtime().now_ns().ok().map(|on_gpu| (on_gpu, monotonic_ns()));
+        let pass = Arc::new(Pass { turnstile: self, queue, signals, made_ns });
+        pass.watch(Point::Left)?;
+        if self.serialize {
+            pass.watch(Point::Ready).inspect_err(|_| pass.cancel())?;
         }
-        watched.inspect_err(|_| self.cancel(&pass)).map(|()| pass)
+        Ok(pass)
+    }
+
+    /// Lets out the passes that have left, and gives the next its turn. It goes by the signals alone, so
+    /// any thread may call it at any time.
+    pub fn advance(&self) {
+        let (mut line, mut left) = (lock(&self.line), Vec::new());
+        let Line { queues, ready } = &mut *line;
+        for (&queue, passes) in &mut *queues {
+            while let Some((_, then)) = passes.pop_front_if(|(pass, _)| pass.at(Point::Left).is_done()) {
+                ready.retain(|&other| other != queue);
+                left.push(then);
+            }
+            if !ready.contains(&queue)
+                && passes.front().is_some_and(|(pass, _)| pass.at(Point::Ready).is_done())
+            {
+                ready.push_back(queue);
+            }
+        }
+        let next = ready.front().and_then(|queue| queues.get(queue)?.front());
+        if let Some(turn) = next.map(|(pass, _)| pass.at(Point::Admitted)).filter(|turn| !turn.is_done()) {
+            turn.set_done(true);
+        }
+        drop(line);
+        // After the turn is given, so that neither their time nor a panic in them holds the GPU up.
+        left.into_iter().for_each(|then| _ = guard::boundary(then));
     }
 
     /// Waits briefly for the passes of `queue` whose kernel has ended, or is about to.
     pub fn settle(&self, queue: u32) {
         const PATIENCE: Duration = Duration::from_secs(1);
         let started = Instant::now();
-        while !self.passes_of(queue).is_empty() && started.elapsed() < PATIENCE {
+        let is_busy = || lock(&self.line).queues.get(&queue).is_some_and(|passes| !passes.is_empty());
+        while is_busy() && started.elapsed() < PATIENCE {
             std::thread::sleep(Duration::from_micros(100));
+            self.advance();
         }
     }
 
     /// Frees the turns of a queue that is gone, so that the others go on.
     pub fn abandon(&self, queue: u32) {
-        self.passes_of(queue).iter().for_each(|pass| self.cancel(pass));
-    }
-
-    /// The passes of `queue` that have not left.
-    fn passes_of(&self, queue: u32) -> Vec<Arc<Pass>> {
-        lock(&self.line).live.values().filter(|pass| pass.queue == queue).cloned().collect()
-    }
-
-    fn cancel(&self, pass: &Pass) {
-        self.leave(pass);
-        // So that the runtime lets go of the handlers.
-        [Point::Ready, Point::Left].into_iter().for_each(|point| pass.at(point).set_done(true));
-    }
-
-    fn arrive(&self, pass: Arc<Pass>) {
         let mut line = lock(&self.line);
-        if line.live.contains_key(&pass.serial) {
-            line.ready.push_back(pass);
-            line.ready[0].at(Point::Admitted).set_done(true);
+        line.ready.retain(|&other| other != queue);
+        let passes = line.queues.remove(&queue).unwrap_or_default();
+        drop(line);
+        self.advance();
+        for (pass, then) in passes {
+            pass.cancel();
+            then();
         }
-    }
-
-    fn leave(&self, pass: &Pass) {
-        let mut line = lock(&self.line);
-        line.live.remove(&pass.serial);
-        line.ready.retain(|ready| ready.serial != pass.serial);
-        line.ready.front().inspect(|next| next.at(Point::Admitted).set_done(true));
     }
 }

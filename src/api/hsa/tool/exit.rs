@@ -1,0 +1,45 @@
+//! The end of the process. aqlprofile's destructor frees what its calls use, while the runtime's thread
+//! still reports kernels and the program's own destructors may still launch some.
+
+use crate::api::guard;
+use crate::api::interpose::session::Session;
+use crate::sys::process;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Once, RwLock};
+use std::time::{Duration, Instant};
+
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+static IN_USE: RwLock<()> = RwLock::new(());
+
+/// Must come before a device is opened, so that the session's last results are decoded first.
+pub fn watch() {
+    static WATCH: Once = Once::new();
+    WATCH.call_once(|| process::at_exit(close));
+}
+
+/// Has the results put out at exit even if no device is ever opened, which would see to that.
+pub fn finish_in_any_case() {
+    extern "C" fn finish() {
+        let _ = guard::boundary(|| Session::running().map(|session| unless_exiting(|| session.finish())));
+    }
+    static FINISH: Once = Once::new();
+    FINISH.call_once(|| process::at_exit(finish));
+}
+
+/// Runs `body`, unless the results are out already.
+pub fn unless_exiting<T>(body: impl FnOnce() -> T) -> Option<T> {
+    let _in_use = IN_USE.read();
+    (!IS_EXITING.load(Ordering::SeqCst)).then(body)
+}
+
+extern "C" fn close() {
+    const PATIENCE: Duration = Duration::from_secs(1);
+    let _ = guard::boundary(|| {
+        IS_EXITING.store(true, Ordering::SeqCst);
+        // A fork child has the lock without the thread that held it.
+        let started = Instant::now();
+        while Session::running().is_some() && IN_USE.try_write().is_err() && started.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_micros(100));
+        }
+    });
+}
