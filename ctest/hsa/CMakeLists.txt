@@ -24,6 +24,16 @@ target_link_libraries(simulated_aqlprofile PRIVATE "${CLPMU_HSA_RUNTIME}")
 set_target_properties(simulated_aqlprofile PROPERTIES
     OUTPUT_NAME hsa-amd-aqlprofile64 LIBRARY_OUTPUT_DIRECTORY "${simulated}/aqlprofile")
 
+add_library(faulty_runtime SHARED simulated/faulty_runtime.cpp simulated/fault.c)
+add_library(batching_runtime SHARED simulated/batching_runtime.cpp)
+# Only its name matters.
+add_library(amdocl64 SHARED simulated/fault.c)
+foreach(library faulty_runtime batching_runtime amdocl64)
+    target_include_directories(${library} SYSTEM PRIVATE "${CLPMU_HSA_INCLUDE}")
+    target_link_libraries(${library} PRIVATE "${CLPMU_HSA_RUNTIME}" ${CMAKE_DL_LIBS})
+    set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${simulated}/${library}")
+endforeach()
+
 add_library(card STATIC card.c)
 target_include_directories(card PUBLIC .)
 target_link_libraries(card PUBLIC check "${CLPMU_HSA_RUNTIME}")
@@ -31,6 +41,9 @@ add_dependencies(card simulated_driver simulated_aqlprofile)
 add_library(roccounters STATIC shim/roccounters.cpp)
 
 add_program(hsa_program program.c card)
+add_dependencies(hsa_program batching_runtime amdocl64)
+add_program(hsa_faulty_program program.c card faulty_runtime)
+add_program(hsa_faulty_host faulty_host.c clpmu::clpmu card faulty_runtime)
 add_program(hsa_traps traps.c card)
 add_program(hsa_counters counters.c clpmu::clpmu card)
 add_program(hsa_trace trace.c clpmu::clpmu card)

@@ -9,6 +9,8 @@ import pytest
 from tool import BIN, BUILD, COMMAND, Row, Variables, Word, only, rows, run, stat
 
 PROGRAM = BIN / "hsa_program"
+# With no code object, the program launches these addresses.
+FIRST, SECOND = "kernel at 0x6600", "kernel at 0x7300"
 
 
 def simulated(*stand_ins: str, **variables: Word) -> dict[str, Word]:
@@ -17,6 +19,10 @@ def simulated(*stand_ins: str, **variables: Word) -> dict[str, Word]:
         pytest.skip("libhsa-runtime-dev or libhsakmt-dev is not installed")
     folders = (str(BUILD / "simulated" / name) for name in stand_ins or ("driver", "aqlprofile"))
     return {"LD_LIBRARY_PATH": ":".join(folders), **variables}
+
+
+def stand_in(name: str) -> Path:
+    return BUILD / "simulated" / name / f"lib{name}.so"
 
 
 def code_object(chip: str) -> Path:

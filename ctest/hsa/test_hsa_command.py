@@ -1,10 +1,11 @@
 """The command, with an unmodified HSA program on the simulated GPU."""
 
-from amd import PROGRAM, simulated, values, verify_first_gpu
+from pathlib import Path
+
+import pytest
+from amd import FIRST, PROGRAM, SECOND, simulated, stand_in, values, verify_first_gpu
 from tool import COMMAND, LIBRARY, Row, Word, only, rows, run, stat
 
-# With no code object, the program launches these addresses.
-FIRST, SECOND = "kernel at 0x6600", "kernel at 0x7300"
 GPU = "gfx90a (HSA GPU 0)"
 SELECT = "HSA_THREAD_TRACE_SELECT_"
 
@@ -46,11 +47,49 @@ def test_a_full_queue_may_wait_for_a_later_kernel() -> None:
     assert (values(table, FIRST, "SQ_WAVES"), values(table, SECOND, "SQ_WAVES")) == ([10] * 63, [7])
 
 
+def test_one_doorbell_may_cover_more_dispatches_than_have_room() -> None:
+    table = launches("one_queue", 400, HSA_TOOLS_LIB=stand_in("batching_runtime"))
+    assert values(table, FIRST, "SQ_WAVES") == list(range(10, 4010, 10))
+
+
+def test_the_runtimes_own_thread_may_launch_more_than_has_room() -> None:
+    table = launches("launches_on_the_runtimes_thread", 400)
+    assert values(table, FIRST, "SQ_WAVES") == list(range(10, 4010, 10))
+
+
+def test_a_cooperative_queue_casts_doubt_once_it_is_used() -> None:
+    assert values(launches("uses_a_cooperative_queue", 0), FIRST, "SQ_WAVES") == [10]
+    only(launches("uses_a_cooperative_queue", 1), counter="SQ_WAVES", value=10, status="overlapped")
+
+
+def test_the_queues_of_amds_opencl_runtime_are_left_alone() -> None:
+    env = simulated(LD_PRELOAD=stand_in("amdocl64"), CLPMU_LOG="info")
+    finished = run(COMMAND, "stat", "-o", "stat.csv", "--", PROGRAM, "one_queue", runtime="none", env=env)
+    assert finished.stdout == "done\n" and "an HSA queue is left alone" in finished.stderr
+    assert not rows(Path("stat.csv").read_text())
+
+
+def test_a_rate_is_over_the_kernels_own_time() -> None:
+    words: list[Word] = ["--per-launch", "-e", "instruction-rate", "--", PROGRAM, "one_queue"]
+    table = stat(*words, runtime="none", env=simulated(SIMULATED_KERNEL_US=2000))
+    row = only(table, kernel=SECOND, counter="instruction-rate")
+    assert float(row["value"]) == pytest.approx(7 * (27 + 57) * 1e9 / int(row["time_ns"]), rel=1e-3)
+
+
 def test_the_last_kernel_is_counted_however_the_program_ends() -> None:
     assert values(launches("exits_without_cleaning_up"), SECOND, "SQ_WAVES") == [7]
     assert values(launches("starts_the_runtime_again"), SECOND, "SQ_WAVES") == [7, 7]
-    table = launches("destroys_a_blocked_queue")
-    assert (values(table, FIRST, "SQ_WAVES"), values(table, SECOND, "SQ_WAVES")) == ([], [7])
+
+
+def test_a_destroyed_queue_loses_its_own_kernels_and_no_others() -> None:
+    for options in ((), ("--no-serialize",)):
+        table = launches("destroys_a_blocked_queue", options=options)
+        assert "was destroyed" in only(table, kernel=FIRST, counter="SQ_WAVES", status="lost")["reason"]
+        only(table, kernel=SECOND, counter="SQ_WAVES", value=7)
+
+
+def test_an_extended_dispatch_casts_doubt_on_other_queues() -> None:
+    only(launches("uses_an_extended_dispatch"), counter="SQ_WAVES", value=10, status="overlapped")
 
 
 def test_kernels_are_timed() -> None:

@@ -37,6 +37,14 @@ CASE(a_full_buffer_is_flagged) {
     CHECK_EQ(trace_kernel(trace, CAPACITY / 32 - 1).truncated_mask, 0);
 }
 
+CASE(an_untraced_engine_that_is_full_costs_no_trace) {
+    setenv("SIMULATED_SPILL", "1", 1);
+    open_device();
+    CHECK_OK(create(SETTINGS(.engine_mask = 1)));
+    engines seen = trace_kernel(trace, 5);
+    CHECK(seen.engine_mask == 1 && !seen.truncated_mask && seen.sizes[0] == 5 * 32);
+}
+
 CASE(variables_replace_the_programs_settings) {
     setenv("HSA_THREAD_TRACE_SELECT_CU", "b", 1);
     open_device();

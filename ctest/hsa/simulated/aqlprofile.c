@@ -271,7 +271,7 @@ hsa_status_t API(iterate_data)(const profile *built, API(data_callback_t) callba
             if (first->engine_mask >> engine & 1)
                 callback(NAME(INFO_TRACE_DATA), &piece, data);
         }
-        return HSA_STATUS_SUCCESS;
+        return setting("SIMULATED_SPILL", 0, 10) ? HSA_STATUS_ERROR_OUT_OF_RESOURCES : HSA_STATUS_SUCCESS;
     }
     const uint64_t *slot = built->output_buffer.ptr;
     for (uint32_t die = 0; die < dies; die++) {

@@ -7,6 +7,7 @@
  * SIMULATED_DIES       how many dies share the shader engines
  * SIMULATED_NARROW_SQ  SQ writes only the low half of a count, as on gfx11
  * SIMULATED_STALL      the counters never run, as at the wrong power level
+ * SIMULATED_SPILL      an untraced engine after the last traced one fills its page
  * SIMULATED_KERNEL_US  how long each kernel takes
  */
 #ifndef SIMULATED_GPU_H

@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <unistd.h>
 
-enum { NAP_US = 50 };
+enum { NAP_US = 50, EXTENDED_DISPATCH = 3 };
 
 typedef union {
     hsa_kernel_dispatch_packet_t dispatch;
@@ -74,10 +74,10 @@ static void run(queue *self, const packet *next) {
         self->kernel_started = started;
         return;
     }
-    if (type == HSA_PACKET_TYPE_VENDOR_SPECIFIC)
-        simulated_gpu_run(next);
-    else
+    if (type != HSA_PACKET_TYPE_VENDOR_SPECIFIC)
         await_signals(self, &next->barrier);
+    else if ((next->dispatch.setup & 0xff) != EXTENDED_DISPATCH)
+        simulated_gpu_run(next);
     if (!self->closing)
         complete(self, next->dispatch.completion_signal, started);
 }

@@ -46,6 +46,7 @@ HSAKMT_STATUS hsaKmtGetNodeProperties(HSAuint32 node, HsaNodeProperties *found) 
         .LocalMemSize = 1 << 30,
         .MaxEngineClockMhzFCompute = 1000,
         .NumCpQueues = 24,
+        .NumGws = 64,
     };
     found->Capability.ui32.DoorbellType = 2;
     found->EngineId.ui32.uCode = 1000;

@@ -6,7 +6,10 @@
  * - The device has one set of registers: any Begin resets it, and any End stops it.
  * - There are no native kernels.
  *
- * The counts are made up from the work-items launched. STAND_IN_NAME sets the device's name. */
+ * The counts are made up from the work-items launched. STAND_IN_NAME sets the device's name.
+ * Its extension goes wrong as fault.h describes. A short Begin or End fails only in its event. */
+#include "fault.h"
+
 #include <CL/cl_icd.h>
 #include <clpmu_cl.h>
 
@@ -35,8 +38,17 @@ typedef struct {
     cl_ulong items;
 } counter;
 
+static cl_int code_of(fault kind) {
+    return kind == FAILS ? CL_INVALID_OPERATION : kind == EXHAUSTED ? CL_OUT_OF_HOST_MEMORY : CL_SUCCESS;
+}
+
 static cl_perfcounter_amd create(cl_device_id device, cl_perfcounter_property *properties, cl_int *error) {
     (void)device;
+    fault kind = fault_of_call("clCreatePerfCounterAMD");
+    if (kind != WORKS) {
+        *error = kind == SHORT ? *error : code_of(kind);
+        return NULL;
+    }
     counter *made = calloc(1, sizeof *made);
     made->references = 1;
     for (; *properties; properties += 2)
@@ -48,10 +60,16 @@ static cl_perfcounter_amd create(cl_device_id device, cl_perfcounter_property *p
     return (cl_perfcounter_amd)made;
 }
 
-static cl_int release(counter *counter) {
+static void let_go(counter *counter) {
     if (--counter->references == 0)
         free(counter);
-    return CL_SUCCESS;
+}
+
+static cl_int release(counter *counter) {
+    fault kind = fault_of_call("clReleasePerfCounterAMD");
+    if (kind == WORKS)
+        let_go(counter);
+    return code_of(kind);
 }
 
 /* What the device does at a command's turn: count a launch's items, or start or stop a counter. */
@@ -74,7 +92,7 @@ static void run_step(void *arguments) {
         step->counters[i]->has_begun = 1;
         step->counters[i]->has_ended = step->kind == STOP;
         step->counters[i]->items = items;
-        release(step->counters[i]);
+        let_go(step->counters[i]);
     }
 }
 
@@ -85,6 +103,11 @@ static cl_int enqueue_step(cl_command_queue queue, step *step, cl_uint waits, co
 
 static cl_int enqueue_window(step step, cl_command_queue queue, counter **counters, cl_uint waits,
                              const cl_event *list, cl_event *event) {
+    fault kind =
+        fault_of_call(step.kind == START ? "clEnqueueBeginPerfCounterAMD" : "clEnqueueEndPerfCounterAMD");
+    if (code_of(kind))
+        return code_of(kind);
+    counters[0]->has_failed |= kind == SHORT;
     if (counters[0]->has_failed) {
         cl_context context;
         pocl.clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL);
@@ -139,6 +162,9 @@ static cl_int give(const void *answer, size_t length, size_t size, void *value, 
 }
 
 static cl_int counter_info(counter *counter, cl_uint name, size_t size, void *value, size_t *size_ret) {
+    fault kind = fault_of_call("clGetPerfCounterInfoAMD");
+    if (kind != WORKS)
+        return code_of(kind);
     if (!counter->has_begun)
         return CL_INVALID_OPERATION;
     cl_ulong data = !counter->has_ended ? JUNK : reads_counters ? count_of(counter) * counter->copies : 0;
@@ -149,6 +175,9 @@ static cl_int counter_info(counter *counter, cl_uint name, size_t size, void *va
 static cl_int set_clock_mode(cl_device_id device, cl_set_device_clock_mode_input_amd input,
                              cl_set_device_clock_mode_output_amd *output) {
     (void)device;
+    fault kind = fault_of_call("clSetDeviceClockModeAMD");
+    if (kind != WORKS)
+        return code_of(kind);
     if (output && input.clock_mode == CL_DEVICE_CLOCK_MODE_PROFILING_AMD)
         *output = (cl_set_device_clock_mode_output_amd){0.5f, 0.75f};
     return input.clock_mode == CL_DEVICE_CLOCK_MODE_MINIMUMENGINE_AMD ? CL_INVALID_OPERATION : CL_SUCCESS;
@@ -199,7 +228,7 @@ static void *extension_address(cl_platform_id platform, const char *name) {
                      {"clGetPerfCounterInfoAMD", counter_info}, {"clSetDeviceClockModeAMD", set_clock_mode}};
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++)
         if (!strcmp(name, functions[i].name))
-            return functions[i].address;
+            return is_missing(name) ? NULL : functions[i].address;
     return NULL;
 }
 
