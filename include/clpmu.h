@@ -123,6 +123,10 @@ typedef struct clpmu_event_info {
     uint64_t block;
     uint64_t event;
     clpmu_scope scope;
+    /**
+     * Always 0.
+     */
+    uint32_t reserved;
 } clpmu_event_info;
 
 /**

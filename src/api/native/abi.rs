@@ -116,6 +116,8 @@ pub struct clpmu_event_info {
     pub block: u64,
     pub event: u64,
     pub scope: clpmu_scope,
+    /// Always 0.
+    pub reserved: u32,
 }
 
 /// One counter's result for one window.

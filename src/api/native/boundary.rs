@@ -142,6 +142,7 @@ impl Texts {
             block: counter.id.map_or(CLPMU_NONE, |id| id.block),
             event: counter.id.map_or(CLPMU_NONE, |id| id.event),
             scope: counter.scope as clpmu_scope,
+            reserved: 0,
         }
     }
 

@@ -10,7 +10,8 @@ use std::ffi::{CString, c_char, c_void};
 /// The library's version as text, such as "1.2.3".
 #[unsafe(no_mangle)]
 pub extern "C" fn clpmu_version_string() -> *const c_char {
-    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+    const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "\0");
+    guard::boundary(|| VERSION.as_ptr().cast()).unwrap_or(c"".as_ptr())
 }
 
 /// The library's version as 1000000 times the major, plus 1000 times the minor, plus the patch number.
