@@ -5,6 +5,8 @@ use crate::error::{Error, Result};
 /// The longest counter list that is accepted, in bytes.
 pub const MAX_LIST_BYTES: usize = 64 * 1024;
 
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
 /// Splits a counter list at commas and line ends, and drops blanks and repeats.
 ///
 /// A comma between slashes belongs to the name, as in `cpu/event=0x3c,umask=1/`.
@@ -15,7 +17,7 @@ pub fn split_list(text: &str) -> Result<Vec<String>> {
             text.len()
         )));
     }
-    let text = text.trim_start_matches('\u{feff}');
+    let text = text.trim_start_matches(BYTE_ORDER_MARK);
     let mut names: Vec<String> = Vec::new();
     let mut seen = std::collections::HashSet::new();
     let mut open_slash = None;
@@ -31,7 +33,7 @@ pub fn split_list(text: &str) -> Result<Vec<String>> {
                 )));
             }
             (',' | '\n' | '\r', None) => {
-                let name = text[start..at].trim();
+                let name = trim(&text[start..at]);
                 if !name.is_empty() && seen.insert(fold(name)) {
                     names.push(name.to_owned());
                 }
@@ -41,6 +43,11 @@ pub fn split_list(text: &str) -> Result<Vec<String>> {
         }
     }
     Ok(names)
+}
+
+/// `text` without white space at its ends, or the mark that some editors put at the start of a file.
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(|character: char| character.is_whitespace() || character == BYTE_ORDER_MARK)
 }
 
 /// The form in which names are compared: letter case and `_` or a space for `-` make no difference.
@@ -140,6 +147,11 @@ mod tests {
     fn lists_tolerate_how_people_type() {
         let names = split_list("\u{feff} Page_Faults ,cycles,\r\npage-faults,,").unwrap();
         assert_eq!(names, ["Page_Faults", "cycles"]);
+    }
+
+    #[test]
+    fn lists_from_several_files_can_be_joined() {
+        assert_eq!(split_list("\u{feff}cs\n\u{feff}cycles\n\u{feff}").unwrap(), ["cs", "cycles"]);
     }
 
     #[test]

@@ -59,13 +59,19 @@ impl Definitions {
             let mut all = Self::default();
             let files = NAMED_FILES.get().cloned().or_else(|| process::setting(VARIABLE)).unwrap_or_default();
             for file in std::env::split_paths(&files).filter(|file| !file.as_os_str().is_empty()) {
-                read_text(&file)
-                    .and_then(|text| all.add(&text))
+                read(&file)
+                    .and_then(|bytes| all.add(&decode(&bytes)?))
                     .map_err(|error| error.about(format_args!("metric file {}", file.display())))?;
             }
             all.add(include_str!("builtin.ini")).map(|()| all)
         };
         LOADED.get_or_init(load).as_ref().map_err(Error::clone)
+    }
+
+    /// The definitions of one file.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let mut definitions = Self::default();
+        definitions.add(&decode(bytes)?).map(|()| definitions)
     }
 
     /// The ways to work out the metric called `name`.
@@ -100,7 +106,11 @@ impl Definitions {
                     name: section.name,
                 }),
                 (None, Some((_, members, line))) => {
-                    self.sets.push((section.name, names::split_list(members).map_err(at(*line))?))
+                    let members = names::split_list(members).map_err(at(*line))?;
+                    if members.is_empty() {
+                        return Err(at(*line)(Error::invalid("the set is empty; name its counters")));
+                    }
+                    self.sets.push((section.name, members));
                 }
                 _ => {
                     let message = format!("give [{}] either `formula =` or `counters =`", section.name);
@@ -112,7 +122,7 @@ impl Definitions {
     }
 }
 
-fn read_text(path: &Path) -> Result<String> {
+fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
@@ -120,23 +130,28 @@ fn read_text(path: &Path) -> Result<String> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(Error::invalid("it is larger than the limit of 1 MiB; split it"));
     }
+    Ok(bytes)
+}
+
+fn decode(bytes: &[u8]) -> Result<String> {
     let wide = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&Vec::from_iter(bytes.as_chunks().0.iter().copied().map(unit))).ok()
+        let (units, []) = bytes.as_chunks() else { return None };
+        String::from_utf16(&Vec::from_iter(units.iter().copied().map(unit))).ok()
     };
-    let text = match bytes[..] {
+    let text = match bytes {
         [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
         [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
-        _ => std::str::from_utf8(&bytes).ok().map(str::to_owned),
+        _ => std::str::from_utf8(bytes).ok().map(str::to_owned),
     };
     text.ok_or_else(|| Error::invalid("its encoding is not known; save it as UTF-8"))
 }
 
 fn sections(text: &str) -> Result<Vec<Section>> {
     let mut sections: Vec<Section> = Vec::new();
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let text = text.replace("\r\n", "\n");
     for (line, whole) in (1..).zip(text.split(['\n', '\r'])) {
         let mistake = |advice: String| Error::invalid(format!("line {line}: {advice}"));
-        let content = whole.trim();
+        let content = names::trim(whole);
         if content.is_empty() || content.starts_with(['#', ';']) {
             continue;
         }
@@ -144,7 +159,8 @@ fn sections(text: &str) -> Result<Vec<Section>> {
         let is_prose = names::fold(content).starts_with("description");
         let content =
             if is_prose { content } else { content.split('#').next().unwrap_or_default().trim_end() };
-        if let Some(name) = content.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).map(str::trim) {
+        if let Some(name) = content.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).map(names::trim)
+        {
             if name.is_empty() || name.contains([',', '/']) {
                 return Err(mistake("give the section a name without commas or slashes".to_owned()));
             }
@@ -191,8 +207,7 @@ mod tests {
     use proptest::prelude::*;
 
     fn parse(text: &str) -> Result<Definitions> {
-        let mut definitions = Definitions::default();
-        definitions.add(text).map(|()| definitions)
+        Definitions::parse(text.as_bytes())
     }
 
     #[test]
@@ -205,6 +220,14 @@ mod tests {
     }
 
     #[test]
+    fn files_can_be_joined_and_half_a_character_is_not_dropped() {
+        assert_eq!(parse("\u{feff}[a]\nformula = x\n\u{feff}[b]\nformula = y").unwrap().metrics.len(), 2);
+        let wide: Vec<u8> =
+            "\u{feff}[a]\nformula = x / 10".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert!(Definitions::parse(&wide).is_ok() && Definitions::parse(&wide[..wide.len() - 1]).is_err());
+    }
+
+    #[test]
     fn a_mistake_is_named_with_its_line() {
         for (text, line) in [
             ("formula = a", 1),
@@ -212,6 +235,7 @@ mod tests {
             ("[a]\nunit = %", 1),
             ("[a]\nformula = b\nformula = c", 3),
             ("[a]\nformula = b +", 2),
+            ("[a]\ncounters = ,", 2),
         ] {
             assert!(parse(text).unwrap_err().message().starts_with(&format!("line {line}:")), "{text}");
         }

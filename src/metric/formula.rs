@@ -89,12 +89,13 @@ impl Formula {
                         ('+', (right, left)) => left + right,
                         ('-', (right, left)) => left - right,
                         ('*', (right, left)) => left * right,
+                        (_, (0.0, _)) => return undefined("undefined, as it divides by 0"),
                         (_, (right, left)) => left / right,
                     }
                 }
             };
             if !value.is_finite() {
-                return undefined("undefined, as it divides by 0");
+                return undefined("undefined, as it is too large for a number");
             }
             stack.push(value);
         }
@@ -187,7 +188,8 @@ impl<'a> Parser<'a> {
                 Step::Operator('-')
             }
             Some('{') => {
-                let end = self.rest.find('}').ok_or_else(|| self.expected("a name that ends with '}'"))?;
+                let end = self.rest.find('}').filter(|&end| !self.rest[1..end].trim().is_empty());
+                let end = end.ok_or_else(|| self.expected("a name that ends with '}'"))?;
                 let braced = self.take(end + 1);
                 self.input(braced[1..end].trim())
             }
@@ -260,9 +262,15 @@ mod tests {
     }
 
     #[test]
+    fn an_overflow_is_not_blamed_on_a_division() {
+        assert!(value("a-b * 1e308").value().unwrap_err().message().contains("too large"));
+    }
+
+    #[test]
     fn mistakes_and_excess_are_refused_with_their_place() {
         let refusal = |text: &str| Formula::parse(text).unwrap_err().to_string();
         assert!(refusal("a * 1,5").contains("character 6"));
+        assert!(refusal("a + { }").contains("character 5"));
         assert!(refusal("(a").contains("')'"));
         assert!(refusal(&format!("{}a", "(".repeat(500))).contains("32 deep"));
         assert!(refusal(&"a+".repeat(600)).contains("limit is 1024"));

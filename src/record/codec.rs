@@ -70,7 +70,7 @@ impl Decoder<'_> {
 
     /// A length, then UTF-8.
     pub fn text(&mut self) -> Option<String> {
-        let length = usize::try_from(self.number()?).ok()?;
+        let length = usize::try_from(self.number()?).ok().filter(|&length| length <= MAX_TEXT_BYTES)?;
         String::from_utf8(self.0.split_off(..length)?.to_vec()).ok()
     }
 
@@ -80,12 +80,12 @@ impl Decoder<'_> {
     }
 }
 
-/// An unsigned LEB128 number from any source of bytes.
+/// An unsigned LEB128 number from any source of bytes, unless it has more than 64 bits.
 pub fn read_number(mut next_byte: impl FnMut() -> Option<u8>) -> Option<u64> {
     let mut number = 0;
     for shift in (0..64).step_by(7) {
         let byte = next_byte()?;
-        number |= u64::from(byte & 0x7f) << shift;
+        number |= u64::from(byte & 0x7f).checked_mul(1 << shift)?;
         if byte < 0x80 {
             return Some(number);
         }

@@ -87,6 +87,18 @@ fn a_file_cut_anywhere_gives_a_prefix_and_a_warning() {
 }
 
 #[test]
+fn a_number_or_a_text_beyond_the_formats_limit_is_damage() {
+    let number = |last| codec::Decoder(&[&[0xff; 9][..], &[last]].concat()).number();
+    assert_eq!((number(1), number(2)), (Some(u64::MAX), None));
+    let text = |length| {
+        let mut record = codec::Encoder::default();
+        record.number(length as u64).0.extend(vec![b'a'; length]);
+        codec::Decoder(&record.0).text()
+    };
+    assert!(text(codec::MAX_TEXT_BYTES).is_some() && text(codec::MAX_TEXT_BYTES + 1).is_none());
+}
+
+#[test]
 fn a_newer_format_and_a_foreign_file_are_refused() {
     let mut bytes = recorded(&[]);
     bytes[8] = 2;

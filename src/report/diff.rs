@@ -63,7 +63,7 @@ pub fn changes(before: &Summary, after: &Summary) -> Vec<Change> {
     for (side, kernels) in kernels.iter().enumerate() {
         kernels.iter().for_each(|kernel| *devices_of.entry((side, kernel.name)).or_default() += 1);
     }
-    let (mut changes, mut places) = (Vec::<Change>::new(), HashMap::new());
+    let (mut changes, mut places, mut repeats) = (Vec::<Change>::new(), HashMap::new(), HashMap::new());
     for (side, kernel) in kernels
         .iter()
         .enumerate()
@@ -77,7 +77,12 @@ pub fn changes(before: &Summary, after: &Summary) -> Vec<Change> {
             kernel.device.counters.iter().map(|counter| (counter.name.as_str(), counter.unit.as_str()));
         let totals = [&kernel.totals.time].into_iter().chain(&kernel.totals.counters);
         for ((counter, unit), total) in [(TIME, "ns")].into_iter().chain(counters).zip(totals) {
-            let place = *places.entry((device, kernel.name, counter)).or_insert_with(|| {
+            // A metric may be called "time", and one device may have been recorded with several lists.
+            let repeat = *repeats
+                .entry((side, device, kernel.name, counter))
+                .and_modify(|seen| *seen += 1)
+                .or_insert(0);
+            let place = *places.entry((device, kernel.name, counter, repeat)).or_insert_with(|| {
                 let [kernel, counter, unit, device] = [kernel.name, counter, unit, device].map(str::to_owned);
                 changes.push(Change { kernel, counter, unit, device, sides: [None; 2] });
                 changes.len() - 1
@@ -85,7 +90,7 @@ pub fn changes(before: &Summary, after: &Summary) -> Vec<Change> {
             changes[place].sides[side] = Some(side_of(total, kernel.totals.launches));
         }
     }
-    let first_place = |change: &Change| places[&(change.device.as_str(), change.kernel.as_str(), TIME)];
+    let first_place = |change: &Change| places[&(change.device.as_str(), change.kernel.as_str(), TIME, 0)];
     let order: Vec<usize> = changes.iter().map(first_place).collect();
     let mut ordered: Vec<_> = order.into_iter().zip(changes).collect();
     ordered.sort_by_key(|&(place, _)| place);
@@ -159,6 +164,7 @@ mod tests {
     use crate::counter::Reading;
     use crate::error::Error;
     use crate::record::tests::{kernel, launch};
+    use crate::record::{Device, Kernel};
 
     fn faults(before: Reading, after: Reading) -> Change {
         let [before, after] = [before, after].map(|reading| {
@@ -167,6 +173,23 @@ mod tests {
             summary
         });
         changes(&before, &after).remove(1)
+    }
+
+    #[test]
+    fn a_counter_called_time_does_not_hide_the_kernels_own() {
+        let mut counters = kernel("a", 64).device.counters.clone();
+        counters[0].name = TIME.into();
+        let device = Device { name: "cpu".into(), counters }.into();
+        let kernel = Kernel { device, name: "a".into(), variant: Default::default() }.into();
+        let [before, after] = [1, 2].map(|microseconds| {
+            let mut summary = Summary::default();
+            summary.add(&launch(&kernel, microseconds, Reading::exact(Value::Count(5))));
+            summary
+        });
+        assert_eq!(
+            Vec::from_iter(changes(&before, &after).iter().map(Change::percent)),
+            [Some(100.0), Some(0.0)]
+        );
     }
 
     #[test]

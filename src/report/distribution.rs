@@ -65,7 +65,8 @@ fn order_preserving(bits: i64) -> i64 {
 }
 
 fn round(key: i64) -> i64 {
-    key.saturating_add(1 << (DROPPED_BITS - 1)) >> DROPPED_BITS << DROPPED_BITS
+    // The largest values round down, since the next step up is infinite.
+    (key + (1 << (DROPPED_BITS - 1))).min(f64::MAX.to_bits() as i64) >> DROPPED_BITS << DROPPED_BITS
 }
 
 #[cfg(test)]
@@ -90,6 +91,12 @@ mod tests {
         assert!((many.median().unwrap() / 500_001.0 - 1.0).abs() < 0.001);
         assert!((many.spread_percent().unwrap() - 50.0).abs() < 0.2);
         assert!(many.counts.len() < 8000);
+    }
+
+    #[test]
+    fn rounding_gives_no_infinite_median() {
+        let largest = of((0..2000).map(|step| f64::from_bits(f64::MAX.to_bits() - step)));
+        assert!(largest.median().unwrap().is_finite());
     }
 
     #[test]

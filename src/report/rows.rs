@@ -83,7 +83,7 @@ impl<'a, const N: usize> Rows<'a, N> {
                 Cell::Text(text) => csv_text(text, line),
                 Cell::Flag(flag) => write!(line, "{flag}")?,
                 Cell::Number(Value::Count(count)) => write!(line, "{count}")?,
-                Cell::Number(Value::Real(real)) if real.is_finite() => write!(line, "{real}")?,
+                Cell::Number(Value::Real(real)) if real.is_finite() => write!(line, "{}", Digits(real))?,
                 Cell::Missing | Cell::Number(_) => line.extend(if self.json { &b"null"[..] } else { b"" }),
             }
         }
@@ -95,6 +95,16 @@ impl<'a, const N: usize> Rows<'a, N> {
     /// Ends the document.
     pub fn finish(self) -> io::Result<()> {
         if self.json { writeln!(self.out, "\n]") } else { Ok(()) }
+    }
+}
+
+/// Every digit of a finite number, with an exponent in place of dozens of zeros.
+pub(super) struct Digits(pub f64);
+
+impl std::fmt::Display for Digits {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let is_plain = self.0 == 0.0 || (1e-20..1e20).contains(&self.0.abs());
+        if is_plain { write!(formatter, "{}", self.0) } else { write!(formatter, "{:e}", self.0) }
     }
 }
 
@@ -142,6 +152,11 @@ mod tests {
     #[test]
     fn csv_text_is_never_a_formula() {
         assert_eq!(document(Format::Csv, ["=1+\"1\"".into(), Cell::Missing]), "a,b\n\"'=1+\"\"1\"\"\",\n");
+    }
+
+    #[test]
+    fn only_extreme_numbers_get_an_exponent() {
+        assert_eq!(document(Format::Csv, [1e300.into(), 0.00025.into()]), "a,b\n1e300,0.00025\n");
     }
 
     proptest! {

@@ -33,7 +33,7 @@ pub struct Total {
     /// The worst status of any launch.
     pub status: Status,
     reason: Option<Error>,
-    /// A metric's total, once it has been worked out from its inputs' totals.
+    /// What stands in for the sum: a metric's value from its inputs' totals, or word of an overflow.
     derived: Option<Reading>,
     /// The values of the launches that had one.
     pub values: Distribution,
@@ -106,6 +106,11 @@ impl Total {
         (self.measured > 0).then(|| (self.counted_weight / self.weight * 1e4).round() / 1e4)
     }
 
+    fn replace_with(&mut self, reading: Reading) {
+        self.status = reading.status();
+        self.derived = Some(reading);
+    }
+
     fn reading(&self) -> Reading {
         let reason = || Error::lost(self.reason().unwrap_or_default());
         match self.value() {
@@ -158,17 +163,26 @@ impl Totals {
 
     /// These totals, with each metric worked out from the totals of its inputs.
     fn with_derived(mut self, counters: &[Heading]) -> Self {
+        for total in &mut self.counters {
+            if total.value().is_some_and(|value| !value.as_f64().is_finite()) {
+                total.replace_with(Reading::lost(Error::lost("the total is too large for a number")));
+            }
+        }
+        // In reverse, so that the first counter of a name stays.
+        let places: HashMap<&str, usize> = counters
+            .iter()
+            .enumerate()
+            .rev()
+            .map(|(index, counter)| (counter.name.as_str(), index))
+            .collect();
         for (index, formula) in counters
             .iter()
             .enumerate()
             .filter_map(|(index, counter)| Some((index, counter.formula.as_ref()?)))
         {
-            let input = |name: &str| {
-                Some(self.counters[counters.iter().position(|counter| counter.name == name)?].reading())
-            };
+            let input = |name: &str| Some(self.counters[*places.get(name)?].reading());
             let derived = formula.evaluate(input, self.time.value().map(Value::as_f64));
-            self.counters[index].status = derived.status();
-            self.counters[index].derived = Some(derived);
+            self.counters[index].replace_with(derived);
         }
         self
     }
@@ -305,6 +319,16 @@ mod tests {
         let total = &summary.kernels()[0].totals.counters[0];
         assert_eq!((total.value(), total.status, total.values.median()), (None, Status::Lost, Some(3.0)));
         assert_eq!(total.reason().unwrap(), "1 of 2 launches have no value: overflow");
+    }
+
+    #[test]
+    fn a_total_that_overflows_is_lost_and_not_infinite() {
+        let mut summary = Summary::default();
+        (1..=2).for_each(|number| {
+            summary.add(&launch(&kernel("a", 64), number, Reading::exact(Value::Real(f64::MAX))))
+        });
+        let total = &summary.kernels()[0].totals.counters[0];
+        assert_eq!((total.value(), total.status), (None, Status::Lost));
     }
 
     #[test]

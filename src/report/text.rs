@@ -46,11 +46,13 @@ pub fn wrapped(lead: &str, text: &str) -> String {
 
 /// `value` in the most readable multiple of `unit`. Counts under a million keep every digit.
 pub fn quantity(value: Value, unit: &str) -> String {
+    const MOST_IN_FULL: f64 = 1e12;
     let number = value.as_f64();
     let (step, suffixes): (f64, &[&str]) = match unit {
         "ns" => (1000.0, &[" ns", " µs", " ms", " s"]),
         "bytes" => (1024.0, &[" B", " KiB", " MiB", " GiB", " TiB", " PiB"]),
         "bytes/s" => (1000.0, &[" B/s", " kB/s", " MB/s", " GB/s", " TB/s"]),
+        "%" if number.abs() >= MOST_IN_FULL => return format!("{number:.2e} %"),
         "%" => return format!("{number:.1} %"),
         _ if number.abs() < 1e6 => (f64::INFINITY, &[""]),
         _ => (1000.0, &["", " k", " M", " G", " T", " P", " E"]),
@@ -61,6 +63,10 @@ pub fn quantity(value: Value, unit: &str) -> String {
         index += 1;
     }
     let digits = match scaled.abs() {
+        size if size >= MOST_IN_FULL => {
+            index = 0;
+            format!("{number:.2e}")
+        }
         size if size >= 100.0 || (index == 0 && size.fract() == 0.0) => {
             format!("{}{}", if scaled < 0.0 { "-" } else { "" }, grouped(size.round() as u64))
         }
@@ -103,6 +109,7 @@ mod tests {
         assert_eq!(quantity(Value::Count(1 << 30), "bytes"), "1.00 GiB");
         assert_eq!(quantity(Value::Count(71_300), "ns"), "71.3 µs");
         assert_eq!(quantity(Value::Real(0.5), "ratio"), "0.500");
+        assert_eq!(quantity(Value::Real(1e40), "bytes"), "1.00e40 B");
     }
 
     #[test]

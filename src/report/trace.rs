@@ -1,6 +1,6 @@
 //! Chrome's trace JSON, for Perfetto: a track for each queue, a slice for each launch, and counter tracks.
 
-use super::rows::json_text;
+use super::rows::{Digits, json_text};
 use crate::counter::Value;
 use crate::record::{Launch, Process};
 use std::collections::HashSet;
@@ -96,6 +96,6 @@ impl Events {
 fn number(value: Value) -> String {
     match value {
         Value::Count(count) => count.to_string(),
-        Value::Real(real) => real.to_string(),
+        Value::Real(real) => Digits(real).to_string(),
     }
 }
