@@ -1,0 +1,130 @@
+//! Recordings: damaged ones, and whole ones with extreme contents.
+
+use crate::engine::Target;
+use crate::mutation::{Choices, noise};
+use crate::reports;
+use clpmu::counter::{Reading, Rollup, Scope, Span, Status, Value};
+use clpmu::error::Error;
+use clpmu::metric::Formula;
+use clpmu::record::{self, Device, Heading, Kernel, Launch, Process, Reader, Variant, Writer};
+use std::sync::Arc;
+
+pub const RECORDINGS: Target = Target {
+    name: "recordings",
+    check: recording,
+    seeds: || {
+        let written = noise().into_iter().take(8).map(|input| recorded(&invent(&mut Choices(&input))));
+        written.chain([include_bytes!("../command/version1.clpmu").to_vec()]).collect()
+    },
+    words: "\x02|\x03|\x04|\x05|\x06\0|\x08|ns|%",
+    quick_runs: 1000,
+};
+
+fn recording(input: &[u8]) -> bool {
+    let Ok(mut reader) = Reader::new(input) else { return false };
+    let launches: Vec<Launch> = reader.by_ref().collect();
+    assert!(launches.len() <= input.len() / 6 && reader.next().is_none());
+    let read = input.len().min(reader.offset() as usize);
+    for cut in [read / 3, read / 2, read.saturating_sub(1)] {
+        let mut cut = Reader::new(&input[..cut]).unwrap();
+        assert!(launches.starts_with(&Vec::from_iter(cut.by_ref())) && cut.warning().is_some());
+    }
+    if launches.is_empty() {
+        return false;
+    }
+    assert!(Reader::new(&recorded(&launches)[..]).unwrap().eq(launches.iter().cloned()));
+    reports::check(reader.process(), &launches);
+    true
+}
+
+pub const LAUNCHES: Target =
+    Target { name: "launches", check: launches, seeds: noise, words: "", quick_runs: 200 };
+
+fn launches(input: &[u8]) -> bool {
+    let launches = invent(&mut Choices(&input[..input.len().min(400)]));
+    let bytes = recorded(&launches);
+    let mut reader = Reader::new(&bytes[..]).unwrap();
+    assert_eq!(Vec::from_iter(reader.by_ref()), launches);
+    assert_eq!((reader.process(), reader.warning()), (&process(), None));
+    reports::check(&process(), &launches);
+    true
+}
+
+fn process() -> Process {
+    Process {
+        host: "<script>\n".into(),
+        pid: u32::MAX,
+        rank: Some(u32::MAX),
+        command: vec!["\"a\" &".into()],
+    }
+}
+
+fn recorded(launches: &[Launch]) -> Vec<u8> {
+    let folder = tempfile::tempdir().unwrap();
+    let (mut writer, enqueued) = Writer::create(folder.path(), &process()).unwrap();
+    for launch in launches {
+        enqueued.increment();
+        writer.write(launch).unwrap();
+    }
+    writer.finish().unwrap();
+    std::fs::read(&record::files_in(folder.path()).unwrap()[0]).unwrap()
+}
+
+const COUNTS: [u64; 8] = [1000, 0, 1, 999_999, 999_999_999, 1 << 53 | 1, u64::MAX - 1, u64::MAX];
+const REALS: [f64; 9] = [0.5, 0.0, -0.0, -3.0, 99.96, 1e40, 5e-324, f64::MAX, f64::MIN];
+const TEXTS: [&str; 8] = ["a", "b", "", "time", "=1,\"2\"", "<script>&", "\x1b[2J\n\u{202e}", "短 é"];
+const PEAKS: [&str; 2] =
+    ["dram__bytes.sum.pct_of_peak_sustained_elapsed", "sm__inst_executed.sum.pct_of_peak_sustained_elapsed"];
+
+fn invent(choices: &mut Choices<'_>) -> Vec<Launch> {
+    let devices: Vec<_> = (0..=choices.below(2)).map(|_| device(choices)).collect();
+    let kernels: Vec<_> = (0..=choices.below(10)).map(|_| kernel(choices, &devices)).collect();
+    let mut launches = vec![launch(choices, &kernels)];
+    while !choices.0.is_empty() {
+        launches.push(launch(choices, &kernels));
+    }
+    launches
+}
+
+fn device(choices: &mut Choices<'_>) -> Arc<Device> {
+    let name = choices.pick(&TEXTS).into();
+    let counters = (0..choices.below(4)).map(|_| Heading {
+        name: choices.pick(&[&TEXTS[..], &PEAKS].concat()).into(),
+        unit: choices.pick(&["count", "ns", "bytes", "bytes/s", "1/s", "%", "<script>"]).into(),
+        scope: choices.pick(&[Scope::Thread, Scope::Device]),
+        rollup: choices.pick(&[Rollup::Sum, Rollup::Mean]),
+        formula: Formula::parse(choices.pick(&["", "", "", "a / b", "a * a / time"])).ok(),
+    });
+    Arc::new(Device { name, counters: counters.collect() })
+}
+
+fn kernel(choices: &mut Choices<'_>, devices: &[Arc<Device>]) -> Arc<Kernel> {
+    let size = [choices.pick(&COUNTS), 0, choices.pick(&[0, 1])];
+    let variant =
+        Variant { build: choices.pick(&COUNTS), global: size, local: choices.pick(&[[0; 3], size]) };
+    Arc::new(Kernel { device: choices.pick(devices), name: choices.pick(&TEXTS).into(), variant })
+}
+
+fn launch(choices: &mut Choices<'_>, kernels: &[Arc<Kernel>]) -> Launch {
+    let kernel = choices.pick(kernels);
+    let span = Span { start_ns: choices.pick(&COUNTS), duration_ns: choices.pick(&COUNTS) };
+    Launch {
+        readings: kernel.device.counters.iter().map(|_| reading(choices)).collect(),
+        kernel,
+        number: choices.pick(&COUNTS),
+        queue: choices.pick(&[1, Launch::INTERVAL_QUEUE, u32::MAX]),
+        first: choices.below(3) == 1,
+        span: (choices.below(16) != 1).then_some(span),
+    }
+}
+
+fn reading(choices: &mut Choices<'_>) -> Reading {
+    let value = choices.pick(&[&COUNTS.map(Value::Count)[..], &REALS.map(Value::Real)].concat());
+    match choices.below(16) {
+        1 => Reading::lost(Error::lost(choices.pick(&TEXTS))),
+        2 => Reading::unavailable(Error::lost(choices.pick(&TEXTS))),
+        3 | 4 => Reading::scaled(value, choices.pick(&[0.0, 0.25, 1.0])),
+        5 => Reading::exact(value).degraded(Status::Overlapped),
+        _ => Reading::exact(value),
+    }
+}

@@ -1,0 +1,151 @@
+//! What must hold of every report of any launches.
+
+use clpmu::counter::{Rollup, Status, Value};
+use clpmu::record::{Launch, Process};
+use clpmu::report::{self, Format, Grouping, Summary, diff, html, imbalance, per_launch, text, trace};
+use serde_json::Value as Json;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+pub fn check(process: &Process, launches: &[Launch]) {
+    let processes = [process.clone(), Process::default()].map(Arc::new);
+    let each = || {
+        let owner = |index| Arc::clone(&processes[usize::from(index > launches.len() / 2)]);
+        launches.iter().enumerate().map(move |(index, launch)| (owner(index), launch.clone()))
+    };
+    let (whole, half) = (summarize(launches), summarize(&launches[..launches.len() / 2]));
+    check_totals(&whole, launches);
+
+    for grouping in [Grouping::Name, Grouping::Variant] {
+        for row in rows(|format, out| report::write_summary(&whole, format, grouping, out)) {
+            let is_missing = matches!(row["status"].as_str(), Some("lost" | "unavailable"));
+            assert_eq!(row["value"].is_null(), is_missing, "{row}");
+            assert_eq!(row["median"].is_null(), row["measured"] == 0, "{row}");
+        }
+    }
+    let readings = Vec::from_iter(launches.iter().flat_map(|launch| &launch.readings));
+    let listed = rows(|format, out| per_launch::write(each(), format, out));
+    assert_eq!(listed.len(), readings.len());
+    for (row, reading) in listed.iter().zip(readings) {
+        match reading.value() {
+            Ok(Value::Count(count)) => assert_eq!(row["value"], count),
+            other => assert_eq!(row["value"].is_null(), other.is_err()),
+        }
+    }
+    rows(|format, out| imbalance::write(each(), format, out));
+    rows(|format, out| diff::write(&diff::changes(&half, &whole), format, out));
+    let unchanged = diff::changes(&whole, &whole);
+    assert!(unchanged.iter().all(|change| !change.exceeds(0.0)));
+    let compared: usize = whole.kernels().iter().map(|kernel| 1 + kernel.device.counters.len()).sum();
+    assert_eq!(unchanged.len(), compared, "a figure is left out of the comparison");
+
+    let timeline: Json = serde_json::from_str(&written(|out| trace::write(each(), out))).unwrap();
+    let slices = timeline["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == "X");
+    assert_eq!(
+        slices.count(),
+        launches.iter().filter(|launch| launch.span.is_some() && !launch.is_interval()).count()
+    );
+    check_page(&written(|out| html::write(each(), out)));
+}
+
+fn summarize(launches: &[Launch]) -> Summary {
+    let mut summary = Summary::default();
+    launches.iter().for_each(|launch| summary.add(launch));
+    summary
+}
+
+/// No launch is dropped, counts add up exactly, and no total is partial or better than its parts.
+fn check_totals(summary: &Summary, launches: &[Launch]) {
+    let kernels = summary.kernels();
+    assert_eq!(kernels.iter().map(|kernel| kernel.totals.launches).sum::<u64>(), launches.len() as u64);
+    for kernel in &kernels {
+        let is_own =
+            |launch: &&Launch| *launch.kernel.device == *kernel.device && launch.kernel.name == kernel.name;
+        for (index, (counter, total)) in
+            kernel.device.counters.iter().zip(&kernel.totals.counters).enumerate()
+        {
+            total.value().inspect(|&value| check_shown(value));
+            if counter.formula.is_some() {
+                continue;
+            }
+            let readings = || launches.iter().filter(is_own).map(|launch| &launch.readings[index]);
+            let worst = readings().map(|reading| reading.status()).max().unwrap();
+            assert!(total.status >= worst && (worst < Status::Lost || total.value().is_none()));
+            let sum = readings().try_fold(0u64, |sum, reading| match reading.value() {
+                Ok(Value::Count(count)) => sum.checked_add(count),
+                _ => None,
+            });
+            if let (Rollup::Sum, Some(sum)) = (counter.rollup, sum) {
+                assert_eq!((total.value(), total.status), (Some(Value::Count(sum)), worst));
+            }
+        }
+    }
+}
+
+/// What a table shows for a value is short, and reads back as nearly that value.
+fn check_shown(value: Value) {
+    let (number, shown) = (value.as_f64(), text::quantity(value, "count"));
+    let (digits, multiple) = shown.split_once(' ').unwrap_or((&shown, "_"));
+    let back = digits.replace(',', "").parse::<f64>().unwrap()
+        * 1000f64.powi("_kMGTPE".find(multiple).unwrap() as i32);
+    // The largest floats read back as infinite once they are rounded.
+    let error = (back.clamp(f64::MIN, f64::MAX) - number).abs();
+    assert!(number.is_finite() && error <= number.abs() * 0.5, "{number:e} is shown as {shown}");
+    assert!(
+        ["count", "ns", "bytes", "%"].iter().all(|unit| text::quantity(value, unit).len() < 24),
+        "{number:e}"
+    );
+}
+
+fn written(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> String {
+    let mut bytes = Vec::new();
+    write(&mut bytes).unwrap();
+    let text = String::from_utf8(bytes).unwrap();
+    assert!(!text.contains(|sign: char| (sign.is_control() && sign != '\n') || sign == '\u{202e}'));
+    text
+}
+
+/// Writes all three formats, checks that CSV has JSON's shape and numbers, and gives JSON's rows.
+fn rows(write: impl Fn(Format, &mut dyn Write) -> io::Result<()>) -> Vec<Json> {
+    let [_, csv, json] =
+        [Format::Table, Format::Csv, Format::Json].map(|format| written(|out| write(format, out)));
+    let rows: Vec<Json> = serde_json::from_str(&json).unwrap();
+    let lines: Vec<Vec<&str>> = csv.lines().map(fields).collect();
+    assert_eq!(lines.len(), 1 + rows.len());
+    for (line, row) in lines[1..].iter().zip(&rows) {
+        assert_eq!([line.len(), row.as_object().unwrap().len()], [lines[0].len(); 2]);
+        for (column, field) in lines[0].iter().zip(line) {
+            match &row[column] {
+                Json::String(_) => assert!(!field.trim_start_matches('"').starts_with(['=', '+', '-', '@'])),
+                Json::Null => assert_eq!(*field, ""),
+                other => assert_eq!(&serde_json::from_str::<Json>(field).unwrap(), other),
+            }
+        }
+    }
+    rows
+}
+
+fn fields(line: &str) -> Vec<&str> {
+    let mut quoted = false;
+    let ends_field = |sign| {
+        quoted ^= sign == '"';
+        sign == ',' && !quoted
+    };
+    line.split(ends_field).collect()
+}
+
+/// No text from the recording has become markup: every tag is whole and closed, and none is a script.
+fn check_page(page: &str) {
+    const VOID: [&str; 4] = ["!DOCTYPE", "meta", "input", "wbr"];
+    let mut open = Vec::new();
+    for rest in page.split('<').skip(1) {
+        let (tag, _) = rest.split_once('>').unwrap();
+        let name = tag.split(' ').next().unwrap();
+        assert!(tag.matches('"').count() % 2 == 0 && name != "script", "{tag}");
+        match name.strip_prefix('/') {
+            Some(closed) => assert_eq!(open.pop(), Some(closed)),
+            None => open.extend(Some(name).filter(|name| !VOID.contains(name))),
+        }
+    }
+    assert!(open.is_empty(), "{open:?}");
+}
