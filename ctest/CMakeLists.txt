@@ -28,3 +28,6 @@ add_subdirectory(trace)
 add_subdirectory(host)
 add_subdirectory(package)
 add_subdirectory(bench)
+add_subdirectory(abi)
+# Last, since it runs the programs of the others.
+add_subdirectory(memory)

@@ -174,6 +174,24 @@ CASE(structures_of_older_and_newer_callers_are_served) {
     CHECK_EQ(clpmu_device_find(device, "faults", &info.known), CLPMU_ERROR_INVALID);
 }
 
+/* A sampler's values are a list, so their size is also their distance. It must hold when the structure grows.
+ */
+CASE(a_caller_of_the_first_release_gets_its_list_of_values) {
+    struct {
+        size_t struct_size;
+        uint64_t count, rest[4];
+    } values[3] = {{.struct_size = sizeof *values}, [2] = {.struct_size = 7}};
+    const char *names[] = {"task-clock", "page-faults"};
+    clpmu_sampler *sampler;
+    CHECK_OK(clpmu_sampler_create(CLPMU_SCOPE_THREAD, NULL, 0, names, 2, &sampler));
+    CHECK_OK(clpmu_sampler_run(sampler));
+    fault_pages(200);
+    CHECK_OK(clpmu_sampler_sample(sampler, (clpmu_value *)values, 2));
+    CHECK_NEAR(values[1].count, 200, 8);
+    CHECK(values[1].struct_size == sizeof *values && values[2].struct_size == 7);
+    CHECK_OK(clpmu_sampler_release(sampler));
+}
+
 static void keep_message(uint32_t level, const char *message, void *kept) {
     snprintf(kept, 200, "%u %s", level, message);
 }
