@@ -126,7 +126,9 @@ def test_a_limit_on_file_size_kills_no_one() -> None:
     finished = run_with("ulimit -f 0", *FAULTING, env=interval)
     assert "File too large" in finished.stderr and "(interval),1,page-faults" in finished.stderr
 
-    assert "File too large" in run_with("ulimit -f 0", COMMAND, "stat", *ONE_INTERVAL, *FAULTING).stderr
+    unrecorded = run_with("ulimit -f 0", COMMAND, "stat", *ONE_INTERVAL, *FAULTING).stderr
+    assert "File too large" in unrecorded and "page-faults" in unrecorded
+    run_with("ulimit -f 0; exec 2>stdout.csv", *FAULTING, env=interval)
 
     run_with("ulimit -f 8", COMMAND, "record", *ONE_INTERVAL, "-o", "run", *FAULTING)
     assert has_the_pages(report_of("run"), 4096, 500)

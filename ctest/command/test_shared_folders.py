@@ -140,7 +140,8 @@ def test_a_link_to_a_folder_is_not_recorded_through() -> None:
     planted.symlink_to(VICTIM.parent.absolute())
     for name in [f"{planted}", f"{planted}/", f"{planted}/."]:
         assert "is a link in a shared folder" in run(COMMAND, "record", "-o", name, *PROGRAM, status=1).stderr
-        assert "is a link in a shared folder" in run(*PROGRAM, env={**SETTINGS, "CLPMU_OUTPUT": name}).stderr
+        at_exit = run(*PROGRAM, env={**SETTINGS, "CLPMU_OUTPUT": name}).stderr
+        assert "is a link in a shared folder" in at_exit and "page-faults" in at_exit
     give_away(planted)
     for verb in ["record", "stat"]:
         assert "another user's link" in run(COMMAND, verb, "-o", planted / "x", *PROGRAM, status=1).stderr

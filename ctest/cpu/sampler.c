@@ -1,30 +1,11 @@
 /* The sampler's contract, on software events, which every machine has. */
+#include "allocations.h"
 #include "sampling.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/* The program's allocator is the library's too, so these see all that it allocates. */
-static atomic_long allocations;
-void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
-
-void *malloc(size_t size) {
-    allocations++;
-    return __libc_malloc(size);
-}
-
-void *calloc(size_t count, size_t size) {
-    allocations++;
-    return __libc_calloc(count, size);
-}
-
-void *realloc(void *memory, size_t size) {
-    allocations++;
-    return __libc_realloc(memory, size);
-}
 
 /* A thread that faults 1000 pages when it is told to, and ends. */
 typedef struct {
@@ -127,16 +108,16 @@ CASE(sampling_allocates_nothing) {
     start_helper(&other);
     clpmu_scope scopes[] = {CLPMU_SCOPE_THREAD, CLPMU_SCOPE_PROCESS};
     for (int i = 0; i < 2; i++) {
-        long at_first = allocations;
+        long at_first = own_allocations();
         clpmu_sampler *sampler;
         CHECK_OK(clpmu_sampler_create(scopes[i], NULL, 0, NAMES("faults", "cycles", "LLC-loads"), &sampler));
-        long before = allocations;
+        long before = own_allocations();
         CHECK(before > at_first);
         CHECK_OK(clpmu_sampler_run(sampler));
         for (int turn = 0; turn < 100; turn++)
             take_sample(sampler);
         CHECK_OK(clpmu_sampler_stop(sampler));
-        CHECK_EQ(allocations, before);
+        CHECK_EQ(own_allocations(), before);
     }
 }
 

@@ -1,7 +1,7 @@
 //! The file that a report goes to.
 
 use crate::error::{Error, Result};
-use crate::sys::mapped_file::shared_folder;
+use crate::sys::shared_folder;
 use crate::sys::threads;
 use std::fs::{File, Metadata, OpenOptions, Permissions};
 use std::io::{self, BufWriter, Write};

@@ -14,4 +14,5 @@ pub mod perf;
 pub mod perf_ring;
 pub mod pfm;
 pub mod process;
+pub mod shared_folder;
 pub mod threads;

@@ -44,21 +44,10 @@ fn soft_limit(resource: libc::__rlimit_resource_t) -> u64 {
     limit.rlim_cur
 }
 
-/// Writes to stderr and ignores failure. A closed pipe does not raise `SIGPIPE` in the host.
+/// Writes to stderr and ignores failure. That raises no signal in the host.
 pub fn write_stderr(bytes: &[u8]) {
     use std::io::Write;
-    // SAFETY: the sets are initialised by sigemptyset before use, and the thread's mask is restored.
-    unsafe {
-        let (mut pipe, mut before) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::sigemptyset(&mut pipe);
-        libc::sigaddset(&mut pipe, libc::SIGPIPE);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &pipe, &mut before);
-        let outcome = std::io::stderr().write_all(bytes);
-        if outcome.is_err_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
-            libc::sigtimedwait(&pipe, std::ptr::null_mut(), &libc::timespec { tv_sec: 0, tv_nsec: 0 });
-        }
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-    }
+    let _ = super::threads::without_write_signals(|| std::io::stderr().write_all(bytes));
 }
 
 /// Runs `handler` at normal exit, before the handlers and destructors registered so far.

@@ -36,15 +36,18 @@ pub unsafe extern "C" fn clpmu_hsa_trace_create(
     // SAFETY: the caller vouches for both pointers, and only the size is read until it has been checked.
     export(|| unsafe {
         output(trace, || {
-            if !settings.is_null() && settings.cast::<usize>().read() < size_of::<clpmu_hsa_trace_settings>()
-            {
+            let sizes = size_of::<clpmu_hsa_trace_settings>()..=1 << 16;
+            if !settings.is_null() && !sizes.contains(&settings.cast::<usize>().read()) {
                 return Err(Error::invalid(
                     "the settings have no size; set their struct_size to their sizeof",
                 ));
             }
             let defaults = clpmu_hsa_trace_settings::default();
             let given = settings.as_ref().unwrap_or(&defaults);
-            if given.flags & !CLPMU_HSA_TRACE_WIDE_LIMITS != 0 || given.reserved != 0 {
+            // A later release's setting must not be dropped in silence.
+            let mut later = size_of_val(given)..given.struct_size;
+            let has_later = later.any(|at| settings.cast::<u8>().add(at).read() != 0);
+            if given.flags & !CLPMU_HSA_TRACE_WIDE_LIMITS != 0 || given.reserved != 0 || has_later {
                 return Err(Error::invalid(
                     "the settings have an unknown flag; zero the fields that are not used",
                 ));

@@ -66,7 +66,7 @@ impl Session {
         let settings = Settings::from_environment(
             START_FOLDER.get_or_init(|| std::env::current_dir().unwrap_or_default()),
         )?;
-        let sink = Sink::open(&settings.output)?;
+        let sink = Sink::open(&settings.output);
         Ok(Self {
             settings,
             sink,

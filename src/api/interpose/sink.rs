@@ -1,6 +1,6 @@
 //! Where finished launches go: into a recording, or into a summary that is reported at exit.
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::logging::tell_user;
 use crate::record::{Launch, LaunchCount, Process, Writer};
 use crate::report::{self, Destination, Format, Grouping, Summary};
@@ -18,9 +18,17 @@ enum Store {
     Report { summary: Summary, file: Option<PathBuf>, format: Format },
 }
 
+impl Store {
+    /// What takes over from a recording that has failed, so that no launch goes unreported.
+    fn after(failure: &Error) -> Self {
+        tell_user(&format_args!("{failure}. What is not recorded is reported here at exit"));
+        Self::Report { summary: Summary::default(), file: None, format: Format::Table }
+    }
+}
+
 /// One process's results.
 pub struct Sink {
-    /// Empty once the results are out, or once writing has failed.
+    /// Empty once the results are out.
     store: Mutex<Option<Store>>,
     recorded_count: Option<LaunchCount>,
     awaited: AtomicU64,
@@ -29,20 +37,22 @@ pub struct Sink {
 
 impl Sink {
     /// Creates the recording, if `output` is one.
-    pub fn open(output: &Output) -> Result<Self> {
+    pub fn open(output: &Output) -> Self {
         let (store, recorded_count) = match output {
-            Output::Recording(folder) => Writer::create(folder, &Process::current())
-                .map(|(writer, count)| (Store::Recording(writer.into()), Some(count)))?,
+            Output::Recording(folder) => match Writer::create(folder, &Process::current()) {
+                Ok((writer, count)) => (Store::Recording(writer.into()), Some(count)),
+                Err(error) => (Store::after(&error), None),
+            },
             Output::Report(file, format) => {
                 (Store::Report { summary: Summary::default(), file: file.clone(), format: *format }, None)
             }
         };
-        Ok(Self {
+        Self {
             store: Mutex::new(Some(store)),
             recorded_count,
             awaited: AtomicU64::new(0),
             started: SystemTime::now(),
-        })
+        }
     }
 
     /// Notes a launch whose result will come.
@@ -59,15 +69,13 @@ impl Sink {
     /// Takes an expected launch.
     pub fn add(&self, launch: &Launch) {
         let mut store = lock(&self.store);
-        match &mut *store {
-            Some(Store::Report { summary, .. }) => summary.add(launch),
-            Some(Store::Recording(writer)) => {
-                if let Err(error) = writer.write(launch) {
-                    *store = None;
-                    tell_user(&error);
-                }
-            }
-            None => {}
+        if let Some(Store::Recording(writer)) = &mut *store
+            && let Err(error) = writer.write(launch)
+        {
+            *store = Some(Store::after(&error));
+        }
+        if let Some(Store::Report { summary, .. }) = &mut *store {
+            summary.add(launch);
         }
         self.awaited.fetch_sub(1, Ordering::Relaxed);
     }

@@ -14,6 +14,7 @@ mod pmu;
 mod refusal;
 mod sampler;
 mod set;
+mod shortage;
 mod sysfs;
 mod tally;
 mod tracepoint;

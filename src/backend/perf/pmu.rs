@@ -1,6 +1,6 @@
 //! The PMUs that the kernel describes in sysfs.
 
-use super::refusal;
+use super::shortage;
 use crate::error::Result;
 use crate::names;
 use std::collections::BTreeMap;
@@ -36,7 +36,7 @@ impl Pmus {
         if let Some(pmus) = PMUS.get() {
             return Ok(pmus);
         }
-        let pmus = Self::read(Path::new(FOLDER)).map_err(|error| refusal::unreadable(FOLDER, &error))?;
+        let pmus = Self::read(Path::new(FOLDER)).map_err(|error| shortage::unreadable(FOLDER, &error))?;
         Ok(PMUS.get_or_init(|| pmus))
     }
 

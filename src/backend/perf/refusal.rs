@@ -2,6 +2,7 @@
 
 use super::event::Event;
 use super::pmu::Pmus;
+use super::shortage::{OUT_OF_MEMORY, out_of_descriptors};
 use crate::error::Error;
 use crate::sys::process;
 use std::io;
@@ -44,30 +45,6 @@ pub fn cannot_follow_threads() -> Error {
     Error::unavailable(
         "this kernel cannot follow new threads without also counting child processes; \
          use Linux 5.13 or later, or name the threads to count",
-    )
-}
-
-/// Explains `error`, which came from reading /proc or /sys.
-pub fn unreadable(what: &str, error: &io::Error) -> Error {
-    match error.raw_os_error() {
-        Some(libc::EMFILE | libc::ENFILE) => {
-            Error::unavailable(out_of_descriptors(process::descriptor_limit()))
-        }
-        Some(libc::ENOENT) => {
-            Error::unavailable(format!("cannot read {what}: {error}; mount /proc and /sys"))
-        }
-        Some(libc::ENOMEM) => Error::unavailable(OUT_OF_MEMORY),
-        Some(_) => Error::unavailable(format!("cannot read {what}: {error}; check what a sandbox allows")),
-        None => Error::unavailable(error.to_string()),
-    }
-}
-
-const OUT_OF_MEMORY: &str = "the kernel is out of memory; free some, or ask for fewer counters";
-
-fn out_of_descriptors(limit: u64) -> String {
-    format!(
-        "out of descriptors (the limit is {limit}, and each counter takes one for each thread); \
-         raise it with `ulimit -n`, or ask for fewer counters"
     )
 }
 

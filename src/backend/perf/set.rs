@@ -4,8 +4,8 @@ use super::cores::{self, Home};
 use super::coverage::Coverage;
 use super::event::Event;
 use super::layout::{Layout, PlannedGroup};
-use super::refusal;
 use super::tally::Count;
+use super::{refusal, shortage};
 use crate::counter::Reading;
 use crate::error::{Error, Result};
 use crate::sys::perf::{Encoding, Group};
@@ -179,7 +179,7 @@ fn too_quick() -> Error {
 fn cover(events: &[Event], layout: &Layout, coverage: &Coverage) -> Result<(Vec<ThreadId>, Vec<Group>)> {
     const ATTEMPTS: usize = 200;
     let inherit = matches!(coverage, Coverage::Process);
-    let list = || coverage.threads().map_err(|error| refusal::unreadable("the list of threads", &error));
+    let list = || coverage.threads().map_err(|error| shortage::unreadable("the list of threads", &error));
     'attempt: for _ in 0..ATTEMPTS {
         let listed = list()?;
         let (mut covered, mut groups) = (Vec::new(), Vec::new());

@@ -87,7 +87,7 @@ fn event(pmu: &Pmu, typed: &str) -> Result<Event> {
             }
             None => {
                 terms.push(split_term(term));
-                spelled.push(term.to_ascii_lowercase().replace(' ', ""));
+                spelled.push(term.to_ascii_lowercase().replace(char::is_whitespace, ""));
             }
         }
     }

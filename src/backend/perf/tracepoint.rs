@@ -1,7 +1,7 @@
 //! The kernel's tracepoints: `subsystem:event`.
 
 use super::event::{Event, Modes};
-use super::refusal;
+use super::shortage;
 use crate::error::{Error, Result};
 use crate::names;
 use perf_event_open_sys::bindings as abi;
@@ -79,7 +79,7 @@ fn unreadable(error: &io::Error) -> Error {
             "this user may not read /sys/kernel/tracing, which has the tracepoints' numbers; \
              run as root, or mount it with a gid= of this user's",
         ),
-        _ => refusal::unreadable("/sys/kernel/tracing", error),
+        _ => shortage::unreadable("/sys/kernel/tracing", error),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Events that are scheduled and read together.
 
 use super::registers::{self, Registers};
-use super::{Descriptor, Encoding};
+use super::{Descriptor, Encoding, MEMBER_WORDS};
 use crate::sys::process::{Origin, monotonic_ns};
 use crate::sys::threads::{self, ThreadId};
 use perf_event_open_sys::bindings as abi;
@@ -10,8 +10,6 @@ use std::os::fd::RawFd;
 
 /// Words that precede the values in a group read: their number, time enabled and time running.
 pub const GROUP_HEADER_WORDS: usize = 3;
-/// Words for each member: its value, then its id, which proves that the right file was read.
-pub const MEMBER_WORDS: usize = 2;
 
 /// Events on one thread that the kernel schedules together and reads in one call.
 pub struct Group {

@@ -5,9 +5,12 @@ mod group;
 mod registers;
 
 pub(super) use descriptor::Descriptor;
-pub use group::{GROUP_HEADER_WORDS, Group, MEMBER_WORDS};
+pub use group::{GROUP_HEADER_WORDS, Group};
 
 use perf_event_open_sys::bindings as abi;
+
+/// Words for each member of a group: its value, then its id, which proves that the right file was read.
+pub const MEMBER_WORDS: usize = 2;
 
 /// What the kernel needs to know to count one event.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

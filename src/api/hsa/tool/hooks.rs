@@ -152,12 +152,12 @@ unsafe extern "C" fn on_packets(
         return;
     }
     // SAFETY: the runtime passes `count` packets and the data from `watch`, and `write` copies its packets.
-    unsafe {
+    let _ = guard::boundary(|| unsafe {
         (*queue.cast::<CountedQueue>())
             .forward(std::slice::from_raw_parts(packets, count as usize), |packets| {
                 write(packets.as_ptr(), packets.len() as u64)
             });
-    }
+    });
 }
 
 unsafe extern "C" fn queue_destroy(queue: *mut RawQueue) -> Status {

@@ -3,8 +3,6 @@
 //! Appending makes no system call, and what was appended survives `_exit` and `SIGKILL`. No descriptor
 //! stays open, so the host cannot close it or have a child inherit it.
 
-pub mod shared_folder;
-
 use super::process;
 use std::fs::{File, OpenOptions};
 use std::io;
