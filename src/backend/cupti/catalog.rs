@@ -5,7 +5,7 @@ use crate::counter::{Counter, CounterId, Rollup, Scope};
 use crate::error::{Error, Result};
 use crate::names;
 use crate::sync::lock;
-use crate::sys::cupti::{Cupti, Host, MetricKind};
+use crate::sys::cupti::{Cupti, Host, MetricKind, nonsense};
 use std::sync::Mutex;
 
 /// A metric's block is this plus the number of its suffix.
@@ -50,12 +50,17 @@ impl Catalog {
         for kind in [MetricKind::Counter, MetricKind::Ratio, MetricKind::Throughput] {
             bases.extend(host.base_metrics(kind)?.into_iter().map(|name| (name, kind)));
         }
+        if !bases.iter().any(|(_, kind)| *kind == MetricKind::Counter) {
+            return Err(nonsense(format_args!("no counters for {chip}")));
+        }
         Ok(Self { cupti, chip: chip.to_owned(), host: Mutex::new(host), bases })
     }
 
     /// Each metric once, with its usual suffix.
     pub fn all(&self) -> Result<Vec<Counter>> {
-        self.bases.iter().map(|base| Ok(self.metric(base, usual_suffix(base.1))?.counter)).collect()
+        let metrics =
+            self.bases.iter().filter_map(|base| self.metric(base, usual_suffix(base.1)).transpose());
+        metrics.map(|metric| Ok(metric?.counter)).collect()
     }
 
     /// The metric called `name`. Without a suffix it gets its usual one.
@@ -75,8 +80,8 @@ impl Catalog {
             "" => Some(usual_suffix(base.1)),
             _ => suffixes().find(|&number| names::same(&spell(number), suffix)),
         };
-        number.and_then(|number| self.metric(base, number).ok()).ok_or_else(|| {
-            let valid = suffixes().filter(|&number| self.metric(base, number).is_ok());
+        number.map_or(Ok(None), |number| self.metric(base, number))?.ok_or_else(|| {
+            let valid = suffixes().filter(|&number| matches!(self.metric(base, number), Ok(Some(_))));
             let valid: Vec<String> = valid.map(|number| base.0.clone() + &spell(number)).collect();
             names::unknown_counter(name, valid.iter().map(String::as_str))
         })
@@ -88,14 +93,15 @@ impl Catalog {
         let mut bases = self.bases.iter().filter(|(name, _)| event_number(name) == id.event);
         // Two names with one hash would be ambiguous, and so are known only by name.
         let base = bases.next().filter(|_| bases.next().is_none());
-        base.zip(suffix).and_then(|(base, suffix)| self.metric(base, suffix).ok()).ok_or_else(|| {
+        base.zip(suffix).map_or(Ok(None), |(base, suffix)| self.metric(base, suffix))?.ok_or_else(|| {
             Error::unknown(format!("this {} has no counter at {id}; `clpmu list` shows them all", self.chip))
         })
     }
 
-    fn metric(&self, (base, kind): &(String, MetricKind), suffix: usize) -> Result<Metric> {
+    /// `None` if this suffix does not go with this base.
+    fn metric(&self, (base, kind): &(String, MetricKind), suffix: usize) -> Result<Option<Metric>> {
         let name = base.clone() + &spell(suffix);
-        let properties = lock(&self.host).properties(&name)?;
+        let Some(properties) = lock(&self.host).properties(&name)? else { return Ok(None) };
         let rule = rule(base, *kind, ROLLUPS[suffix / 16], SUBMETRICS[suffix % 16]);
         let counter = Counter {
             name,
@@ -105,7 +111,7 @@ impl Catalog {
             scope: Scope::Device,
             rollup: if matches!(rule, Rule::Count | Rule::Amount) { Rollup::Sum } else { Rollup::Mean },
         };
-        Ok(Metric { counter, rule })
+        Ok(Some(Metric { counter, rule }))
     }
 }
 

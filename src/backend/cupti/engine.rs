@@ -1,9 +1,9 @@
 //! The callers' side of a GPU's pacer: collectors, windows, and the life of its thread.
 
+use super::armed::Armed;
 use super::pacer::Pacer;
 use super::plan::Plan;
-use super::stream::Armed;
-use super::work::{Bracket, Launch, Meeting, Request, Stamped, Step};
+use super::work::{Bracket, CALIBRATION_LAUNCHES, Launch, Meeting, Request, Stamped, Step};
 use crate::backend::{Collector, Delivery, Gate, Queue, Window};
 use crate::error::{Error, Result};
 use crate::sync::lock;
@@ -13,9 +13,6 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
-
-/// How many launches get a wide gap when sampling starts, in free-running mode too.
-const CALIBRATION_LAUNCHES: u32 = 4;
 
 /// NVIDIA's driver slows down with each open user event, so a caller is kept at most this far ahead.
 const MOST_GATES: u64 = 1024;
@@ -72,6 +69,14 @@ impl Engine {
         engine
     }
 
+    /// Fails in a fork child, where our threads do not exist and our locks may be held for ever.
+    pub fn refuse_after_fork(&self) -> Result<()> {
+        if self.origin.is_here() {
+            return Ok(());
+        }
+        Err(Error::state("the GPU's sampler does not survive a fork; measure in the parent, or exec"))
+    }
+
     /// Whether the sampler can be had. Finding out is slow, so a refusal is believed for a while.
     pub fn probe(&self, plan: &Plan) -> Result<()> {
         let mut probed = lock(&self.probed);
@@ -91,21 +96,31 @@ impl Engine {
         let collector = Arc::new(GpuCollector { engine: Arc::clone(self), plan: Arc::new(plan) });
         let (reply, answer) = mpsc::channel();
         self.post(inbox, Request::Prepare(Arc::clone(&collector.plan), reply))?;
-        answer.recv().map_err(|_| Error::system("the sampler's thread has ended"))??;
+        answer.recv().map_err(|_| {
+            Error::system("the sampler's thread has ended; unless the program was exiting, please report it")
+        })??;
         Ok(collector)
     }
 
     fn post(self: &Arc<Self>, mut inbox: MutexGuard<'_, Inbox>, request: Request) -> Result<()> {
-        if inbox.closed {
+        if let Err(error) = self.ensure_thread(&mut inbox) {
+            // Dropping the request opens its gate, and the runtime may then call the program.
             drop(inbox);
+            return Err(error);
+        }
+        inbox.requests.push(request);
+        self.wake(&inbox);
+        Ok(())
+    }
+
+    fn ensure_thread(self: &Arc<Self>, inbox: &mut Inbox) -> Result<()> {
+        if inbox.closed {
             return Err(Error::lost("the program is exiting"));
         }
         if inbox.thread.is_none() {
             let engine = Arc::clone(self);
             inbox.thread = Some(threads::spawn("clpmu-pace", move || engine.pace())?.thread().clone());
         }
-        inbox.requests.push(request);
-        self.wake(&inbox);
         Ok(())
     }
 
@@ -134,6 +149,7 @@ impl Engine {
                 self.serve(Pacer::new(self.device_index))
             }));
             let mut inbox = lock(&self.inbox);
+            inbox.wide_gaps_left = CALIBRATION_LAUNCHES;
             if inbox.requests.is_empty() || inbox.closed {
                 let unserved = std::mem::take(&mut inbox.requests);
                 inbox.thread = None;
@@ -144,8 +160,11 @@ impl Engine {
     }
 
     fn serve(&self, mut pacer: Pacer) {
+        let mut needed_gates = false;
         loop {
-            if self.has_mail.swap(false, Ordering::Acquire) || !pacer.has_work() {
+            let needs_gates = pacer.needs_gates();
+            let has_news = std::mem::replace(&mut needed_gates, needs_gates) != needs_gates;
+            if self.has_mail.swap(false, Ordering::Acquire) || has_news || !pacer.has_work() {
                 let mut inbox = lock(&self.inbox);
                 let requests = std::mem::take(&mut inbox.requests);
                 if inbox.closed || (requests.is_empty() && inbox.collectors == 0 && !pacer.has_work()) {
@@ -153,7 +172,7 @@ impl Engine {
                 }
                 // Decided under the lock, so that the next launch is sure to wait for the restart.
                 let resting = requests.is_empty() && pacer.should_rest();
-                if resting {
+                if resting || needs_gates {
                     inbox.wide_gaps_left = CALIBRATION_LAUNCHES;
                 }
                 drop(inbox);
@@ -241,8 +260,9 @@ impl GpuCollector {
 
 impl Collector for GpuCollector {
     fn begin(self: Arc<Self>, queue: &mut dyn Queue) -> Result<Arc<dyn Window>> {
+        self.engine.refuse_after_fork()?;
         let meeting = Arc::new(Meeting::default());
-        if self.watch(queue, Some(Launch(Arc::clone(&meeting))))? {
+        if self.watch(queue, Some(Launch::new(&meeting)))? {
             return Ok(meeting);
         }
         let bracket = Arc::new(Bracket::default());
@@ -251,11 +271,13 @@ impl Collector for GpuCollector {
     }
 
     fn keep_out(&self, queue: &mut dyn Queue) {
-        let _ = self.watch(queue, None);
+        let _ = self.engine.refuse_after_fork().and_then(|()| self.watch(queue, None));
     }
 
     fn flush(&self) {
-        self.engine.flush();
+        if self.engine.origin.is_here() {
+            self.engine.flush();
+        }
     }
 
     fn is_exclusive(&self) -> bool {
@@ -290,9 +312,12 @@ struct BracketWindow {
 
 impl Window for BracketWindow {
     fn end(self: Arc<Self>, queue: &mut dyn Queue, delivery: Delivery) {
-        match queue.gate() {
+        match self.collector.engine.refuse_after_fork().and_then(|()| queue.gate()) {
             Ok(gate) => drop(self.collector.hold(gate, Step::End(Arc::clone(&self.bracket), delivery))),
             Err(error) => delivery.deliver(Err(error)),
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -13,9 +13,17 @@ mod calibration;
 
 mod cutter;
 
+mod armed;
+
+mod clock;
+
+mod evaluator;
+
 mod stream;
 
 mod work;
+
+mod outage;
 
 mod run;
 
@@ -23,7 +31,7 @@ mod pacer;
 
 mod engine;
 
-pub use stream::requested_interval_ns;
+pub use armed::requested_interval_ns;
 
 use super::timer::Timer;
 use super::{Backend, Collector};
@@ -83,7 +91,8 @@ impl Nvidia {
             let catalog = Catalog::new(cupti, &cupti.chip_name(index)?)?;
             Ok(Loaded { catalog, engine: Some(Engine::new(index)) })
         };
-        self.loaded.get_or_init(load).as_ref().map_err(Error::clone)
+        let loaded = self.loaded.get_or_init(load).as_ref().map_err(Error::clone)?;
+        loaded.engine.as_ref().map_or(Ok(()), |engine| engine.refuse_after_fork()).map(|()| loaded)
     }
 }
 

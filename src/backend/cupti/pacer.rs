@@ -2,15 +2,18 @@
 //!
 //! It polls, because NVIDIA's event callbacks come up to 20 ms late.
 
+use super::armed::{Armed, USUAL_INTERVAL_NS};
+use super::outage::Outage;
 use super::plan::Plan;
 use super::run::Run;
-use super::stream::{Armed, OVERFLOW, USUAL_INTERVAL_NS};
+use super::stream::OVERFLOW;
 use super::work::{Request, Stamped, Step};
 use crate::backend::Gate;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::lock;
 use crate::sys::process::monotonic_ns;
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::task::Poll;
@@ -24,16 +27,20 @@ const PATIENCE_NS: u64 = 1_000_000_000;
 const SPIN_NS: u64 = 2_000_000;
 /// After this long with nothing to do, sampling stops.
 const IDLE_NS: u64 = 1_000_000_000;
+/// Each launch waits for an interval, so falling behind never raises it beyond this.
+const LONGEST_INTERVAL_NS: u64 = 10_000_000;
 
 struct Held {
+    /// Before the gate, so that if both are dropped, a loss is known by the time the queue goes on.
+    step: Step,
     gate: Box<dyn Gate>,
     plan: Arc<Plan>,
-    step: Step,
     reached_ns: Option<u64>,
 }
 
 struct Running {
     command: Stamped,
+    plan: Arc<Plan>,
     gated: bool,
     /// Why it will have no value.
     failure: Option<Error>,
@@ -51,6 +58,7 @@ pub struct Pacer {
     hardware: Hardware,
     /// Raised each time that decoding falls behind for good.
     least_interval_ns: u64,
+    outage: Outage,
     held: VecDeque<Held>,
     running: VecDeque<Running>,
     flushes: Vec<Sender<()>>,
@@ -69,6 +77,7 @@ impl Pacer {
             device_index,
             hardware: Hardware::Free,
             least_interval_ns: 0,
+            outage: Outage::default(),
             held: VecDeque::new(),
             running: VecDeque::new(),
             flushes: Vec::new(),
@@ -91,8 +100,11 @@ impl Pacer {
                 self.held.push_back(Held { gate, plan, step, reached_ns: None });
             }
             Request::Free(plan, command) => {
-                let failure = self.run_of(&plan).is_none().then(other_set);
-                self.running.push_back(Running { command, gated: false, failure });
+                // If the sampler is not ready, a gate that is still shut may make it so.
+                let covered = (self.run_of(&plan).is_some() && !self.outage.owes_gap())
+                    || self.held.iter().any(|held| Arc::ptr_eq(&held.plan, &plan));
+                let failure = (!covered).then(|| self.why_not_sampling());
+                self.running.push_back(Running { command, plan, gated: false, failure });
             }
         }
     }
@@ -127,6 +139,11 @@ impl Pacer {
             && monotonic_ns() - self.needed_ns > IDLE_NS
     }
 
+    /// Whether launches must be held again: after a failure, only gates restart and calibrate the sampler.
+    pub fn needs_gates(&self) -> bool {
+        self.outage.owes_gap() && self.held.is_empty() && self.outage.admit_start(monotonic_ns()).is_ok()
+    }
+
     /// Stops sampling, but keeps the sampler.
     pub fn rest(&mut self) {
         self.stop(&other_set());
@@ -142,10 +159,18 @@ impl Pacer {
             || matches!(&self.hardware, Hardware::Sampling(run) if run.owes_results() || run.has_brackets())
     }
 
+    fn why_not_sampling(&self) -> Error {
+        self.outage.reason().unwrap_or_else(|| match self.hardware {
+            Hardware::Sampling(_) => other_set(),
+            _ => Error::lost("the sampler was not running at this launch's time; run it again"),
+        })
+    }
+
     fn run_of(&mut self, plan: &Arc<Plan>) -> Option<&mut Run> {
         match &mut self.hardware {
             Hardware::Sampling(run)
-                if run.plan.configuration == plan.configuration && run.plan.recipe == plan.recipe =>
+                if Arc::ptr_eq(&run.plan, plan)
+                    || (run.plan.configuration == plan.configuration && run.plan.recipe == plan.recipe) =>
             {
                 Some(run)
             }
@@ -158,20 +183,32 @@ impl Pacer {
         if self.run_of(plan).is_some() {
             return Ok(());
         }
+        self.outage.admit_start(monotonic_ns())?;
+        self.start(plan)
+    }
+
+    fn start(&mut self, plan: &Arc<Plan>) -> Result<()> {
+        let began_ns = monotonic_ns();
+        let outcome =
+            self.arm(plan).and_then(Run::start).map(|run| self.hardware = Hardware::Sampling(run.into()));
+        self.outage.note_start(&outcome, began_ns, monotonic_ns());
+        outcome
+    }
+
+    /// Ends any run, and gives the sampler set up for `plan`.
+    fn arm(&mut self, plan: &Arc<Plan>) -> Result<Armed> {
         self.stop(&other_set());
-        let armed = match std::mem::replace(&mut self.hardware, Hardware::Free) {
+        match std::mem::replace(&mut self.hardware, Hardware::Free) {
             Hardware::Armed(armed)
                 if Arc::ptr_eq(&armed.plan, plan) && armed.interval_ns >= self.least_interval_ns =>
             {
-                *armed
+                Ok(*armed)
             }
             other => {
                 drop(other);
-                Armed::new(Arc::clone(plan), self.device_index, self.least_interval_ns)?
+                Armed::new(Arc::clone(plan), self.device_index, self.least_interval_ns)
             }
-        };
-        self.hardware = Hardware::Sampling(Run::start(armed)?.into());
-        Ok(())
+        }
     }
 
     fn stop(&mut self, reason: &Error) {
@@ -199,19 +236,27 @@ impl Pacer {
                 continue;
             };
             self.quiet_since_ns = monotonic_ns();
-            let Some(Running { command, failure, gated }) = self.running.remove(index) else { break };
-            if gated {
+            let Some(running) = self.running.remove(index) else { break };
+            if running.gated {
                 self.stirred_ns = self.quiet_since_ns;
             }
-            match (failure.map_or(stamps, Err), &mut self.hardware) {
-                (Ok(stamps), Hardware::Sampling(run)) => {
-                    run.finished(command, stamps, self.quiet_since_ns, gated)
-                }
-                (outcome, _) => {
-                    let reason = outcome.err().unwrap_or_else(|| Error::lost("the sampler had stopped"));
-                    command.launch.into_iter().for_each(|launch| launch.finish(Err(reason.clone())));
-                }
-            }
+            self.retire(running, stamps);
+        }
+    }
+
+    /// Gives a finished command to the run, or its launch the reason why it has no value.
+    fn retire(&mut self, Running { mut command, plan, gated, failure }: Running, stamps: Result<Range<u64>>) {
+        let failure = failure
+            .or_else(|| stamps.as_ref().err().cloned())
+            .or_else(|| self.run_of(&plan).is_none().then(|| self.why_not_sampling()));
+        if let Some(reason) = failure
+            && let Some(launch) = command.launch.take()
+        {
+            launch.finish(Err(reason));
+        }
+        // Even with no value of its own, it can spoil a neighbour's.
+        if let (Ok(stamps), Hardware::Sampling(run)) = (stamps, &mut self.hardware) {
+            run.finished(command, stamps, self.quiet_since_ns, gated);
         }
     }
 
@@ -236,10 +281,11 @@ impl Pacer {
         let plan = Arc::clone(&self.held[index].plan);
 
         let sampling = self.run_of(&plan).is_some();
+        let taken = matches!(self.hardware, Hardware::Sampling(_));
         let failure = match (&self.held[index].step, sampling) {
             (Step::End(..), _) | (_, true) => None,
             _ if matches!(&self.hardware, Hardware::Sampling(run) if run.has_brackets()) => Some(other_set()),
-            _ if self.uses_sampler() && now - reached_ns < PATIENCE_NS => return None,
+            _ if taken && self.uses_sampler() && now - reached_ns < PATIENCE_NS => return None,
             _ => self.sample_for(&plan).err(),
         };
         let quiet_since_ns = self.quiet_since_ns;
@@ -247,7 +293,9 @@ impl Pacer {
             let opens_ns = match &self.held[index].step {
                 Step::End(..) => now,
                 Step::Begin(_) => reached_ns + 2 * run.half_gap_ns(),
-                Step::Command { wide: true, .. } => quiet_since_ns + WIDE_GAP_NS + 2 * run.interval_ns,
+                Step::Command { wide, .. } if *wide || self.outage.owes_gap() => {
+                    quiet_since_ns + WIDE_GAP_NS + 2 * run.interval_ns
+                }
                 Step::Command { .. } => quiet_since_ns + run.interval_ns.saturating_sub(run.gate_latency_ns),
             };
             if now < opens_ns {
@@ -266,8 +314,12 @@ impl Pacer {
         match (step, self.run_of(&plan)) {
             (Step::Command { stamped, .. }, _) => {
                 drop(gate);
+                if failure.is_none() && stamped.launch.is_some() {
+                    self.outage.pay_gap();
+                }
                 self.running.push_front(Running {
                     command: Stamped { not_before: now, ..stamped },
+                    plan,
                     gated: true,
                     failure,
                 });
@@ -304,10 +356,11 @@ impl Pacer {
 
                 self.stop(&reason);
                 self.running.iter_mut().for_each(|running| running.failure = Some(reason.clone()));
-                // After a hard failure of the driver, the next gate tries again.
-                if reason.kind() == ErrorKind::Lost {
-                    self.least_interval_ns = longer_ns.max(USUAL_INTERVAL_NS);
-                    let _ = self.sample_for(&plan);
+                self.outage.begin(reason.clone());
+                // After a hard failure of the driver, a later gate tries again.
+                if reason.kind() == ErrorKind::Lost && self.least_interval_ns < LONGEST_INTERVAL_NS {
+                    self.least_interval_ns = longer_ns.clamp(USUAL_INTERVAL_NS, LONGEST_INTERVAL_NS);
+                    let _ = self.start(&plan);
                 }
             }
         }

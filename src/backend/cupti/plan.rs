@@ -7,6 +7,9 @@ use crate::counter::Counter;
 use crate::error::{Error, Result};
 use crate::sys::cupti::{Cupti, Host, Names};
 
+const UNCOMBINABLE: &str =
+    "an extreme or a time stamp of single samples gives no value for a launch; ask for .sum or .avg";
+
 /// Counters that can be sampled together.
 pub struct Plan {
     pub cupti: &'static Cupti,
@@ -31,9 +34,7 @@ impl Plan {
         let metrics: Vec<Metric> =
             counters.iter().map(|counter| catalog.find(&counter.name)).collect::<Result<_>>()?;
         if metrics.iter().any(|metric| metric.rule == Rule::Uncombinable) {
-            return Err(Error::unavailable(
-                "an extreme or a time stamp of single samples gives no value for a launch; ask for .sum or .avg",
-            ));
+            return Err(Error::unavailable(UNCOMBINABLE));
         }
         let recipe = Recipe::new(metrics.iter().map(|metric| (metric.counter.name.as_str(), &metric.rule)));
         let (configuration, passes) =
@@ -46,6 +47,10 @@ impl Plan {
 pub fn split(catalog: &Catalog, counters: &[Counter]) -> Vec<Vec<usize>> {
     backend::first_fit(counters.len(), |members| {
         let together: Vec<Counter> = members.iter().map(|&index| counters[index].clone()).collect();
-        Plan::schedule(catalog, &together).is_ok_and(|(_, passes)| passes <= 1)
+        match Plan::schedule(catalog, &together) {
+            Ok((_, passes)) => passes <= 1,
+            // A failure of CUPTI is no lack of room. If it lasts, opening the set reports it.
+            Err(error) => error.message() != UNCOMBINABLE,
+        }
     })
 }

@@ -1,8 +1,10 @@
 //! One unbroken run of the sampler, and the launches and windows that fall in it.
 
+use super::armed::Armed;
 use super::cutter::{Command, Cut, Cutter};
+use super::evaluator::Batch;
 use super::plan::Plan;
-use super::stream::{Armed, Batch, OVERFLOW, Stream};
+use super::stream::{OVERFLOW, Stream};
 use super::terms::Terms;
 use super::work::{Bracket, Launch, Stamped};
 use crate::backend::{Delivery, Gate};
@@ -56,7 +58,7 @@ impl Run {
         // Samples of the cycle trigger have only CUPTI's stamps, which follow the host's clock.
         let drift_ppm = if armed.trigger == Trigger::Time { 0 } else { 100 };
         let (plan, interval_ns) = (Arc::clone(&armed.plan), armed.interval_ns);
-        let stream = armed.start(std::thread::current())?;
+        let stream = Stream::start(armed, std::thread::current())?;
         let first = stream.first()?;
         let (host_offset, horizon, cutter) =
             (first.host_offset, first.start, Cutter::new(first.start, drift_ppm));

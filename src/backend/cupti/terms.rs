@@ -107,6 +107,11 @@ impl Recipe {
         Self { metrics, parts }
     }
 
+    /// Whether the two of `values` that cutting needs can be true. If not, a busy sample could pass for idle.
+    pub fn is_plausible(values: &[f64]) -> bool {
+        (0.0..1e12).contains(&values[0]) && (0.0..1e4).contains(&values[1])
+    }
+
     /// The sample in which the metrics had these values.
     pub fn sample(&self, start: i64, end: i64, values: &[f64]) -> Sample {
         let length = (end - start) as f64;
@@ -115,6 +120,7 @@ impl Recipe {
         for (rule, place, weight) in &self.parts {
             let value = values[*place];
             match rule {
+                Rule::Count if value >= u64::MAX as f64 => terms.push(Value::Real(f64::NAN)),
                 // A value that is not a whole number stays as it is, and never becomes a false count.
                 Rule::Count if value >= 0.0 && (value - value.round()).abs() < 1e-3 => {
                     terms.push(Value::Count(value.round() as u64));
@@ -149,7 +155,12 @@ impl Recipe {
                 _ => Value::Real(next().as_f64() / next().as_f64()),
             };
             if !value.as_f64().is_finite() {
-                return Reading::lost(Error::lost("the value is undefined here, as its denominator is 0"));
+                return Reading::lost(Error::lost(match rule {
+                    Rule::Count | Rule::Amount => {
+                        "CUPTI gave no usable number for one of its samples; run it again"
+                    }
+                    _ => "the value is undefined here, as its denominator is 0",
+                }));
             }
             let floor = if *rule == Rule::Estimated { Status::Interpolated } else { Status::Exact };
             Reading::exact(value).degraded(status.max(floor))

@@ -5,8 +5,12 @@ use crate::backend::{Delivery, Gate, Stamp};
 use crate::counter::Measurement;
 use crate::error::{Error, Result};
 use crate::sync::lock;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
+
+/// How many launches get a wide gap when sampling starts, in free-running mode too.
+pub const CALIBRATION_LAUNCHES: u32 = 4;
 
 /// Something for the pacer to do.
 pub enum Request {
@@ -62,7 +66,8 @@ impl Meeting {
         match (result.or(waiting.0.take()), delivery.or(waiting.1.take())) {
             (Some(result), Some(delivery)) => {
                 drop(waiting);
-                delivery.deliver(result);
+                // A receiver that panicked again while the pacer unwinds would abort the host.
+                let _ = catch_unwind(AssertUnwindSafe(|| delivery.deliver(result)));
             }
             one => *waiting = one,
         }
@@ -70,11 +75,28 @@ impl Meeting {
 }
 
 /// The pacer's end of a [`Meeting`]. If it is dropped unused, the receiver learns of a loss.
-pub struct Launch(pub Arc<Meeting>);
+pub struct Launch(Option<Arc<Meeting>>);
 
 impl Launch {
+    /// The end that will bring `meeting` its result.
+    pub fn new(meeting: &Arc<Meeting>) -> Self {
+        Self(Some(Arc::clone(meeting)))
+    }
+
     /// Brings the result.
-    pub fn finish(self, result: Result<Measurement>) {
-        self.0.meet(Some(result), None);
+    pub fn finish(mut self, result: Result<Measurement>) {
+        if let Some(meeting) = self.0.take() {
+            meeting.meet(Some(result), None);
+        }
+    }
+}
+
+impl Drop for Launch {
+    fn drop(&mut self) {
+        if let Some(meeting) = self.0.take() {
+            let reason = "the sampler's thread ended before this launch's samples came; \
+                          unless the program was exiting, please report it";
+            meeting.meet(Some(Err(Error::lost(reason))), None);
+        }
     }
 }

@@ -1,7 +1,10 @@
 //! The host half of CUPTI: one chip's metrics, their scheduling and their evaluation.
 
+use super::abi::{self, Call};
+use super::errors::{explain, nonsense};
 use super::image::Image;
-use super::{Cupti, Names, abi, owned_text, owned_texts};
+use super::library::Cupti;
+use super::memory::{Names, owned_text, owned_texts, zeroed};
 use crate::error::{Error, Result};
 use std::ffi::{CString, c_void};
 
@@ -44,19 +47,22 @@ impl Host {
             ..Default::default()
         };
         // SAFETY: the name outlives the call.
-        Ok(Self { cupti, object: unsafe { cupti.call(parameters) }?.pHostObject })
+        let object = unsafe { cupti.call(parameters) }?.pHostObject;
+        if object.is_null() { Err(nonsense("no host object")) } else { Ok(Self { cupti, object }) }
     }
 
-    /// The chip's metrics of one kind, without their suffixes.
+    /// The chip's metrics of one kind, without their suffixes. CUPTI adds to its list at each call, so ask once.
     pub fn base_metrics(&self, kind: MetricKind) -> Result<Vec<String>> {
         let parameters =
             abi::GetBaseMetrics { pHostObject: self.object, metricType: kind as u32, ..Default::default() };
         // SAFETY: the object is alive, and the answer is a list of C strings.
-        unsafe { self.cupti.call(parameters).map(|list| owned_texts(list.ppMetricNames, list.numMetrics)) }
+        unsafe {
+            self.cupti.call(parameters).and_then(|list| owned_texts(list.ppMetricNames, list.numMetrics))
+        }
     }
 
-    /// Describes a metric. It fails if there is none of this name.
-    pub fn properties(&self, name: &str) -> Result<Properties> {
+    /// Describes a metric, if there is one of this name.
+    pub fn properties(&self, name: &str) -> Result<Option<Properties>> {
         let name = Names::new(&[name]);
         let parameters = abi::GetMetricProperties {
             pHostObject: self.object,
@@ -65,8 +71,14 @@ impl Host {
         };
         // SAFETY: the object and the name are alive, and the answers are C strings.
         unsafe {
-            let answer = self.cupti.call(parameters)?;
-            Ok(Properties { description: owned_text(answer.pDescription), unit: owned_text(answer.pDimUnit) })
+            match self.cupti.call_for_code(parameters) {
+                (0, answer) => Ok(Some(Properties {
+                    description: owned_text(answer.pDescription),
+                    unit: owned_text(answer.pDimUnit),
+                })),
+                (abi::ERROR_INVALID_METRIC_NAME, _) => Ok(None),
+                (code, _) => Err(explain(abi::GetMetricProperties::FUNCTION, code)),
+            }
         }
     }
 
@@ -85,7 +97,7 @@ impl Host {
             let size = cupti
                 .call(abi::GetConfigImageSize { pHostObject: object, ..Default::default() })?
                 .configImageSize;
-            let mut image = vec![0; size];
+            let mut image = zeroed(size)?;
             cupti.call(abi::GetConfigImage {
                 pHostObject: object,
                 configImageSize: size,
@@ -107,6 +119,8 @@ impl Host {
         if values.len() != names.pointers.len() {
             return Err(Error::invalid("there must be one value for each metric"));
         }
+        // A value that CUPTI leaves out must not be taken from the sample before.
+        values.fill(f64::NAN);
         let parameters = abi::Evaluate {
             pHostObject: self.object,
             pCounterDataImage: image.bytes.as_ptr(),

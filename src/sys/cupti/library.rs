@@ -1,8 +1,9 @@
-//! Loading CUPTI, calling it, and explaining its errors.
+//! Loading CUPTI and calling it.
 
 use super::abi::{self, Call};
+use super::errors::{explain, nonsense};
+use super::memory::{owned_text, owned_texts};
 use super::search::{self, VARIABLE};
-use super::{owned_text, owned_texts};
 use crate::error::{Error, Result};
 use crate::sys::library::{self, Library};
 use std::ffi::c_void;
@@ -63,7 +64,10 @@ impl Cupti {
         let mut cupti = unsafe {
             let get_version: unsafe extern "C" fn(*mut u32) -> u32 =
                 library.symbol("cuptiGetVersion").ok_or_else(|| lacks("cuptiGetVersion"))?;
-            if get_version(&mut version) != 0 || version < OLDEST_VERSION {
+            if let code @ 1.. = get_version(&mut version) {
+                return Err(explain("cuptiGetVersion", code));
+            }
+            if version < OLDEST_VERSION {
                 return Err(old(&format!("its API version is {version}")));
             }
             let bind = |&name: &&'static str| Ok((name, library.symbol(name).ok_or_else(|| lacks(name))?));
@@ -90,10 +94,12 @@ impl Cupti {
     pub fn chip_name(&self, device_index: usize) -> Result<String> {
         self.initialized.clone()?;
         // SAFETY: the call takes no pointer, and gives a C string.
-        unsafe {
-            let answer = self.call(abi::GetChipName { deviceIndex: device_index, ..Default::default() })?;
-            Ok(owned_text(answer.pChipName))
-        }
+        let name = unsafe {
+            owned_text(
+                self.call(abi::GetChipName { deviceIndex: device_index, ..Default::default() })?.pChipName,
+            )
+        };
+        if name.is_empty() { Err(nonsense("no name for the GPU's chip")) } else { Ok(name) }
     }
 
     /// The chips whose metrics this CUPTI knows.
@@ -101,7 +107,7 @@ impl Cupti {
         // SAFETY: the call takes no pointer, and gives a list of C strings.
         unsafe {
             self.call(abi::GetSupportedChips::default())
-                .map(|chips| owned_texts(chips.ppChipNames, chips.numChips))
+                .and_then(|chips| owned_texts(chips.ppChipNames, chips.numChips))
         }
     }
 
@@ -138,28 +144,14 @@ impl Cupti {
     }
 }
 
-pub(super) fn explain(function: &str, code: u32) -> Error {
-    Error::unavailable(match code {
-        abi::ERROR_INSUFFICIENT_PRIVILEGES | abi::ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES => {
-            "NVIDIA's driver keeps GPU counters for administrators; run with CAP_SYS_ADMIN, \
-             or load the nvidia module with NVreg_RestrictProfilingToAdminUsers=0"
+#[cfg(test)]
+impl Cupti {
+    /// One whose every call fails.
+    pub fn broken() -> &'static Self {
+        extern "C" fn get_timestamp(_: *mut u64) -> u32 {
+            abi::ERROR_NOT_INITIALIZED
         }
-        abi::ERROR_HARDWARE_BUSY => {
-            "another program holds this GPU's one sampler; stop the other profiler, or run `dcgmi profile --pause`"
-        }
-        abi::ERROR_NOT_SUPPORTED | abi::ERROR_INVALID_CHIP_NAME => {
-            "this CUPTI cannot sample this chip; use a Turing or later GPU, and a CUPTI that is newer than it"
-        }
-        abi::ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED | 41..=abi::ERROR_WSL_DEVICE_NOT_SUPPORTED => {
-            "NVIDIA does not allow sampling under vGPU, MIG, SLI, WSL or confidential computing; use a whole GPU"
-        }
-        abi::ERROR_NOT_INITIALIZED => {
-            "CUPTI could not start; keep libnvperf_host.so beside it, and use a driver that is at least as new"
-        }
-        _ => {
-            return Error::system(format!(
-                "{function} failed with CUPTI error {code}; check that CUPTI is no newer than the driver"
-            ));
-        }
-    })
+        static BROKEN: Cupti = Cupti { functions: Vec::new(), get_timestamp, initialized: Ok(()) };
+        &BROKEN
+    }
 }

@@ -1,11 +1,16 @@
 //! A GPU's PM sampler, which reads the whole device's counters at a fixed interval.
 
+use super::abi::{self, Call};
+use super::errors::{explain, nonsense};
 use super::image::Image;
-use super::library::explain;
-use super::{Cupti, Names, abi};
+use super::library::Cupti;
+use super::memory::{Names, zeroed};
 use crate::error::Result;
 use std::ffi::c_void;
 use std::ops::Range;
+
+/// Some 500 times what a sample takes on Hopper.
+const MOST_SAMPLE_BYTES: usize = 16 << 20;
 
 /// What makes the sampler take a sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +58,9 @@ impl Sampler {
             let object = cupti
                 .call(abi::Enable { deviceIndex: device_index, ..Default::default() })?
                 .pPmSamplingObject;
+            if object.is_null() {
+                return Err(nonsense("no sampler object"));
+            }
             let sampler = Self { cupti, object, running: false };
             cupti.call(abi::SetConfig {
                 pPmSamplingObject: object,
@@ -90,7 +98,16 @@ impl Sampler {
 
     /// How many bytes of an image one sample takes.
     pub fn sample_bytes(&self, names: &Names) -> Result<usize> {
-        Ok(self.image_bytes(names, 3)?.saturating_sub(self.image_bytes(names, 2)?).max(1))
+        Ok(self.sizes(names)?.0)
+    }
+
+    /// The bytes of one sample, and of a whole image for two.
+    fn sizes(&self, names: &Names) -> Result<(usize, usize)> {
+        let (three, two) = (self.image_bytes(names, 3)?, self.image_bytes(names, 2)?);
+        match three.checked_sub(two) {
+            Some(one @ 1..=MOST_SAMPLE_BYTES) if one <= two => Ok((one, two)),
+            _ => Err(nonsense(format_args!("{two} bytes for two samples and {three} for three"))),
+        }
     }
 
     /// This also sets the capacity of the next image that is initialised.
@@ -108,8 +125,8 @@ impl Sampler {
 
     /// An empty image with room for `samples` samples.
     pub fn image(&self, names: &Names, samples: u32) -> Result<Image> {
-        let sample_bytes = self.sample_bytes(names)?;
-        let mut bytes = vec![0; self.image_bytes(names, samples)?];
+        let (sample_bytes, small_image_bytes) = self.sizes(names)?;
+        let mut bytes = zeroed(self.image_bytes(names, samples)?)?;
         let parameters = abi::InitializeImage {
             pPmSamplingObject: self.object,
             counterDataSize: bytes.len(),
@@ -118,11 +135,12 @@ impl Sampler {
         };
         // SAFETY: the object is alive, and the buffer has the size given.
         unsafe { self.cupti.call(parameters) }?;
-        Ok(Image::new(bytes, samples as usize, sample_bytes))
+        Image::new(bytes, samples as usize, sample_bytes, small_image_bytes)
     }
 
     /// Moves everything that the hardware has gathered into an empty `image`.
     pub fn decode(&self, image: &mut Image) -> Result<Decoded> {
+        let most_samples = image.most_samples();
         let (object, data, size) = (self.object, image.bytes.as_mut_ptr(), image.bytes.len());
         // SAFETY: the object is alive, and the image outlives these calls and has the size given.
         unsafe {
@@ -141,7 +159,7 @@ impl Sampler {
                 });
             }
             if code != 0 {
-                return Err(explain("cuptiPmSamplingDecodeData", code));
+                return Err(explain(abi::DecodeData::FUNCTION, code));
             }
             let info = abi::GetCounterDataInfo {
                 pCounterDataImage: data,
@@ -159,9 +177,13 @@ impl Sampler {
                 Ok((sample.startTimestamp, sample.endTimestamp))
             };
             let info = self.cupti.call(info)?;
+            let (completed, populated) = (info.numCompletedSamples, info.numPopulatedSamples);
+            if completed > populated || populated > most_samples {
+                return Err(nonsense(format_args!("{completed} complete samples of {populated}")));
+            }
             Ok(Decoded {
-                unfinished: info.numCompletedSamples..info.numPopulatedSamples,
-                stamps: (0..info.numCompletedSamples).map(stamp).collect::<Result<_>>()?,
+                unfinished: completed..populated,
+                stamps: (0..completed).map(stamp).collect::<Result<_>>()?,
                 truncated: outcome.decodeStopReason == abi::PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL,
                 overflowed: false,
             })
@@ -173,7 +195,10 @@ impl Drop for Sampler {
     fn drop(&mut self) {
         let _ = self.set_running(false);
         // SAFETY: the object is ours, and is not used again.
-        let _ =
+        let disabled =
             unsafe { self.cupti.call(abi::Disable { pPmSamplingObject: self.object, ..Default::default() }) };
+        if let Err(error) = disabled {
+            log::warn!("the sampler cannot be given back: {error}");
+        }
     }
 }
