@@ -1,5 +1,5 @@
 /* GPU programs that know nothing of clpmu, for the command to measure. */
-#include "workloads.h"
+#include "series.h"
 
 #include <stdio.h>
 #include <sys/resource.h>
@@ -46,6 +46,20 @@ CASE(stream) {
            warm - started, enqueued - warm, finished - warm, finished, usage.ru_maxrss);
 }
 
+/* bursts UNTIL_RECOVERED: launches of differing sizes, eight at a time. It prints how many there were. */
+CASE(bursts) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    series series = new_series(&rig, 3, case_argument(0, 0) != 0);
+    while (next_round(&series)) {
+        for (int launch = 0; launch < 8; launch++)
+            enqueue_next(&series);
+        CHECK_OK(clFinish(rig.queue));
+        usleep(15000);
+    }
+    printf("%ld\n", series.launches);
+    end_series(&series);
+}
+
 /* A few microseconds, then ROUNDS rounds, then a rest in which sampling stops, then microseconds again. */
 CASE(extremes) {
     rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
@@ -56,6 +70,21 @@ CASE(extremes) {
     CHECK_OK(clFinish(rig.queue));
     usleep(1500000);
     enqueue(rig.queue, &brief);
+    CHECK_OK(clFinish(rig.queue));
+}
+
+/* One launch, a rest in which sampling stops, and twelve that are all enqueued before the first can run. */
+CASE(queued_in_a_rest) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    workload work = new_arithmetic(&rig, 5, 400);
+    enqueue(rig.queue, &work);
+    CHECK_OK(clFinish(rig.queue));
+    usleep(1300000);
+    cl_event hold = new_user_event(&rig);
+    CHECK_OK(clEnqueueBarrierWithWaitList(rig.queue, 1, &hold, NULL));
+    for (int launch = 0; launch < 12; launch++)
+        enqueue(rig.queue, &work);
+    CHECK_OK(clSetUserEventStatus(hold, CL_COMPLETE));
     CHECK_OK(clFinish(rig.queue));
 }
 

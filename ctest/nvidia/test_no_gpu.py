@@ -4,33 +4,15 @@ import shutil
 import sys
 from pathlib import Path
 
-import pytest
-from tool import BIN, BUILD, COMMAND, LAUNCHES, Row, Variables, Word, only, rows, run, stat
+from stand_in_gpu import GROUPS, real_cupti, stand_in
+from tool import BIN, COMMAND, LAUNCHES, Row, Variables, Word, only, rows, run, stat
 
 PIP_PACKAGE: Variables = {"VIRTUAL_ENV": sys.prefix}
-STAND_IN = BUILD / "ctest/nvidia/libcuda.so.1"
-GROUPS = "gr__ctas_launched.sum"
 
 
-def real_cupti() -> Path:
-    return next(Path(sys.prefix).glob("lib/*/site-packages/nvidia/cu13/lib"), None) or pytest.skip("no CUPTI")
-
-
-def stand_in(fault: str = "") -> dict[str, Word]:
-    if not STAND_IN.exists():
-        pytest.skip("the stand-in needs CUPTI's headers")
-    return {
-        "OPENCL_LAYERS": STAND_IN,
-        "CLPMU_CUPTI": STAND_IN,
-        "LD_LIBRARY_PATH": f"{STAND_IN.parent}:{real_cupti()}",
-        "CLPMU_SAMPLE_INTERVAL_US": 500,
-        "STAND_IN_FAULT": fault,
-    }
-
-
-def stream(*options: Word, fault: str = "") -> list[Row]:
+def stream(*options: Word, fail: str = "") -> list[Row]:
     program: list[Word] = [BIN / "gpu_launches", "stream", 200, 5, 400]
-    return stat("-e", GROUPS, "--per-launch", *options, "--", *program, env=stand_in(fault))
+    return stat("-e", GROUPS, "--per-launch", *options, "--", *program, env=stand_in(fail=fail))
 
 
 def test_a_chips_catalogue_needs_no_gpu() -> None:
@@ -112,9 +94,24 @@ def test_free_running_mode_keeps_totals() -> None:
     assert "interpolated" in {row["status"] for row in table}
 
 
+def test_free_running_mode_counts_launches_that_are_queued_while_sampling_rests() -> None:
+    table = stat(
+        "-e",
+        GROUPS,
+        "--no-serialize",
+        "--per-launch",
+        "--",
+        BIN / "gpu_launches",
+        "queued_in_a_rest",
+        env=stand_in(),
+    )
+    assert {row["reason"] for row in table if not row["value"]} == set()
+    assert sum(int(row["value"]) for row in table) == 13 * 5
+
+
 def test_a_failed_decode_loses_launches_and_collection_goes_on() -> None:
-    for fault, cause in [("overflow", "CLPMU_SAMPLE_INTERVAL_US"), ("decode-error", "CUPTI error 999")]:
-        table = stream(fault=fault)
+    for code, cause in [(8, "CLPMU_SAMPLE_INTERVAL_US"), (999, "CUPTI error 999")]:
+        table = stream(fail=f"gpu_launches cuptiPmSamplingDecodeData {code} 21 0 1")
         assert {(row["value"], row["status"]) for row in table} == {("5", "exact"), ("", "lost")}
         assert all(cause in row["reason"] for row in table if row["status"] == "lost")
         assert only(table, launch=208)["status"] == "exact"
@@ -127,8 +124,11 @@ def test_each_refusal_names_its_cause_and_the_program_is_still_timed() -> None:
         (stand_in() | {"CLPMU_CUPTI": Path("empty").absolute()}, "pip install nvidia-cuda-cupti"),
         (stand_in() | {"CLPMU_CUPTI": Path("libcupti.so.13").absolute()}, "it lacks cuptiGetVersion"),
         (stand_in("old"), "its API version is 22"),
-        (stand_in("no-permission"), "NVreg_RestrictProfilingToAdminUsers=0"),
-        (stand_in("busy"), "another program"),
+        (
+            stand_in(fail="gpu_launches cuptiPmSamplingEnable 35 0 0 -1"),
+            "NVreg_RestrictProfilingToAdminUsers=0",
+        ),
+        (stand_in(fail="gpu_launches cuptiPmSamplingSetConfig 26 0 0 -1"), "another program"),
         (stand_in("old-chip"), "GV100: this CUPTI cannot sample this chip"),
         (stand_in("no-uuid-match"), "CUDA_VISIBLE_DEVICES"),
     ]

@@ -1,8 +1,10 @@
-/* The layer that shows PoCL's CPU as an NVIDIA GPU and notes when its kernels run, and the CUDA driver. */
+/* The layer that shows PoCL's CPU as an NVIDIA GPU and notes when its kernels run. */
+#include "faults.h"
 #include "gpu.h"
 
 #include <CL/cl_layer.h>
 #include <algorithm>
+#include <atomic>
 #include <ctime>
 #include <deque>
 #include <mutex>
@@ -12,9 +14,11 @@ namespace {
 struct launch {
     cl_event event;
     uint64_t groups, not_before, start, end;
+    bool held;
 };
 
 cl_icd_dispatch below, hooks;
+std::atomic<bool> behind_barrier;
 std::mutex &guard = *new std::mutex;
 std::deque<launch> &launches = *new std::deque<launch>;
 
@@ -58,7 +62,8 @@ cl_int enqueue_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensio
                       const size_t *global, const size_t *local, cl_uint waits, const cl_event *wait,
                       cl_event *event) {
     std::lock_guard<std::mutex> held(guard);
-    launch noted = {nullptr, local ? global[0] / local[0] : 1, now(CLOCK_MONOTONIC), 0, 0};
+    launch noted = {nullptr, local ? global[0] / local[0] : 1,           now(CLOCK_MONOTONIC), 0,
+                    0,       behind_barrier.exchange(false) || waits > 0};
     cl_int status = below.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, waits,
                                                  wait, &noted.event);
     if (status == CL_SUCCESS) {
@@ -69,16 +74,31 @@ cl_int enqueue_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensio
     return status;
 }
 
+cl_int enqueue_barrier(cl_command_queue queue, cl_uint waits, const cl_event *wait, cl_event *event) {
+    behind_barrier = true;
+    return below.clEnqueueBarrierWithWaitList(queue, waits, wait, event);
+}
+
 /* The hardware sees kernels on any queue, so every queue gets stamps. */
 cl_command_queue create_queue(cl_context context, cl_device_id device, cl_bitfield properties,
                               cl_int *error) {
     return below.clCreateCommandQueue(context, device, properties | CL_QUEUE_PROFILING_ENABLE, error);
 }
 
+/* The best of several, as the thread may be preempted. */
+uint64_t raw_to_monotonic() {
+    std::pair<uint64_t, uint64_t> best(UINT64_MAX, 0);
+    for (int attempt = 0; attempt < 3; attempt++) {
+        uint64_t before = now(CLOCK_MONOTONIC_RAW), monotonic = now(CLOCK_MONOTONIC);
+        best = std::min(best, {now(CLOCK_MONOTONIC_RAW) - before, monotonic - before});
+    }
+    return best.second;
+}
+
 uint64_t stamp(cl_event event, cl_profiling_info name) {
     cl_ulong raw = 0;
     below.clGetEventProfilingInfo(event, name, sizeof raw, &raw, nullptr);
-    static const uint64_t from_raw = now(CLOCK_MONOTONIC) - now(CLOCK_MONOTONIC_RAW);
+    static const uint64_t from_raw = raw_to_monotonic();
     return raw + from_raw;
 }
 
@@ -95,6 +115,7 @@ uint64_t known_until() {
         below.clGetEventInfo(launch.event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
                              nullptr);
         if (status == CL_COMPLETE) {
+            note_launch();
             launch.start = stamp(launch.event, CL_PROFILING_COMMAND_START);
             launch.end = std::max(launch.start + 1, stamp(launch.event, CL_PROFILING_COMMAND_END));
         } else {
@@ -107,7 +128,7 @@ uint64_t known_until() {
 
 activity activity_between(uint64_t start, uint64_t end) {
     std::lock_guard<std::mutex> held(guard);
-    activity sum = {0, 0, 0};
+    activity sum = {0, 0, 0, 0};
     for (const launch &launch : launches) {
         if (launch.end <= start || launch.start >= end)
             continue;
@@ -115,6 +136,7 @@ activity activity_between(uint64_t start, uint64_t end) {
                  to = std::min(end, launch.end) - launch.start;
         uint64_t length = launch.end - launch.start;
         sum.dispatches += launch.start >= start;
+        sum.held += launch.held;
         sum.busy_ns += to - from;
         sum.groups += launch.groups * to / length - launch.groups * from / length;
     }
@@ -137,28 +159,8 @@ cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *target, cl_uint *entr
     hooks.clGetDeviceInfo = get_device_info;
     hooks.clCreateCommandQueue = create_queue;
     hooks.clEnqueueNDRangeKernel = enqueue_kernel;
+    hooks.clEnqueueBarrierWithWaitList = enqueue_barrier;
     *table = &hooks;
     return CL_SUCCESS;
-}
-
-int cuInit(unsigned) {
-    return 0;
-}
-
-int cuDeviceGetCount(int *count) {
-    *count = 2;
-    return 0;
-}
-
-int cuDeviceGet(int *device, int index) {
-    *device = index;
-    return 0;
-}
-
-/* Ours is the second device, so that taking the first would show. */
-int cuDeviceGetUuid_v2(unsigned char *uuid, int device) {
-    memcpy(uuid, UUID, sizeof UUID);
-    uuid[15] = device == 0 || fault("no-uuid-match");
-    return 0;
 }
 }

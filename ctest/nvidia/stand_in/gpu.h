@@ -1,7 +1,7 @@
 /* A stand-in for an NVIDIA GPU: one library that is an OpenCL layer, the CUDA driver and CUPTI's sampler.
  *
- * STAND_IN_FAULT chooses a failure: no-uuid-match, other-vendor, old, no-permission, busy, old-chip,
- * overflow or decode-error. */
+ * STAND_IN_FAULT chooses a machine that does not suit: no-uuid-match, other-vendor, old or old-chip.
+ * faults.h makes single calls fail. */
 #ifndef STAND_IN_GPU_H
 #define STAND_IN_GPU_H
 
@@ -19,6 +19,8 @@ inline bool fault(const char *name) {
 /* What the device did in some stretch of time. */
 struct activity {
     uint64_t dispatches, busy_ns, groups;
+    /* How many of its kernels had waited for a gate. */
+    uint64_t held;
 };
 
 /* The monotonic time up to which the device's activity is known. */

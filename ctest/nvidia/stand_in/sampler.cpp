@@ -1,13 +1,12 @@
-/* CUPTI's sampler. The host half is not here: this library links the real one for it. */
+/* CUPTI's sampler. */
+#include "faults.h"
 #include "gpu.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ctime>
 #include <cupti_pmsampling.h>
 #include <cupti_profiler_host.h>
-#include <cupti_profiler_target.h>
-#include <cupti_target.h>
-#include <dlfcn.h>
 
 namespace {
 
@@ -25,7 +24,18 @@ struct header {
 
 uint64_t interval, next_start, counted_until;
 size_t next_capacity;
-bool enabled;
+bool enabled, running;
+
+/* The real one would give an error, which clpmu would pass on. This way a call out of order fails the test.
+ */
+void require(bool in_order) {
+    if (!in_order)
+        abort();
+}
+
+size_t image_bytes(size_t capacity) {
+    return sizeof(header) + capacity * sizeof(record);
+}
 
 uint64_t now() {
     timespec time;
@@ -41,11 +51,17 @@ record *records_of(const uint8_t *image) {
     return reinterpret_cast<record *>(header_of(image) + 1);
 }
 
+const record &record_at(const uint8_t *image, size_t index) {
+    require(index < header_of(image)->capacity);
+    return records_of(image)[index];
+}
+
 void count_into(record &sample, uint64_t until) {
     activity more = activity_between(counted_until, until);
     sample.done.dispatches += more.dispatches;
     sample.done.busy_ns += more.busy_ns;
     sample.done.groups += more.groups;
+    sample.done.held += more.held;
     counted_until = until;
 }
 
@@ -53,80 +69,80 @@ void count_into(record &sample, uint64_t until) {
 
 extern "C" {
 
-CUptiResult cuptiGetVersion(uint32_t *version) {
-    *version = fault("old") ? 22 : 130001;
-    return CUPTI_SUCCESS;
-}
-
 CUptiResult cuptiGetTimestamp(uint64_t *stamp) {
-    *stamp = EPOCH + now();
-    return CUPTI_SUCCESS;
-}
-
-/* The real call fails without a GPU, but starts the host half. */
-CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params *parameters) {
-    reinterpret_cast<decltype(&cuptiProfilerInitialize)>(dlsym(RTLD_NEXT, "cuptiProfilerInitialize"))(
-        parameters);
-    return CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params *parameters) {
-    parameters->pChipName = fault("old-chip") ? "GV100" : "GH100";
+    ENTER(CUptiResult);
+    *stamp = lie.bend(EPOCH + now());
     return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiPmSamplingEnable(CUpti_PmSampling_Enable_Params *parameters) {
-    if (fault("no-permission"))
-        return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
+    ENTER(CUptiResult);
     if (enabled || parameters->deviceIndex != 1)
         return CUPTI_ERROR_INVALID_OPERATION;
-    enabled = true;
-    parameters->pPmSamplingObject = reinterpret_cast<CUpti_PmSampling_Object *>(&enabled);
+    enabled = !(lie == "null");
+    parameters->pPmSamplingObject = enabled ? reinterpret_cast<CUpti_PmSampling_Object *>(&enabled) : nullptr;
     return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiPmSamplingDisable(CUpti_PmSampling_Disable_Params *) {
-    enabled = false;
+    ENTER(CUptiResult);
+    require(enabled);
+    enabled = running = false;
     return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiPmSamplingSetConfig(CUpti_PmSampling_SetConfig_Params *parameters) {
+    ENTER(CUptiResult);
+    require(enabled && !running);
     interval = parameters->samplingInterval;
-    return fault("busy") ? CUPTI_ERROR_HARDWARE_BUSY : CUPTI_SUCCESS;
+    return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiPmSamplingStart(CUpti_PmSampling_Start_Params *) {
+    ENTER(CUptiResult);
+    require(enabled && !running);
+    running = true;
     counted_until = next_start = now();
+    note_start();
     return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiPmSamplingStop(CUpti_PmSampling_Stop_Params *) {
+    ENTER(CUptiResult);
+    require(running);
+    running = false;
     return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiPmSamplingGetCounterDataSize(CUpti_PmSampling_GetCounterDataSize_Params *parameters) {
+    ENTER(CUptiResult);
+    require(enabled);
     next_capacity = parameters->maxSamples;
-    parameters->counterDataSize = sizeof(header) + next_capacity * sizeof(record);
+    parameters->counterDataSize = lie.bend(image_bytes(next_capacity));
     return CUPTI_SUCCESS;
 }
 
 CUptiResult
 cuptiPmSamplingCounterDataImageInitialize(CUpti_PmSampling_CounterDataImage_Initialize_Params *parameters) {
+    ENTER(CUptiResult);
+    require(enabled);
+    if (parameters->counterDataSize < image_bytes(next_capacity))
+        return CUPTI_ERROR_INVALID_PARAMETER;
     memset(parameters->pCounterData, 0, parameters->counterDataSize);
     header_of(parameters->pCounterData)->capacity = next_capacity;
     return CUPTI_SUCCESS;
 }
 
-/* As on the hardware, what the unfinished sample has counted so far goes into this image and no other. */
+/* As on the hardware, what the unfinished sample has counted so far goes into this image and no other.
+ * With `nothing` no samples come, with `full` the later half is dropped, and `flag` is an overflow with no
+ * error. */
 CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *parameters) {
-    static bool failed;
     uint64_t until = std::max(known_until(), counted_until);
-    if (!failed && (fault("overflow") || fault("decode-error")) &&
-        activity_between(0, until).dispatches > 20) {
-        failed = true;
-        parameters->overflow = fault("overflow");
-        return fault("overflow") ? CUPTI_ERROR_OUT_OF_MEMORY : CUPTI_ERROR_UNKNOWN;
-    }
+    ENTER(CUptiResult);
+    require(running);
+    parameters->overflow = lie == "flag";
+    if (lie == "nothing" || lie == "flag")
+        return CUPTI_SUCCESS;
     header *image = header_of(parameters->pCounterDataImage);
     record *records = records_of(parameters->pCounterDataImage);
     for (; next_start + interval <= until; next_start += interval) {
@@ -140,34 +156,67 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *parame
     count_into(records[image->completed], std::min(until, next_start + interval));
     image->populated = image->completed + 1;
     parameters->decodeStopReason = CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS;
+    if (lie == "full" && image->completed > 1) {
+        std::fill(records + image->completed / 2, records + image->populated, record());
+        image->populated = image->completed /= 2;
+        parameters->decodeStopReason = CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
+    }
     return CUPTI_SUCCESS;
 }
 
+/* Both counts are bent, or only one: few-complete, all-complete, none-populated. A count that is too low
+ * can show only if it leaves out a whole sample, so smaller images keep the truth. */
 CUptiResult cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInfo_Params *parameters) {
-    parameters->numCompletedSamples = header_of(parameters->pCounterDataImage)->completed;
-    parameters->numPopulatedSamples = header_of(parameters->pCounterDataImage)->populated;
+    const header &image = *header_of(parameters->pCounterDataImage);
+    parameters->numCompletedSamples = image.completed;
+    parameters->numPopulatedSamples = image.populated;
+    ENTER_UNLESS_IDLE(CUptiResult, image.completed < 2);
+    if (image.completed < 2)
+        return CUPTI_SUCCESS;
+    parameters->numCompletedSamples = lie == "few-complete"   ? 1
+                                      : lie == "all-complete" ? image.populated
+                                                              : lie.bend(image.completed);
+    parameters->numPopulatedSamples = lie == "none-populated" ? 0 : lie.bend(image.populated);
     return CUPTI_SUCCESS;
 }
 
+/* Both stamps are bent, or the end alone is (endless, backwards), or they are those of an earlier sample
+ * (stale). */
 CUptiResult
 cuptiPmSamplingCounterDataGetSampleInfo(CUpti_PmSampling_CounterData_GetSampleInfo_Params *parameters) {
-    const record &sample = records_of(parameters->pCounterDataImage)[parameters->sampleIndex];
-    parameters->startTimestamp = EPOCH + sample.start;
-    parameters->endTimestamp = EPOCH + sample.end;
+    const record &sample = record_at(parameters->pCounterDataImage, parameters->sampleIndex);
+    ENTER_UNLESS_IDLE(CUptiResult, sample.done.groups == 0);
+    const uint64_t shift = sample.end == 0 ? 0 : lie == "stale" ? EPOCH - interval : EPOCH;
+    parameters->startTimestamp = lie.bend(shift + sample.start);
+    parameters->endTimestamp = lie == "endless"     ? UINT64_MAX
+                               : lie == "backwards" ? EPOCH
+                                                    : lie.bend(shift + sample.end);
     return CUPTI_SUCCESS;
 }
 
+/* With `nothing` no value is written. With all-nan or all-negative each is false; with last-nan or last-huge,
+ * only the last. */
 CUptiResult cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToGpuValues_Params *parameters) {
-    const record &sample = records_of(parameters->pCounterDataImage)[parameters->rangeIndex];
+    const record &sample = record_at(parameters->pCounterDataImage, parameters->rangeIndex);
+    ENTER_UNLESS_IDLE(CUptiResult, sample.done.groups == 0);
+    if (lie == "nothing")
+        return CUPTI_SUCCESS;
+    if (sample.done.held)
+        note_counted();
+    double *values = parameters->pMetricValues, *last = values + parameters->numMetrics - 1;
     for (size_t i = 0; i < parameters->numMetrics; i++) {
         std::string name = parameters->ppMetricNames[i];
         double busy = 100.0 * double(sample.done.busy_ns) / double(sample.end - sample.start);
-        parameters->pMetricValues[i] = name == "gr__dispatch_count.sum"   ? double(sample.done.dispatches)
-                                       : name.find("pct") != name.npos    ? busy
-                                       : name == "sm__warps_launched.sum" ? 8.0 * double(sample.done.groups)
-                                       : name.find("_launched") != name.npos ? double(sample.done.groups)
-                                                                             : 0;
+        values[i] = name == "gr__dispatch_count.sum"      ? double(sample.done.dispatches)
+                    : name.find("pct") != name.npos       ? busy
+                    : name == "sm__warps_launched.sum"    ? 8.0 * double(sample.done.groups)
+                    : name.find("_launched") != name.npos ? double(sample.done.groups)
+                                                          : 0;
     }
+    if (lie == "all-nan" || lie == "all-negative")
+        std::fill(values, last + 1, lie == "all-nan" ? NAN : -1.0);
+    if (lie == "last-nan" || lie == "last-huge")
+        *last = lie == "last-nan" ? NAN : 1e300;
     return CUPTI_SUCCESS;
 }
 }

@@ -1,0 +1,94 @@
+/* Clients of the counter APIs for the fault tests. They go on whatever clpmu answers. */
+#include "amd.h"
+#include "series.h"
+
+#include <dirent.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+static const char *const GROUPS = "gr__ctas_launched.sum";
+
+/* windows UNTIL_RECOVERED: one kernel in each window of AMD's API. It prints the value, or why there is none.
+ */
+CASE(windows) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    series series = new_series(&rig, 4, case_argument(0, 0) != 0);
+    cl_perfcounter_amd counter = clCreatePerfCounterByNameCLPMU(rig.device, GROUPS, NULL);
+    while (next_round(&series)) {
+        cl_ulong value;
+        int open =
+            counter && clEnqueueBeginPerfCounterAMD(rig.queue, 1, &counter, 0, NULL, NULL) == CL_SUCCESS;
+        enqueue_next(&series);
+        int ended = open && clEnqueueEndPerfCounterAMD(rig.queue, 1, &counter, 0, NULL, NULL) == CL_SUCCESS;
+        CHECK_OK(clFinish(rig.queue));
+        if (ended && try_data(&rig, counter, &value) == CL_SUCCESS)
+            printf("%lu\n", value);
+        else
+            printf("none: %s\n", clpmu_last_error());
+    }
+    end_series(&series);
+}
+
+static clpmu_group *new_group(const rig *rig, clpmu_device **device) {
+    clpmu_group *group;
+    CHECK_OK(clpmu_cl_device_open(rig->device, device));
+    CHECK_OK(clpmu_group_create(*device, &GROUPS, 1, &group));
+    return group;
+}
+
+CASE(fork_child) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    series series = new_series(&rig, 1, 0);
+    clpmu_device *device;
+    clpmu_group *open = new_group(&rig, &device), *idle = new_group(&rig, &device), *late;
+    clpmu_value value = {.struct_size = sizeof value};
+    CHECK_OK(clpmu_group_begin(open, NULL));
+    pid_t child = fork();
+    if (child == 0) {
+        CHECK_EQ(clpmu_group_begin(idle, NULL), CLPMU_ERROR_STATE);
+        CHECK_TEXT(clpmu_last_error(), "fork");
+        CHECK_EQ(clpmu_group_create(device, &GROUPS, 1, &late), CLPMU_ERROR_STATE);
+        CHECK_OK(clpmu_group_end(open, NULL));
+        CHECK_OK(clpmu_group_read(open, 0, &value));
+        CHECK_EQ(value.status, CLPMU_STATUS_LOST);
+        CHECK_TEXT(value.reason, "fork");
+        CHECK_OK(clpmu_group_release(open));
+        CHECK_OK(clpmu_group_release(idle));
+        exit(0);
+    }
+    int status;
+    CHECK_EQ(waitpid(child, &status, 0), child);
+    CHECK_EQ(status, 0);
+    enqueue_next(&series);
+    CHECK_OK(clFinish(rig.queue));
+    CHECK_OK(clpmu_group_end(open, NULL));
+    CHECK_OK(clpmu_group_read(open, 0, &value));
+    CHECK_EQ(value.count, groups_of(0));
+}
+
+CASE(signal_masks) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    clpmu_device *device;
+    CHECK_OK(clpmu_group_begin(new_group(&rig, &device), NULL));
+    /* The ordinary signals, less the two that cannot be blocked. */
+    const unsigned long wanted = 0x7fffffff & ~(1 << (SIGKILL - 1) | 1 << (SIGSTOP - 1));
+    int ours = 0;
+    DIR *threads = opendir("/proc/self/task");
+    for (struct dirent *thread; (thread = readdir(threads));) {
+        char path[300], status[4096] = "";
+        snprintf(path, sizeof path, "/proc/self/task/%s/status", thread->d_name);
+        FILE *file = thread->d_name[0] == '.' ? NULL : fopen(path, "r");
+        if (file && fread(status, 1, sizeof status - 1, file) && strstr(status, "Name:\tclpmu-")) {
+            CHECK_EQ(strtoul(strstr(status, "SigBlk:") + strlen("SigBlk:"), NULL, 16) & wanted, wanted);
+            ours++;
+        }
+        if (file)
+            fclose(file);
+    }
+    CHECK_EQ(ours, 3);
+    sigset_t own;
+    pthread_sigmask(SIG_BLOCK, NULL, &own);
+    CHECK(!sigismember(&own, SIGINT));
+}

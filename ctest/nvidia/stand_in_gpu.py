@@ -1,0 +1,28 @@
+"""Running programs on the stand-in for an NVIDIA GPU."""
+
+import sys
+from pathlib import Path
+
+import pytest
+from tool import BUILD, Word
+
+STAND_IN = BUILD / "ctest/nvidia/libcuda.so.1"
+GROUPS = "gr__ctas_launched.sum"
+
+
+def real_cupti() -> Path:
+    return next(Path(sys.prefix).glob("lib/*/site-packages/nvidia/cu13/lib"), None) or pytest.skip("no CUPTI")
+
+
+def stand_in(fault: str = "", fail: str = "", library: Path = STAND_IN) -> dict[str, Word]:
+    """The variables for it. stand_in/gpu.h explains `fault`, and stand_in/faults.h `fail`."""
+    if not STAND_IN.exists():
+        pytest.skip("the stand-in needs CUPTI's headers")
+    return {
+        "OPENCL_LAYERS": library,
+        "CLPMU_CUPTI": library,
+        "LD_LIBRARY_PATH": f"{library.parent}:{real_cupti()}",
+        "CLPMU_SAMPLE_INTERVAL_US": 500,
+        "STAND_IN_FAULT": fault,
+        "STAND_IN_FAIL": fail,
+    }
