@@ -1,7 +1,7 @@
 """What clpmu adds to each launch of an unmodified program on PoCL.
 
-One copy of the program runs under each tool, and the copies take turns of a few milliseconds. A second bare copy
-shows the noise. All are started afresh several times, since a process keeps the luck of its memory layout.
+One copy of the program runs under each tool, and the copies take turns of a few milliseconds. A second
+bare copy shows the noise. All start afresh several times, since a process keeps the luck of its layout.
 """
 
 import random

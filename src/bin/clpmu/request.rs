@@ -46,7 +46,7 @@ pub fn check_names(names: &[String]) -> Result<Vec<Arc<Profiler>>> {
         let known = || counters.iter().map(|counter| counter.name.as_str()).chain(definitions.names());
         // A device that cannot list its counters may well have this one; its report will give the reason.
         if refusals.iter().all(|refusal| refusal.kind() == ErrorKind::Unknown)
-            || names::is_typo(name, known())
+            || (names::is_typo(name, known()) && !known().any(|other| names::same(other, name)))
         {
             return Err(names::unknown_counter(name, known()));
         }
