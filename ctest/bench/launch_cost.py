@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 from tool import BIN, COMMAND, LIBRARY, Word, environment
 
-GENERATIONS = 12
-ROUNDS = 25
+GENERATIONS = 50
+ROUNDS = 8
 SERVER: list[Word] = [BIN / "bench_launch_server", "serve"]
 STAT: list[Word] = [COMMAND, "stat", "-e", "page-faults,task-clock", "-o", "/dev/null"]
 WAYS: dict[str, list[Word]] = {
@@ -28,7 +28,13 @@ WAYS: dict[str, list[Word]] = {
     "left out by --launches": [*STAT, "--launches", "1", "--", *SERVER],
     "stat": [*STAT, "--", *SERVER],
     "clFinish and reads": [*SERVER, 1],
+    "open counters": [*SERVER, 2],
+    "and a command": [*SERVER, 3],
+    "that reads": [*SERVER, 4],
+    "reads in a callback": [*SERVER, 5],
 }
+# With no clpmu: the steps towards the least that is exact, and a cheaper hook that is not on every runtime.
+FLOOR = ["open counters", "and a command", "that reads", "reads in a callback"]
 
 
 class Work(NamedTuple):
@@ -99,11 +105,11 @@ def counting(runtime: str) -> None:
 
 def long_kernels(runtime: str) -> None:
     loops = 1000
-    with serve("bare", runtime) as server:
-        for _ in range(4):
-            loops = round(loops * 1e6 / median(server.time(Work(10, 10, loops)) for _ in range(5)))
+    for _ in range(4):
+        with serve("bare", runtime) as server:
+            loops = round(loops * 1e6 / min(server.time(Work(10, 10, loops)) for _ in range(100)))
     for per_finish in (10, 1):
-        times = race(runtime, Work(10, per_finish, loops), "stat")
+        times = race(runtime, Work(10, per_finish, loops), *FLOOR, "stat")
         show_against_bare(f"1 ms kernels, {per_finish} a clFinish", times, {"stat": 1.01})
 
 

@@ -7,17 +7,39 @@
 
 static int leaders[1024], leader_count;
 
-static void finish_and_read(const rig *rig) {
-    CHECK_OK(clFinish(rig->queue));
+/* What the program itself does about counters. From OPEN on, each is a step towards the least that works. */
+enum { BARE, BLOCKING, OPEN, COMMAND, COMMAND_READS, CALLBACK_READS };
+
+static void read_all(void *unused) {
+    (void)unused;
     for (int i = 0; i < leader_count; i++)
         read_bare_group(leaders[i]);
 }
 
-/* serve BLOCKING. Each line is: launches, launches for each clFinish, and the kernel's loop count or 0. */
+static void read_none(void *unused) {
+    (void)unused;
+}
+
+static void read_on_event(cl_event event, cl_int status, void *unused) {
+    (void)event, (void)status;
+    read_all(unused);
+}
+
+static void mark_boundary(const rig *rig, long way) {
+    if (way == BLOCKING) {
+        CHECK_OK(clFinish(rig->queue));
+        read_all(NULL);
+    } else if (way == COMMAND || way == COMMAND_READS) {
+        CHECK_OK(clEnqueueNativeKernel(rig->queue, way == COMMAND ? read_none : read_all, &way, sizeof way, 0,
+                                       NULL, NULL, 0, NULL, NULL));
+    }
+}
+
+/* serve WAY. Each line is: launches, launches for each clFinish, and the kernel's loop count or 0. */
 CASE(serve) {
     rig rig = open_rig(CL_DEVICE_TYPE_CPU, 0);
-    int blocking = (int)case_argument(0, 0);
-    leader_count = blocking ? open_bare_groups_on_workers(leaders, 1024, 2) : 0;
+    long way = case_argument(0, BARE);
+    leader_count = way == BARE ? 0 : open_bare_groups_on_workers(leaders, 1024, 2);
     cl_uint workers, loops;
     CHECK_OK(clGetDeviceInfo(rig.device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof workers, &workers, NULL));
     size_t one = 1, items = 64 * (size_t)workers;
@@ -29,15 +51,17 @@ CASE(serve) {
         CHECK_OK(clSetKernelArg(spin, 1, sizeof loops, &loops));
         uint64_t start = now_ns();
         for (int launch = 1; launch <= launches; launch++) {
-            if (blocking)
-                finish_and_read(&rig);
-            if (loops)
-                CHECK_OK(clEnqueueNDRangeKernel(rig.queue, spin, 1, NULL, &items, &one, 0, NULL, NULL));
-            else
-                enqueue_empty(rig.queue, empty);
-            if (blocking)
-                finish_and_read(&rig);
-            else if (launch % batch == 0)
+            if (way == BLOCKING || (launch - 1) % batch == 0)
+                mark_boundary(&rig, way);
+            cl_event done;
+            CHECK_OK(clEnqueueNDRangeKernel(rig.queue, loops ? spin : empty, 1, NULL, loops ? &items : &one,
+                                            &one, 0, NULL, way == CALLBACK_READS ? &done : NULL));
+            if (way == CALLBACK_READS) {
+                CHECK_OK(clSetEventCallback(done, CL_COMPLETE, read_on_event, NULL));
+                CHECK_OK(clReleaseEvent(done));
+            }
+            mark_boundary(&rig, way);
+            if (way != BLOCKING && launch % batch == 0)
                 CHECK_OK(clFinish(rig.queue));
         }
         printf("%.1f\n", (double)(now_ns() - start) / launches);

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::sys::shared_folder;
-use crate::sys::threads;
+use crate::sys::{signals, threads};
 use std::fs::{File, Metadata, OpenOptions, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
@@ -67,7 +67,7 @@ impl Destination {
 
     /// Writes a report to `stream`. That raises no signal, and waits while a pipe is full.
     pub fn send(stream: impl Write, report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-        threads::without_write_signals(|| {
+        signals::without_write_signals(|| {
             let mut out = BufWriter::with_capacity(1 << 16, Patient(stream));
             report(&mut out).and_then(|()| out.flush())
         })

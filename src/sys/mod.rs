@@ -15,4 +15,5 @@ pub mod perf_ring;
 pub mod pfm;
 pub mod process;
 pub mod shared_folder;
+pub mod signals;
 pub mod threads;

@@ -47,7 +47,7 @@ fn soft_limit(resource: libc::__rlimit_resource_t) -> u64 {
 /// Writes to stderr and ignores failure. That raises no signal in the host.
 pub fn write_stderr(bytes: &[u8]) {
     use std::io::Write;
-    let _ = super::threads::without_write_signals(|| std::io::stderr().write_all(bytes));
+    let _ = super::signals::without_write_signals(|| std::io::stderr().write_all(bytes));
 }
 
 /// Runs `handler` at normal exit, before the handlers and destructors registered so far.

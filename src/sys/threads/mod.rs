@@ -1,9 +1,7 @@
 //! The threads of this process.
 
-mod signals;
 mod starter;
 
-pub use signals::without_write_signals;
 pub use starter::{StartRoutines, Starter};
 
 use crate::error::{Error, Result};
@@ -55,7 +53,7 @@ pub fn spawn<T: Send + 'static>(
 ) -> Result<JoinHandle<T>> {
     // With no size given, Rust takes one from the environment, even in a set-uid program.
     const STACK_BYTES: usize = 2 << 20;
-    let _blocked = signals::Blocked::all();
+    let _blocked = super::signals::Blocked::all();
     let spawned = std::thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES).spawn(body);
     spawned.map_err(|error| Error::system(format!("cannot start a thread: {error}; check `ulimit -u`")))
 }

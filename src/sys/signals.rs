@@ -6,6 +6,7 @@ use libc::{c_int, sigset_t};
 pub struct Blocked(sigset_t);
 
 impl Blocked {
+    /// Blocks every signal.
     pub fn all() -> Self {
         let mut every = set_of(&[]);
         // SAFETY: `every` is a valid set.
