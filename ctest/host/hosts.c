@@ -162,6 +162,29 @@ CASE(launches_from_16_threads) {
         pthread_join(threads[i], NULL);
 }
 
+static void *touch_and_look(void *own) {
+    const toucher *touch = own;
+    for (int round = 0; round < 30; round++) {
+        enqueue_touch(host.queue, touch, NULL, NULL);
+        CHECK_OK(clFinish(host.queue));
+        CHECK_EQ(touch->memory[(touch->pages - 1) * page_size()], 1);
+        refresh_pages(touch->memory, touch->pages);
+    }
+    return NULL;
+}
+
+CASE(relies_on_finish_from_8_threads) {
+    launch(1);
+    pthread_t threads[8];
+    toucher touchers[8];
+    for (int i = 0; i < 8; i++)
+        touchers[i] = new_toucher(&host, "touch", 64);
+    for (int i = 0; i < 8; i++)
+        CHECK_OK(pthread_create(&threads[i], NULL, touch_and_look, &touchers[i]));
+    for (int i = 0; i < 8; i++)
+        pthread_join(threads[i], NULL);
+}
+
 CASE(makes_mistakes) {
     launch(1);
     size_t global = 10, local = 3;

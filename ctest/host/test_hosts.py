@@ -75,6 +75,11 @@ def test_sixteen_threads_on_shared_and_separate_queues() -> None:
         assert counts("launches_from_16_threads", runtime) == {"empty": 1601}
 
 
+def test_finish_waits_while_other_threads_launch() -> None:
+    for runtime in RUNTIMES:
+        assert counts("relies_on_finish_from_8_threads", runtime) == {"empty": 1, "touch": 240}
+
+
 def test_sees_its_own_errors_events_and_queues() -> None:
     for runtime, case in product([*RUNTIMES, "oclgrind"], ["makes_mistakes", "inspects_its_objects"]):
         bare = run(HOSTS, case, runtime=runtime).stdout

@@ -94,3 +94,14 @@ CASE(wait_and_return) {
     while (event_status(done) != CL_COMPLETE)
         continue;
 }
+
+/* 20,500 empty kernels. */
+CASE(empty_stream) {
+    rig rig = open_rig(CL_DEVICE_TYPE_CPU, 0);
+    cl_kernel kernel = new_kernel(rig.program, "empty");
+    for (int batch = 0; batch < 205; batch++) {
+        for (int launch = 0; launch < 100; launch++)
+            enqueue_empty(rig.queue, kernel);
+        CHECK_OK(clFinish(rig.queue));
+    }
+}

@@ -9,10 +9,12 @@ use super::unmeasured;
 use crate::api::opencl::failure::Failure;
 use crate::api::opencl::placement::{Next, Placement, Previous};
 use crate::backend::Delivery;
+use crate::logging::tell_user;
 use crate::record::Launch;
 use crate::sync::lock;
 use crate::sys::opencl::{Code, Device, Event, Kernel, Queue, WaitList};
 use opencl_sys::cl_kernel;
+use std::sync::Once;
 
 /// Makes the program's launch, and measures it if there is a session. `sizes` gives the global and the
 /// local size, and is called only once the runtime has accepted them.
@@ -29,11 +31,20 @@ pub unsafe fn launch(
         // SAFETY: the caller vouches for the arguments.
         && let Err(code) = unsafe { measured_launch(session, call, enqueue, kernel, sizes) }
     {
-        // The call is then forwarded as it came, and the runtime gives the program its own answer.
-        log::info!("a launch is not measured: OpenCL error {code}");
+        unmeasured::interruption(enqueue.queue);
+        // Most often the arguments are wrong, and the runtime now gives the program its own answer.
+        if call.forward().succeeded() {
+            session.sink.expect();
+            static TOLD: Once = Once::new();
+            TOLD.call_once(|| {
+                tell_user(&format_args!("a launch is not counted: asking about it gave OpenCL error {code}"));
+            });
+        }
     }
 }
 
+/// It fails only before it has made the launch.
+///
 /// # Safety
 /// As for [`launch`].
 unsafe fn measured_launch(
@@ -100,7 +111,10 @@ unsafe fn measured_launch(
         Ok(window) => window.end(&mut end, delivery),
         Err(reason) => delivery.deliver(Err(reason)),
     }
-    let Some(window_end) = end.submit()?.filter(|_| start.stamp_slot().is_none()) else { return Ok(()) };
+    // If this fails, the delivery is dropped and reports the loss.
+    let Some(window_end) = end.submit().ok().flatten().filter(|_| start.stamp_slot().is_none()) else {
+        return Ok(());
+    };
     if let Some(event) = event.as_ref().filter(|_| is_due) {
         due::ends_with(event, window_end.clone());
     }

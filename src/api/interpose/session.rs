@@ -67,6 +67,7 @@ impl Session {
             START_FOLDER.get_or_init(|| std::env::current_dir().unwrap_or_default()),
         )?;
         let sink = Sink::open(&settings.output);
+        process::at_exit(at_exit);
         Ok(Self {
             settings,
             sink,
@@ -78,6 +79,9 @@ impl Session {
 
     /// Puts out the results of every launch that has finished.
     pub fn finish(&self) {
+        if self.sink.is_finished() {
+            return;
+        }
         if self.sink.awaited() > 0 {
             due::await_results(ask_what_has_finished());
         }
@@ -110,7 +114,7 @@ impl Session {
     fn open_device(&self, profiler: &Arc<Profiler>) -> &'static DeviceSession {
         let selection = Selection::open(profiler, &self.settings.counters);
         let description = record::Device::describe(profiler.name(), selection.resolution()).into();
-        // Now, so that it runs before the exit handlers of the libraries that this device has loaded.
+        // Again, so that it runs before the exit handlers of the libraries that this device has loaded.
         process::at_exit(at_exit);
         Box::leak(Box::new(DeviceSession { selection, description, kernels: Mutex::default() }))
     }

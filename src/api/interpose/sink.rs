@@ -80,6 +80,11 @@ impl Sink {
         self.awaited.fetch_sub(1, Ordering::Relaxed);
     }
 
+    /// Whether the results are out.
+    pub fn is_finished(&self) -> bool {
+        lock(&self.store).is_none()
+    }
+
     /// Puts the results out. Later calls, and later launches, do nothing.
     pub fn finish(&self) -> Result<()> {
         let store = lock(&self.store).take();

@@ -50,7 +50,7 @@ pub unsafe fn command<R: Outcome>(call: &mut Call<'_, R>, enqueue: &Enqueue<'_, 
     place.watched().map(in_flight::keep_watched)
 }
 
-/// Notes a command that does no work on the device, but may hold up its queue.
+/// Notes that something has come between the last launch of `queue` and its next.
 pub fn interruption(queue: cl_command_queue) -> Option<()> {
     Session::running()?.queues.known(queue as usize).map(|state| drop(state.take_turn()))
 }

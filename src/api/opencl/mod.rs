@@ -8,6 +8,8 @@ pub mod in_flight;
 
 mod event_views;
 
+pub mod flushes;
+
 pub mod placement;
 
 pub mod own_events;

@@ -4,6 +4,7 @@
 
 use super::event_views::{Gate, Progress, Stamp};
 use super::failure::Failure;
+use super::flushes;
 use super::in_flight::{self, Call, Calls, Command, OpeningCall};
 use crate::backend;
 use crate::backend::passthrough::CommandPlace;
@@ -278,7 +279,7 @@ impl<'a> Placement<'a> {
             let events: Vec<&Event> = [&gate].into_iter().chain(waited).collect();
             WaitList::EMPTY.with(&events, |list| self.hold(list))
         };
-        enqueue().map(|done| track(done, None)).inspect_err(|_| calls.abandon())
+        flushes::during(enqueue).map(|done| track(done, None)).inspect_err(|_| calls.abandon())
     }
 
     fn hold(&self, wait: WaitList<'_>) -> Result<Event, Code> {

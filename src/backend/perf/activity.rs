@@ -61,6 +61,11 @@ impl Activity {
         self.lanes.lock().start(lane);
     }
 
+    /// Notes that work has run whose window never opened.
+    pub fn note_unseen(&self) {
+        self.lanes.lock().starts += 1;
+    }
+
     /// The present state.
     pub fn now(&self) -> Lanes {
         *self.lanes.lock()

@@ -107,6 +107,7 @@ impl PerfWindow {
         let end_ns = monotonic_ns();
         let PerfCollector { set, activity, last_end, .. } = &*self.collector;
         let start = self.start.get().ok_or_else(|| {
+            activity.note_unseen();
             Error::lost("the window ended, but its Begin never ran; check the events that Begin waited for")
         })?;
         let before = start.snapshot.as_ref().map_err(Error::clone)?;

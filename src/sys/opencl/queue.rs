@@ -130,6 +130,12 @@ impl Queue {
         unsafe { call!(self.runtime, clFlush(self.raw)) }
     }
 
+    /// Waits for what has been enqueued.
+    pub fn finish(self) -> Result<(), Code> {
+        // SAFETY: the queue is alive.
+        unsafe { call!(self.runtime, clFinish(self.raw)) }
+    }
+
     pub(super) fn raw(self) -> cl_command_queue {
         self.raw
     }

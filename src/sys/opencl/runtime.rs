@@ -96,7 +96,7 @@ impl Runtime {
         resolve! {
             clGetPlatformIDs clGetPlatformInfo clGetDeviceIDs clGetDeviceInfo
             clGetExtensionFunctionAddress clGetExtensionFunctionAddressForPlatform
-            clGetCommandQueueInfo clRetainCommandQueue clReleaseCommandQueue clFlush
+            clGetCommandQueueInfo clRetainCommandQueue clReleaseCommandQueue clFlush clFinish
             clGetMemObjectInfo clRetainMemObject clReleaseMemObject
             clGetKernelInfo clGetProgramInfo clGetProgramBuildInfo clBuildProgram clLinkProgram
             clWaitForEvents clGetEventInfo clRetainEvent clReleaseEvent clSetEventCallback

@@ -5,10 +5,10 @@ use crate::api::info::Answer;
 use crate::api::interpose::hook::{Call, Outcome, entry_points};
 use crate::api::interpose::session::Session;
 use crate::api::interpose::{queues, unmeasured};
-use crate::api::opencl;
+use crate::api::opencl::{self, flushes};
 use crate::settings::Settings;
 use crate::sys::fork_safe::ForkSafe;
-use crate::sys::opencl::{Code, Device};
+use crate::sys::opencl::{Code, Device, Queue};
 use opencl_sys::*;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -66,6 +66,15 @@ entry_points! { call if true =>
             && forced(queue).is_some()
         {
             call.answer(CL_PROFILING_INFO_NOT_AVAILABLE);
+        }
+    }
+
+    clFinish(queue: cl_command_queue) -> Code {
+        if flushes::cross(|| _ = call.forward_as_program())
+            && call.forward().succeeded()
+            && let Ok(queue) = Queue::new(call.runtime, queue)
+        {
+            let _ = flushes::finish_again(queue);
         }
     }
 

@@ -1,0 +1,89 @@
+/* Fails each OpenCL call that clpmu makes in turn, through the layer that FAULTY_LAYER names. */
+#include "amd.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static rig host;
+static toucher noise, touch;
+static int (*fail_call)(long nth);
+
+static void set_up(void) {
+    host = open_rig(CL_DEVICE_TYPE_CPU, case_argument(0, 0) ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
+    noise = new_toucher(&host, "noise", 1024);
+    touch = new_toucher(&host, "touch", 256);
+    void *layer = dlopen(getenv("FAULTY_LAYER"), RTLD_NOW | RTLD_NOLOAD);
+    CHECK(layer && (fail_call = (int (*)(long))dlsym(layer, "fail_call")));
+}
+
+/* rusticl 22 waits only if some command has not been flushed yet. */
+static void finish(void) {
+    CHECK_OK(clEnqueueMarkerWithWaitList(host.queue, 0, NULL, NULL));
+    CHECK_OK(clFinish(host.queue));
+}
+
+static void refresh(void) {
+    refresh_pages(noise.memory, noise.pages);
+    refresh_pages(touch.memory, touch.pages);
+}
+
+/* launches OUT_OF_ORDER: rounds of "noise" and "touch", with a fault from the 21st on. It prints how many. */
+CASE(launches) {
+    set_up();
+    toucher slow = new_toucher(&host, "noise", 1024);
+    int rounds = 0;
+    for (long nth = -19, came = 1; came; nth++, rounds++) {
+        fail_call(nth);
+        enqueue_touch(host.queue, &slow, NULL, NULL);
+        enqueue_touch(host.queue, &noise, NULL, NULL);
+        enqueue_touch(host.queue, &touch, NULL, NULL);
+        came = fail_call(0);
+        finish();
+        CHECK(touch.memory[0] == 1 && noise.memory[0] == 2);
+        refresh_pages(slow.memory, slow.pages);
+        refresh();
+    }
+    printf("%d\n", rounds);
+}
+
+/* first_launch 0 NTH: prints whether the fault came. */
+CASE(first_launch) {
+    set_up();
+    fail_call(case_argument(1, 0));
+    enqueue_touch(host.queue, &touch, NULL, NULL);
+    printf("%d\n", fail_call(0));
+    CHECK_OK(clFinish(host.queue));
+    CHECK_EQ(touch.memory[0], 1);
+}
+
+/* windows OUT_OF_ORDER */
+CASE(windows) {
+    set_up();
+    warm_up_workers(&host, &noise);
+    warm_up(&host, &touch);
+    cl_perfcounter_amd counter = new_counter(&host, SOFTWARE, PAGE_FAULTS);
+    __typeof__(clEnqueueBeginPerfCounterAMD) *open = AMD(&host, clEnqueueBeginPerfCounterAMD),
+                                             *close = AMD(&host, clEnqueueEndPerfCounterAMD);
+    int refused = 0, measured = 0;
+    for (long nth = 1, came = 1; came; nth++) {
+        cl_event ready;
+        enqueue_touch(host.queue, &noise, NULL, &ready);
+        fail_call(nth);
+        cl_int code = open(host.queue, 1, &counter, 1, &ready, NULL);
+        enqueue_touch(host.queue, &touch, NULL, NULL);
+        code = code ? code : close(host.queue, 1, &counter, 0, NULL, NULL);
+        came = fail_call(0);
+        finish();
+        refresh();
+        cl_ulong value;
+        if (code == CL_SUCCESS && try_data(&host, counter, &value) == CL_SUCCESS) {
+            CHECK_NEAR(value, touch.pages, 16);
+            measured++;
+        } else {
+            CHECK(came);
+            refused++;
+        }
+    }
+    CHECK(refused > 2 && measured > 0);
+}
