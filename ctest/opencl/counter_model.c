@@ -115,6 +115,9 @@ static void begin_some(void) {
         if (chosen >> i & 1)
             slots[i] =
                 (model){slots[i].handle, slots[i].references, OPEN, 0, queue, 0, collides, queues_mixed};
+    /* Else the other window might be released before this Begin has run. */
+    if (collides)
+        finish();
 }
 
 static void end_some(void) {
