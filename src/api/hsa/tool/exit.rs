@@ -17,15 +17,6 @@ pub fn watch() {
     WATCH.call_once(|| process::at_exit(close));
 }
 
-/// Has the results put out at exit even if no device is ever opened, which would see to that.
-pub fn finish_in_any_case() {
-    extern "C" fn finish() {
-        let _ = guard::boundary(|| Session::running().map(|session| unless_exiting(|| session.finish())));
-    }
-    static FINISH: Once = Once::new();
-    FINISH.call_once(|| process::at_exit(finish));
-}
-
 /// Runs `body`, unless the results are out already.
 pub fn unless_exiting<T>(body: impl FnOnce() -> T) -> Option<T> {
     let _in_use = IN_USE.read();

@@ -3,7 +3,7 @@
 use super::dispatch::CountedQueue;
 use super::gpu::CountedGpu;
 use super::table::{Originals, QueueCreate, Replaced, Tables, Writer};
-use super::{exit, kernel_names, strays, throttle};
+use super::{kernel_names, strays, throttle};
 use crate::api::guard;
 use crate::api::interpose::session::Session;
 use crate::error::{Error, Result};
@@ -77,7 +77,6 @@ unsafe extern "C" fn queue_create(
             return Ok(false);
         }
         let Some(session) = Session::start().filter(|_| !queue.is_null()) else { return Ok(false) };
-        exit::finish_in_any_case();
         let agent = *known_agent.insert(Runtime::get()?.gpu(agent)?);
         if kind == QUEUE_COOPERATIVE {
             return Err(Error::unavailable(
