@@ -14,7 +14,7 @@ static cl_kernel empty;
 
 static void launch(int count) {
     if (!empty) {
-        host = open_rig(CL_DEVICE_TYPE_CPU, 0);
+        host = open_rig(CL_DEVICE_TYPE_ALL, 0);
         empty = new_kernel(host.program, "empty");
     }
     for (int i = 0; i < count; i++)

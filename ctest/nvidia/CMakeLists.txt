@@ -1,7 +1,9 @@
 add_program(gpu_launches gpu_launches.c rig)
 add_program(gpu_api gpu_api.c clpmu::clpmu rig)
 add_program(gpu_windows gpu_windows.c clpmu::clpmu rig)
+add_program(gpu_misuse gpu_misuse.c clpmu::clpmu rig)
 add_cases(gpu_api RUNTIME nvidia)
+add_cases(gpu_misuse RUNTIME nvidia)
 add_python_tests()
 
 file(GLOB cupti_folder "${PROJECT_BINARY_DIR}/venv/lib/*/site-packages/nvidia/cu13")
@@ -12,6 +14,9 @@ if(cupti_folder)
     target_include_directories(nvidia_stand_in SYSTEM PRIVATE "${cupti_folder}/include")
     target_link_options(nvidia_stand_in PRIVATE -Wl,-Bsymbolic)
     target_link_libraries(nvidia_stand_in PRIVATE ${CMAKE_DL_LIBS})
+
+    add_library(failing_cupti MODULE failing_cupti.c)
+    target_link_libraries(failing_cupti PRIVATE -Wl,--no-as-needed "${cupti_folder}/lib/libcupti.so.13" ${CMAKE_DL_LIBS})
 endif()
 
 add_test(NAME no_gpu.layouts_match_cuptis_headers

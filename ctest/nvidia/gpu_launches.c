@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* Three copies of 1 GiB, with a transfer of the same size right before and after each. */
@@ -86,6 +87,95 @@ CASE(queued_in_a_rest) {
         enqueue(rig.queue, &work);
     CHECK_OK(clSetUserEventStatus(hold, CL_COMPLETE));
     CHECK_OK(clFinish(rig.queue));
+}
+
+/* As a tuner does: launches that the driver may refuse, between good ones. It prints each answer. */
+CASE(tries_launches) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    workload good = new_arithmetic(&rig, 5, 4000);
+    const char *source = "kernel void tried(local int *scratch) { scratch[get_local_id(0)] = 1; }";
+    cl_kernel tried = new_kernel(build_program(&rig, source, ""), "tried");
+    const struct {
+        size_t scratch_bytes, depth;
+    } attempts[] = {{0, 1}, {64, 1}, {256 << 10, 1}, {64, 128}, {256 << 10, 1}, {64, 1}};
+    for (size_t index = 0; index < sizeof attempts / sizeof *attempts; index++) {
+        size_t size[] = {1, 1, attempts[index].depth};
+        for (int launch = 0; launch < 3; launch++)
+            enqueue(rig.queue, &good);
+        if (attempts[index].scratch_bytes)
+            CHECK_OK(clSetKernelArg(tried, 0, attempts[index].scratch_bytes, NULL));
+        printf("%d\n", clEnqueueNDRangeKernel(rig.queue, tried, 3, NULL, size, size, 0, NULL, NULL));
+    }
+    CHECK_OK(clFinish(rig.queue));
+}
+
+/* 600 launches, each followed by a kernel of another name, or by a transfer that the driver may run as one.
+ */
+CASE(among_others) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    series series = new_series(&rig, 0, 0);
+    workload other = new_arithmetic(&rig, 1000, 200);
+    cl_mem from = filled_buffer(&rig, 1 << 24), to = filled_buffer(&rig, 1 << 24);
+    const size_t origin[3] = {0}, region[3] = {100, 50, 3};
+    const int pattern[8] = {1, 2, 3, 4, 5, 6, 7, 8};
+    while (series.launches < 600) {
+        enqueue_next(&series);
+        size_t bytes = (size_t)4096 << series.launches % 13;
+        other.groups = 1 + (size_t)series.launches * 7 % 3000;
+        if (series.launches % 4 < 2)
+            enqueue(rig.queue, &other);
+        else if (series.launches % 4 == 2)
+            CHECK_OK(clEnqueueFillBuffer(rig.queue, to, pattern, 4 << series.launches / 4 % 4, 0, bytes, 0,
+                                         NULL, NULL));
+        else
+            CHECK_OK(clEnqueueCopyBufferRect(rig.queue, from, to, origin, origin, region, 128, 0, 256, 0, 0,
+                                             NULL, NULL));
+    }
+    end_series(&series);
+}
+
+/* 200 launches that each wait for the last, by turns on an in-order and an out-of-order queue. */
+CASE(chain) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    series series = new_series(&rig, 0, 0);
+    cl_command_queue queues[] = {rig.queue, new_queue(&rig, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)};
+    cl_event last = NULL;
+    for (; series.launches < 200; series.launches++) {
+        /* Each new work-group size is a launch that the driver has yet to accept. */
+        size_t local = 32 + (size_t)series.launches / 7, global = local * groups_of(series.launches);
+        cl_event before = last;
+        CHECK_OK(clEnqueueNDRangeKernel(queues[series.launches / 3 % 2], series.work.kernel, 1, NULL, &global,
+                                        &local, before != NULL, before ? &before : NULL, &last));
+    }
+    CHECK(clFlush(queues[0]) == CL_SUCCESS && clFlush(queues[1]) == CL_SUCCESS);
+    CHECK_OK(clWaitForEvents(1, &last));
+    end_series(&series);
+}
+
+/* The second kernel would run for about five seconds. */
+CASE(exits_during_a_kernel) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    workload brief = new_arithmetic(&rig, 3, 16), endless = new_arithmetic(&rig, USUAL_GROUPS, 80000000);
+    enqueue(rig.queue, &brief);
+    enqueue(rig.queue, &endless);
+    CHECK_OK(clFlush(rig.queue));
+    usleep(300000);
+}
+
+/* Twice: three launches, and a child that exits while they are in flight. */
+CASE(forks) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    workload work = new_arithmetic(&rig, 5, 400);
+    for (int round = 0; round < 2; round++) {
+        for (int launch = 0; launch < 3; launch++)
+            enqueue(rig.queue, &work);
+        int status;
+        pid_t child = fork();
+        if (child == 0)
+            exit(0);
+        CHECK(waitpid(child, &status, 0) == child && status == 0);
+        CHECK_OK(clFinish(rig.queue));
+    }
 }
 
 /* What the program asked for is what it sees, and it is never blocked behind its own user event. */

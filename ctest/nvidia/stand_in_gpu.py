@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from tool import BUILD, Word
+from tool import BIN, BUILD, COMMAND, Variables, Word, only, rows, run
 
 STAND_IN = BUILD / "ctest/nvidia/libcuda.so.1"
 GROUPS = "gr__ctas_launched.sum"
@@ -26,3 +26,17 @@ def stand_in(fault: str = "", fail: str = "", library: Path = STAND_IN) -> dict[
         "STAND_IN_FAULT": fault,
         "STAND_IN_FAIL": fail,
     }
+
+
+def check_refused_launches(runtime: str, variables: Variables | None = None) -> list[str]:
+    """Checks that a program gets the driver's own answer to each launch in every mode, and gives those."""
+    program: list[Word] = [BIN / "gpu_launches", "tries_launches"]
+    bare = run(*program, runtime=runtime, env=variables).stdout
+    for mode in [[], ["--no-serialize"], ["--kernel", "arithmetic"], ["--launches", "2-18"]]:
+        words: list[Word] = [COMMAND, "stat", "-e", GROUPS, "-o", "out.csv", *mode, "--", *program]
+        assert run(*words, runtime=runtime, env=variables).stdout == bare, mode
+        good = only(rows(Path("out.csv").read_text()), kernel="arithmetic")
+        assert good["value"] and (
+            mode == ["--no-serialize"] or int(good["value"]) == 5 * int(good["launches"])
+        ), (mode, good)
+    return bare.split()

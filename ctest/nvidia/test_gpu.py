@@ -34,6 +34,15 @@ def test_back_to_back_launches_are_each_exact() -> None:
         assert {row["status"] for row in table} == {"exact"}
 
 
+def test_other_kernels_and_transfers_stay_out_of_the_chosen_launches() -> None:
+    table = stat(
+        "--per-launch", "--kernel", "tally", "--", PROGRAM, "among_others", runtime="nvidia", status=7
+    )
+    table.sort(key=lambda row: int(row["launch"]))
+    assert column(table, "gr__ctas_launched.sum") == [str(4 + launch % 13) for launch in range(600)]
+    assert {row["status"] for row in table} == {"exact"}
+
+
 def test_counters_that_overflow_within_a_sample_lose_nothing_between_decodes() -> None:
     table = launches("-e", "sm__inst_executed,sm__ctas_launched", "--", PROGRAM, "stream")
     assert column(table, "sm__ctas_launched.sum") == 2008 * [str(GROUPS)]

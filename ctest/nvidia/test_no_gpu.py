@@ -1,10 +1,11 @@
 """The NVIDIA back end with no GPU: the real CUPTI's host half, and a stand-in for the rest."""
 
+import re
 import shutil
 import sys
 from pathlib import Path
 
-from stand_in_gpu import GROUPS, real_cupti, stand_in
+from stand_in_gpu import GROUPS, check_refused_launches, real_cupti, stand_in
 from tool import BIN, COMMAND, LAUNCHES, Row, Variables, Word, only, rows, run, stat
 
 PIP_PACKAGE: Variables = {"VIRTUAL_ENV": sys.prefix}
@@ -109,6 +110,10 @@ def test_free_running_mode_counts_launches_that_are_queued_while_sampling_rests(
     assert sum(int(row["value"]) for row in table) == 13 * 5
 
 
+def test_a_refused_launch_is_refused_at_once() -> None:
+    assert check_refused_launches("pocl", stand_in()) == ["-52", "0", "-5", "0", "-5", "0"]
+
+
 def test_a_failed_decode_loses_launches_and_collection_goes_on() -> None:
     for code, cause in [(8, "CLPMU_SAMPLE_INTERVAL_US"), (999, "CUPTI error 999")]:
         table = stream(fail=f"gpu_launches cuptiPmSamplingDecodeData {code} 21 0 1")
@@ -153,3 +158,11 @@ def test_amds_api_changes_sets_in_queue_order() -> None:
         "a_set_of_two_passes_is_refused_with_the_split",
     ]:
         run(BIN / "gpu_api", case, env=stand_in())
+
+
+def test_amds_api_survives_misuse() -> None:
+    cases = re.findall(r"^CASE\((\w+)\)", Path(__file__).with_name("gpu_misuse.c").read_text(), re.MULTILINE)
+    assert cases
+    for case in cases:
+        # PoCL 3.1 can abort when a gate opens behind a command that has failed.
+        run(BIN / "gpu_misuse", case, runtime="pocl_current", env=stand_in())

@@ -61,7 +61,7 @@ pub trait Collector: Send + Sync {
 
     /// Keeps the one command that `queue` is about to get out of the windows around it. A source that
     /// reads in queue order need do nothing.
-    fn keep_out(&self, _queue: &mut dyn Queue) {}
+    fn keep_out(&self, _queue: &mut dyn Queue, _is_kernel: bool) {}
 
     /// Marks the windows of other lanes that the one command which `queue` is about to get runs beside,
     /// if they would count its work.
@@ -135,6 +135,11 @@ pub trait Queue {
 pub trait Gate: Send {
     /// Whether the work before it has finished, or failed.
     fn is_reached(&mut self) -> bool;
+
+    /// Whether that work has failed, and with it the command that the gate belongs to.
+    fn has_failed(&self) -> bool {
+        false
+    }
 }
 
 /// The times of one command.

@@ -7,12 +7,9 @@ use crate::backend::perf::{Coverage, Perf, WorkerPool};
 use crate::backend::unsupported::Unsupported;
 use crate::error::{Error, Result};
 use crate::sys::fork_safe::ForkSafe;
-use crate::sys::opencl::{Code, Device, Runtime};
+use crate::sys::opencl::{Code, Device, NVIDIA, Runtime};
 use std::collections::BTreeMap;
 use std::sync::Arc;
-
-/// A PCI vendor id.
-const NVIDIA: u32 = 0x10de;
 
 /// The catalogue of an NVIDIA chip that need not be in this machine.
 pub fn nvidia_chip(name: &str) -> Result<Arc<Profiler>> {

@@ -77,8 +77,8 @@ impl Set {
     }
 
     /// Keeps the command that `queue` is about to get out of this set's windows.
-    pub fn keep_out(&self, queue: &mut dyn Queue) {
-        self.if_open().inspect(|collector| collector.keep_out(queue));
+    pub fn keep_out(&self, queue: &mut dyn Queue, is_kernel: bool) {
+        self.if_open().inspect(|collector| collector.keep_out(queue, is_kernel));
     }
 
     /// Has the windows marked that would count the command which `queue` is about to get.

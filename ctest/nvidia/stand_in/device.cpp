@@ -17,7 +17,10 @@ struct launch {
     bool held;
 };
 
+const size_t MOST_LOCAL_BYTES = 48 << 10;
+
 cl_icd_dispatch below, hooks;
+std::atomic<cl_kernel> oversized;
 std::atomic<bool> behind_barrier;
 std::mutex &guard = *new std::mutex;
 std::deque<launch> &launches = *new std::deque<launch>;
@@ -58,18 +61,43 @@ cl_int get_device_info(cl_device_id device, cl_device_info name, size_t size, vo
     }
 }
 
+cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value) {
+    if (!value)
+        oversized = size > MOST_LOCAL_BYTES ? kernel : nullptr;
+    return below.clSetKernelArg(kernel, index, size, value);
+}
+
+bool is_unfinished(cl_event event) {
+    cl_int status = CL_COMPLETE;
+    below.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+    return status > CL_COMPLETE;
+}
+
+/* NVIDIA's driver does not check the arguments of a launch that waits for a user event, or follows one that
+ * does. */
+bool is_deferred(cl_uint waits, const cl_event *wait) {
+    return std::any_of(wait, wait + waits, is_unfinished) ||
+           std::any_of(launches.begin(), launches.end(),
+                       [](const launch &ahead) { return ahead.held && is_unfinished(ahead.event); });
+}
+
 cl_int enqueue_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset,
                       const size_t *global, const size_t *local, cl_uint waits, const cl_event *wait,
                       cl_event *event) {
     std::lock_guard<std::mutex> held(guard);
     launch noted = {nullptr, local ? global[0] / local[0] : 1,           now(CLOCK_MONOTONIC), 0,
                     0,       behind_barrier.exchange(false) || waits > 0};
-    cl_int status = below.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, waits,
-                                                 wait, &noted.event);
+    cl_int status = kernel == oversized
+                        ? CL_OUT_OF_RESOURCES
+                        : below.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local,
+                                                       waits, wait, &noted.event);
     if (status == CL_SUCCESS) {
         launches.push_back(noted);
         if (event)
             below.clRetainEvent(*event = noted.event);
+    } else if ((status == CL_INVALID_KERNEL_ARGS || status == CL_OUT_OF_RESOURCES) &&
+               is_deferred(waits, wait)) {
+        return below.clEnqueueMarkerWithWaitList(queue, waits, wait, event);
     }
     return status;
 }
@@ -158,6 +186,7 @@ cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *target, cl_uint *entr
     hooks.clGetDeviceIDs = get_device_ids;
     hooks.clGetDeviceInfo = get_device_info;
     hooks.clCreateCommandQueue = create_queue;
+    hooks.clSetKernelArg = set_argument;
     hooks.clEnqueueNDRangeKernel = enqueue_kernel;
     hooks.clEnqueueBarrierWithWaitList = enqueue_barrier;
     *table = &hooks;

@@ -2,17 +2,13 @@
 
 use super::hook::{Call, Outcome};
 use super::session::Session;
+use super::user_events;
 use crate::api::info::write_optional;
 use crate::api::opencl::placement::{Ordering, Site};
-use crate::sys::fork_safe::ForkSafe;
 use crate::sys::opencl::{Code, Event, Queue, WaitList};
 use opencl_sys::*;
-use std::collections::BTreeSet;
 use std::ptr::null_mut;
 use std::sync::atomic::{self, AtomicU64};
-
-/// User events that the program has made and not yet set.
-pub static OPEN_USER_EVENTS: ForkSafe<BTreeSet<usize>> = ForkSafe::new(BTreeSet::new());
 
 /// What every enqueue call has.
 pub struct Enqueue<'a, R> {
@@ -55,7 +51,7 @@ pub fn site_of(session: &Session, queue: Queue) -> Result<Site, Code> {
     let site = Site::fenced(queue, queue.device()?);
     // With a user event open, an earlier command may be waiting for the program, which may be waiting
     // for this kernel. Putting the kernel behind that command would be a deadlock.
-    if !queue.is_out_of_order() || (session.settings.serialize && OPEN_USER_EVENTS.lock().is_empty()) {
+    if !queue.is_out_of_order() || (session.settings.serialize && !user_events::any_open()) {
         return Ok(site);
     }
     Ok(Site { lane: own_lane(), ordering: Ordering::Loose, ..site })

@@ -8,7 +8,13 @@ mod due;
 
 mod queues;
 
+mod user_events;
+
+mod local_arguments;
+
 mod sink;
+
+mod trial;
 
 pub mod session;
 

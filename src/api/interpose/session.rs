@@ -4,6 +4,7 @@ use super::due;
 use super::kernels::Kernels;
 use super::queues::Queues;
 use super::sink::Sink;
+use super::trial::Trials;
 use crate::api::guard;
 use crate::api::opencl::in_flight;
 use crate::error::Result;
@@ -39,6 +40,7 @@ pub struct Session {
     /// Devices are never freed, and nor are these.
     devices: Mutex<Vec<(usize, &'static DeviceSession)>>,
     pub queues: Queues,
+    pub trials: Trials,
 }
 
 impl Session {
@@ -74,6 +76,7 @@ impl Session {
             origin: Origin::here(),
             devices: Mutex::default(),
             queues: Queues::default(),
+            trials: Trials::default(),
         })
     }
 
@@ -126,6 +129,7 @@ impl Session {
 
     /// Notes that a program has been built at this address.
     pub fn forget_build(&self, program: usize) {
+        self.trials.forget_build(program);
         lock(&self.devices).iter().for_each(|(_, device)| lock(&device.kernels).forget_build(program));
     }
 }

@@ -5,16 +5,28 @@ use super::enqueue::{Enqueue, own_lane, site_of};
 use super::hook::{Call, Outcome};
 use super::queues;
 use super::session::Session;
+use super::trial::Trial;
 use crate::api::opencl::in_flight;
 use crate::api::opencl::placement::{Next, Placement};
 use crate::sys::opencl::{Queue, WaitList};
 use opencl_sys::cl_command_queue;
 
+/// What the command is.
+#[derive(Clone, Copy)]
+pub enum Kind<'a> {
+    Transfer,
+    Launch(Option<&'a Trial<'a>>),
+}
+
 /// Keeps the command out of the launches around it, or has those marked that it runs beside.
 ///
 /// # Safety
 /// The arguments must be valid for the entry point that they came from.
-pub unsafe fn command<R: Outcome>(call: &mut Call<'_, R>, enqueue: &Enqueue<'_, R>) -> Option<()> {
+pub unsafe fn command<R: Outcome>(
+    call: &mut Call<'_, R>,
+    enqueue: &Enqueue<'_, R>,
+    kind: Kind<'_>,
+) -> Option<()> {
     let session = Session::running()?;
     let turn = session.queues.known(enqueue.queue as usize).map(|state| state.take_turn());
     // SAFETY: the caller vouches for the queue and the wait list.
@@ -38,12 +50,15 @@ pub unsafe fn command<R: Outcome>(call: &mut Call<'_, R>, enqueue: &Enqueue<'_, 
     queue.check(wait).ok()?;
     let next = Next { previous: turn.and_then(|turn| turn.previous), may_delay: session.settings.serialize };
     let mut place = Placement::new(site, wait, Some(next));
-    counted.selection.set().keep_out(&mut place);
+    counted.selection.set().keep_out(&mut place, matches!(kind, Kind::Launch(_)));
     if may_overlap {
         counted.selection.set().watch(&mut place);
     }
     place.wait_also(due::window_ends(wait));
-    let gates = place.submit_ahead().ok()?;
+    let mut gates = place.submit_ahead().ok()?;
+    if let Kind::Launch(Some(trial)) = kind {
+        trial.pass(&mut gates);
+    }
     let slot = place.event_slot()?;
     // SAFETY: the caller vouches for the arguments.
     slot.set(unsafe { enqueue.run(call, wait, &gates, true) }?).ok()?;

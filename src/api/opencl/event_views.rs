@@ -17,6 +17,10 @@ impl backend::Gate for Gate {
     fn is_reached(&mut self) -> bool {
         self.reached.as_ref().is_none_or(|reached| reached.outcome().is_some())
     }
+
+    fn has_failed(&self) -> bool {
+        self.reached.as_ref().is_some_and(|reached| matches!(reached.outcome(), Some(Err(_))))
+    }
 }
 
 impl Drop for Gate {

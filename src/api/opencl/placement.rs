@@ -85,6 +85,14 @@ pub fn extension_commands() -> u64 {
     EXTENSION_COMMANDS.load(atomic::Ordering::Relaxed)
 }
 
+static GATES_PLACED: AtomicU64 = AtomicU64::new(0);
+
+/// How many gates back ends have put on queues.
+#[cfg(feature = "interpose")]
+pub fn gates_placed() -> u64 {
+    GATES_PLACED.load(atomic::Ordering::Relaxed)
+}
+
 impl backend::Queue for Placement<'_> {
     fn lane(&self) -> u64 {
         self.site.lane
@@ -115,6 +123,7 @@ impl backend::Queue for Placement<'_> {
         let mut place = || {
             let (reached, open) = (self.reached()?, self.site.queue.user_event()?);
             self.gates.push(open.clone());
+            GATES_PLACED.fetch_add(1, atomic::Ordering::Relaxed);
             // A failure in the wait list must reach the event that the caller gets.
             self.gates.extend(reached.as_ref().filter(|_| self.next.is_none()).cloned());
             Ok(Box::new(Gate { reached, open }) as _)

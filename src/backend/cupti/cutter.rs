@@ -27,7 +27,7 @@ pub struct Command<T> {
     /// Its stamps, on the device's clock.
     pub stamps: Range<i64>,
     /// What to hand back with a kernel's cut. A transfer has none: it takes no samples, but can spoil
-    /// a neighbour's.
+    /// a neighbour's, and the driver may run it as kernels.
     pub launch: Option<T>,
 }
 
@@ -38,6 +38,16 @@ pub struct Cut {
     pub time: Range<i64>,
     /// Its sums and how far they can be trusted.
     pub sums: Result<(Terms, Status)>,
+}
+
+/// Samples of a command that its successor could take for its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Leftover {
+    Nothing,
+    /// The one in which it began, as the count of dispatches may be out by one.
+    Dispatch,
+    /// A transfer takes none, however many kernels the driver ran for it.
+    Anything,
 }
 
 /// Samples and commands that wait for each other.
@@ -58,6 +68,8 @@ pub struct Cutter<T> {
     commands: VecDeque<Command<T>>,
     /// The latest end stamp of the commands that have been cut.
     previous_end: Option<i64>,
+    /// What the latest of them may have left in the stream.
+    leftover: Leftover,
     /// Among kernels that follow each other closely: those cut, less the dispatches that they have seen.
     unseen_dispatches: i64,
 }
@@ -77,6 +89,7 @@ impl<T> Cutter<T> {
             horizon: start,
             commands: VecDeque::new(),
             previous_end: None,
+            leftover: Leftover::Nothing,
             unseen_dispatches: 0,
         }
     }
@@ -133,6 +146,7 @@ impl<T> Cutter<T> {
             if cut.is_some() {
                 return cut;
             }
+            self.leftover = Leftover::Anything;
         }
     }
 
@@ -159,11 +173,17 @@ impl<T> Cutter<T> {
         let shifted =
             |stamps: &Range<i64>| stamps.start + calibration.offset()..stamps.end + calibration.offset();
         let time = shifted(stamps);
+        let margin = reach.end - time.end;
+        let room = self.interval + margin + calibration.uncertainty(stamps.end);
+        let reaches_previous = self.previous_end.is_some_and(|end| stamps.start - end <= room);
+        let leftover = if reaches_previous { self.leftover } else { Leftover::Nothing };
         let distances = self.previous_end.map(|end| stamps.start - end).into_iter();
         let mut status =
             match distances.chain(self.commands.front().map(|next| next.stamps.start - stamps.end)).min() {
                 Some(..0) => Status::Overlapped,
-                Some(distance) if distance <= self.interval => Status::Interpolated,
+                Some(distance) if distance <= self.interval || leftover == Leftover::Anything => {
+                    Status::Interpolated
+                }
                 _ => Status::Exact,
             };
         let follows_closely = self.previous_end.is_some_and(|end| stamps.start - end <= self.interval);
@@ -172,13 +192,12 @@ impl<T> Cutter<T> {
         if loss.is_some() {
             self.unseen_dispatches = 0;
         }
-        let margin = reach.end - time.end;
         let later = self
             .commands
             .iter()
             .take_while(|next| shifted(&next.stamps).start - margin < reach.end + self.interval);
         let rivals: Vec<Range<i64>> =
-            later.filter(|next| next.launch.is_some()).map(|next| shifted(&next.stamps)).collect();
+            later.clone().filter(|next| next.launch.is_some()).map(|next| shifted(&next.stamps)).collect();
         let mut chain_end = time.end;
         let in_chain = |rival: &&Range<i64>| {
             let close = rival.start - chain_end <= self.interval;
@@ -186,8 +205,14 @@ impl<T> Cutter<T> {
             close
         };
         let (close, distant) = rivals.split_at(rivals.iter().take_while(in_chain).count());
+        let transfers = later.filter(|next| next.launch.is_none()).map(|next| shifted(&next.stamps).start);
+        let distant_start = transfers
+            .filter(|start| start - time.end > self.interval)
+            .chain(distant.iter().map(|rival| rival.start))
+            .min();
 
         let (mut sums, mut dispatches, mut taken) = (Terms::default(), 0, Vec::new());
+        self.leftover = if loss.is_some() { Leftover::Dispatch } else { Leftover::Nothing };
         let first = self.samples.partition_point(|sample| sample.end <= reach.start);
         for sample in self.samples.range_mut(first..) {
             // Activity that goes on with no new dispatch is still this kernel's, whatever the clocks say.
@@ -202,8 +227,12 @@ impl<T> Cutter<T> {
             let theirs: i64 = close.iter().map(|rival| overlap(rival, &span)).sum();
             let starts_a_distant_rival = self.unseen_dispatches + close.len() as i64 <= 0
                 && sample.dispatches > 0
-                && distant.iter().any(|rival| rival.start - margin < sample.end);
+                && distant_start.is_some_and(|start| start - margin < sample.end);
             if starts_a_distant_rival {
+                // Or this dispatch is ours, and the one that we have taken was left over.
+                if leftover != Leftover::Nothing && sample.start < time.start + margin {
+                    (status, self.leftover) = (status.max(Status::Interpolated), Leftover::Dispatch);
+                }
                 break;
             }
             let ours = overlap(&time, &span);

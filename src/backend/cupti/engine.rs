@@ -1,6 +1,7 @@
 //! The callers' side of a GPU's pacer: collectors, windows, and the life of its thread.
 
 use super::armed::Armed;
+use super::backlog::Backlog;
 use super::pacer::Pacer;
 use super::plan::Plan;
 use super::work::{Bracket, CALIBRATION_LAUNCHES, Launch, Meeting, Request, Stamped, Step};
@@ -9,13 +10,10 @@ use crate::error::{Error, Result};
 use crate::sync::lock;
 use crate::sys::process::{self, Origin, monotonic_ns};
 use crate::sys::threads;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
-
-/// NVIDIA's driver slows down with each open user event, so a caller is kept at most this far ahead.
-const MOST_GATES: u64 = 1024;
 
 static ENGINES: Mutex<Vec<Arc<Engine>>> = Mutex::new(Vec::new());
 
@@ -25,7 +23,7 @@ struct Inbox {
     thread: Option<Thread>,
     collectors: usize,
     wide_gaps_left: u32,
-    /// The lane of the latest command, if that was no launch. More of those need no gap there.
+    /// The lane of the latest command, if that was not measured. More of those need no gap there.
     unmeasured_lane: Option<u64>,
     /// The process is exiting, so no more work is taken.
     closed: bool,
@@ -38,8 +36,7 @@ pub struct Engine {
     inbox: Mutex<Inbox>,
     /// Lets the spinning pacer leave the lock alone.
     has_mail: AtomicBool,
-    gates_placed: AtomicU64,
-    gates_opened: Arc<AtomicU64>,
+    backlog: Backlog,
     /// Whether the sampler could be had, and when that was found.
     probed: Mutex<Option<(Instant, Result<()>)>>,
 }
@@ -54,14 +51,13 @@ impl Engine {
                 engines.iter().filter(|engine| engine.origin.is_here()).for_each(|engine| engine.close());
             });
         }
-        let (inbox, probed, gates_placed, gates_opened) = Default::default();
+        let (inbox, probed, backlog) = Default::default();
         let engine = Arc::new(Self {
             device_index,
             origin: Origin::here(),
             inbox,
             has_mail: false.into(),
-            gates_placed,
-            gates_opened,
+            backlog,
             probed,
         });
         lock(&ENGINES).push(Arc::clone(&engine));
@@ -122,19 +118,6 @@ impl Engine {
             inbox.thread = Some(threads::spawn("clpmu-pace", move || engine.pace())?.thread().clone());
         }
         Ok(())
-    }
-
-    /// A gate on `queue`. With too many shut already, it first waits briefly, and never for ever.
-    fn gate(&self, queue: &mut dyn Queue) -> Result<Box<dyn Gate>> {
-        let opened = || self.gates_opened.load(Ordering::Relaxed);
-        let shut = || self.gates_placed.load(Ordering::Relaxed).saturating_sub(opened());
-        let mut seen = None;
-        while shut() >= MOST_GATES && seen.replace(opened()) != Some(opened()) {
-            std::thread::sleep(Duration::from_micros(500));
-        }
-        let gate = queue.gate()?;
-        self.gates_placed.fetch_add(1, Ordering::Relaxed);
-        Ok(Box::new(CountedGate(gate, Arc::clone(&self.gates_opened))))
     }
 
     fn wake(&self, inbox: &Inbox) {
@@ -210,20 +193,6 @@ impl Engine {
     }
 }
 
-struct CountedGate(Box<dyn Gate>, Arc<AtomicU64>);
-
-impl Gate for CountedGate {
-    fn is_reached(&mut self) -> bool {
-        self.0.is_reached()
-    }
-}
-
-impl Drop for CountedGate {
-    fn drop(&mut self) {
-        self.1.fetch_add(1, Ordering::Relaxed);
-    }
-}
-
 struct GpuCollector {
     engine: Arc<Engine>,
     plan: Arc<Plan>,
@@ -231,20 +200,22 @@ struct GpuCollector {
 
 impl GpuCollector {
     /// Hands the pacer the one command that `queue` is about to get. Gives `false` if it has no stamps.
-    fn watch(&self, queue: &mut dyn Queue, launch: Option<Launch>) -> Result<bool> {
+    fn watch(&self, queue: &mut dyn Queue, launch: Option<Launch>, is_kernel: bool) -> Result<bool> {
         let Some(stamp) = queue.stamp() else { return Ok(false) };
-        let is_kernel = launch.is_some();
-        let stamped = Stamped { stamp, lane: queue.lane(), not_before: monotonic_ns(), launch };
+        let is_measured = launch.is_some();
+        let _place = self.engine.backlog.join();
+        let stamped =
+            Stamped { stamp, lane: queue.lane(), not_before: monotonic_ns(), launch, is_kernel, _place };
         let plan = Arc::clone(&self.plan);
         let mut inbox = lock(&self.engine.inbox);
-        let lane = (!is_kernel).then_some(stamped.lane);
-        let follows_its_kind = std::mem::replace(&mut inbox.unmeasured_lane, lane) == lane && !is_kernel;
+        let lane = (!is_measured).then_some(stamped.lane);
+        let follows_its_kind = std::mem::replace(&mut inbox.unmeasured_lane, lane) == lane && !is_measured;
         let wide = inbox.wide_gaps_left > 0;
-        inbox.wide_gaps_left -= u32::from(wide && is_kernel);
+        inbox.wide_gaps_left -= u32::from(wide && is_measured);
         let request = if (wide || queue.may_delay()) && !follows_its_kind {
             // The driver may block the caller here until the pacer has made room.
             drop(inbox);
-            let gate = self.engine.gate(queue)?;
+            let gate = queue.gate()?;
             inbox = lock(&self.engine.inbox);
             Request::Held(gate, plan, Step::Command { stamped, wide })
         } else {
@@ -262,7 +233,7 @@ impl Collector for GpuCollector {
     fn begin(self: Arc<Self>, queue: &mut dyn Queue) -> Result<Arc<dyn Window>> {
         self.engine.refuse_after_fork()?;
         let meeting = Arc::new(Meeting::default());
-        if self.watch(queue, Some(Launch::new(&meeting)))? {
+        if self.watch(queue, Some(Launch::new(&meeting)), true)? {
             return Ok(meeting);
         }
         let bracket = Arc::new(Bracket::default());
@@ -270,8 +241,8 @@ impl Collector for GpuCollector {
         Ok(Arc::new(BracketWindow { collector: self, bracket }))
     }
 
-    fn keep_out(&self, queue: &mut dyn Queue) {
-        let _ = self.engine.refuse_after_fork().and_then(|()| self.watch(queue, None));
+    fn keep_out(&self, queue: &mut dyn Queue, is_kernel: bool) {
+        let _ = self.engine.refuse_after_fork().and_then(|()| self.watch(queue, None, is_kernel));
     }
 
     fn flush(&self) {

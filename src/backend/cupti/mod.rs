@@ -21,6 +21,8 @@ mod evaluator;
 
 mod stream;
 
+mod backlog;
+
 mod work;
 
 mod outage;

@@ -21,6 +21,9 @@ use std::time::Duration;
 
 /// Added to a gap by which the clocks are calibrated.
 const WIDE_GAP_NS: u64 = 600_000;
+/// Added, with a second interval, to the gap after a command that is not measured. The driver may have run it as
+/// any number of kernels, so only the clocks can say where it ends.
+const UNMEASURED_GAP_NS: u64 = 30_000;
 /// After this long behind a running command, the next goes anyway: the two may wait for each other.
 const PATIENCE_NS: u64 = 1_000_000_000;
 /// For this long after anything happens, the thread spins and does not sleep.
@@ -62,6 +65,8 @@ pub struct Pacer {
     held: VecDeque<Held>,
     running: VecDeque<Running>,
     flushes: Vec<Sender<()>>,
+    /// Whether the latest command that was let go is not measured.
+    follows_unmeasured: bool,
     /// When a command was last seen to end.
     quiet_since_ns: u64,
     /// When a gate last opened or came.
@@ -81,6 +86,7 @@ impl Pacer {
             held: VecDeque::new(),
             running: VecDeque::new(),
             flushes: Vec::new(),
+            follows_unmeasured: false,
             quiet_since_ns: 0,
             stirred_ns: 0,
             needed_ns: 0,
@@ -296,6 +302,9 @@ impl Pacer {
                 Step::Command { wide, .. } if *wide || self.outage.owes_gap() => {
                     quiet_since_ns + WIDE_GAP_NS + 2 * run.interval_ns
                 }
+                Step::Command { .. } if self.follows_unmeasured => {
+                    quiet_since_ns + 2 * run.interval_ns + UNMEASURED_GAP_NS
+                }
                 Step::Command { .. } => quiet_since_ns + run.interval_ns.saturating_sub(run.gate_latency_ns),
             };
             if now < opens_ns {
@@ -314,6 +323,7 @@ impl Pacer {
         match (step, self.run_of(&plan)) {
             (Step::Command { stamped, .. }, _) => {
                 drop(gate);
+                self.follows_unmeasured = stamped.launch.is_none();
                 if failure.is_none() && stamped.launch.is_some() {
                     self.outage.pay_gap();
                 }
@@ -324,6 +334,8 @@ impl Pacer {
                     failure,
                 });
             }
+            (Step::Begin(bracket), _) if gate.has_failed() => *lock(&bracket.failure) = Some(failed("Begin")),
+            (Step::End(_, delivery), _) if gate.has_failed() => delivery.deliver(Err(failed("End"))),
             (Step::Begin(bracket), Some(run)) if failure.is_none() => run.begin(bracket, now),
             (Step::Begin(bracket), _) => *lock(&bracket.failure) = failure,
             (Step::End(bracket, delivery), run) => {
@@ -368,6 +380,10 @@ impl Pacer {
             self.flushes.clear();
         }
     }
+}
+
+fn failed(command: &str) -> Error {
+    Error::lost(format!("the window's {command} failed, since a command that it waited for did"))
 }
 
 fn other_set() -> Error {

@@ -34,6 +34,13 @@ struct OpenBracket {
     ends: Vec<(u64, Delivery, Box<dyn Gate>)>,
 }
 
+impl OpenBracket {
+    /// Whether it has an end that waits, or someone could still end it.
+    fn is_wanted(&self) -> bool {
+        !self.ends.is_empty() || Arc::strong_count(&self.bracket) > 1
+    }
+}
+
 /// A running sampler and its consumers.
 pub struct Run {
     pub plan: Arc<Plan>,
@@ -85,7 +92,7 @@ impl Run {
 
     /// Whether a window between gates is open.
     pub fn has_brackets(&self) -> bool {
-        !self.brackets.is_empty()
+        self.brackets.iter().any(OpenBracket::is_wanted)
     }
 
     /// How long a gate at a window's edge waits on each side of the cut.
@@ -102,11 +109,13 @@ impl Run {
             }
         }
         let stamps = stamps.start as i64..stamps.end as i64;
-        log::trace!("command {} {} {}", stamps.start, stamps.end, command.launch.is_some());
+        log::trace!("command {} {} {}", stamps.start, stamps.end, command.is_kernel);
         // It started after it was let go, and ended before it was seen to.
         let earliest = self.stream_time(command.not_before) - stamps.start - HOST_ERROR_NS;
         let latest = self.stream_time(seen_ns) - stamps.end + HOST_ERROR_NS;
-        self.cutter.command(Command { stamps, launch: command.launch }, earliest.min(latest)..=latest);
+        // A kernel whose result nobody wants must still take its samples, or a neighbour would.
+        let launch = command.is_kernel.then(|| command.launch.unwrap_or_default());
+        self.cutter.command(Command { stamps, launch }, earliest.min(latest)..=latest);
     }
 
     /// Opens a window whose gate opens now, after twice [`Self::half_gap_ns`].
@@ -148,7 +157,7 @@ impl Run {
         let earliest = |host_ns: u64| (host_ns.min(i64::MAX as u64 / 2) as i64) + host_offset - CAUTION_NS;
         self.deliver_launches(earliest(unknown_from_ns));
         self.cutter.trim(earliest(unknown_from_ns.min(polled_ns)), earliest(polled_ns));
-        self.brackets.retain(|open| !open.ends.is_empty() || Arc::strong_count(&open.bracket) > 1);
+        self.brackets.retain(OpenBracket::is_wanted);
         self.stream.hurry(hurried || self.brackets.iter().any(|open| !open.ends.is_empty()));
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! What callers hand to the pacer.
 
+use super::backlog::Place;
 use super::plan::Plan;
 use crate::backend::{Delivery, Gate, Stamp};
 use crate::counter::Measurement;
@@ -40,8 +41,10 @@ pub struct Stamped {
     pub lane: u64,
     /// The host time before which it cannot have started.
     pub not_before: u64,
-    /// A transfer has none.
+    /// Only a kernel that is measured has one.
     pub launch: Option<Launch>,
+    pub is_kernel: bool,
+    pub _place: Place,
 }
 
 /// Identifies a window that is bounded by two gates. It may end again for as long as someone holds it.
@@ -75,6 +78,8 @@ impl Meeting {
 }
 
 /// The pacer's end of a [`Meeting`]. If it is dropped unused, the receiver learns of a loss.
+/// The default has no receiver.
+#[derive(Default)]
 pub struct Launch(Option<Arc<Meeting>>);
 
 impl Launch {

@@ -5,6 +5,9 @@ use opencl_sys::*;
 use std::ffi::CStr;
 use std::ptr::null_mut;
 
+/// A PCI vendor id.
+pub const NVIDIA: u32 = 0x10de;
+
 /// A device that the program keeps alive.
 #[derive(Clone, Copy)]
 pub struct Device {

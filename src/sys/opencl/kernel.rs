@@ -27,6 +27,11 @@ impl Kernel {
         })
     }
 
+    /// A number that tells this kernel from the other live ones.
+    pub fn key(self) -> usize {
+        self.raw as usize
+    }
+
     /// The program that holds it, which lives at least as long.
     pub fn program(self) -> Result<Program, Code> {
         // SAFETY: the kernel is alive, and the buffer has `size` bytes.

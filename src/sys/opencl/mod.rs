@@ -9,7 +9,7 @@ mod queue;
 mod runtime;
 
 pub use buffer::{Buffer, Staging};
-pub use device::Device;
+pub use device::{Device, NVIDIA};
 pub use event::{Event, WaitList};
 pub use kernel::{Kernel, Program};
 pub use queue::{HostCall, OwnedQueue, Queue};

@@ -98,7 +98,7 @@ impl Runtime {
             clGetExtensionFunctionAddress clGetExtensionFunctionAddressForPlatform
             clGetCommandQueueInfo clRetainCommandQueue clReleaseCommandQueue clFlush clFinish
             clGetMemObjectInfo clRetainMemObject clReleaseMemObject
-            clGetKernelInfo clGetProgramInfo clGetProgramBuildInfo clBuildProgram clLinkProgram
+            clSetKernelArg clGetKernelInfo clGetProgramInfo clGetProgramBuildInfo clBuildProgram clLinkProgram
             clWaitForEvents clGetEventInfo clRetainEvent clReleaseEvent clSetEventCallback
             clCreateUserEvent clSetUserEventStatus
             clEnqueueNDRangeKernel clEnqueueTask clEnqueueNativeKernel

@@ -1,10 +1,12 @@
-//! Launches, and what decides how they are measured: builds, waits and user events.
+//! Launches, and what decides how they are measured: arguments, builds, waits and user events.
 
 use crate::api::interpose::due;
-use crate::api::interpose::enqueue::{Enqueue, OPEN_USER_EVENTS};
+use crate::api::interpose::enqueue::Enqueue;
 use crate::api::interpose::hook::{Outcome, entry_points};
 use crate::api::interpose::launch;
+use crate::api::interpose::local_arguments;
 use crate::api::interpose::session::Session;
+use crate::api::interpose::user_events;
 use crate::settings::Settings;
 use crate::sys::opencl::Code;
 use opencl_sys::*;
@@ -36,6 +38,12 @@ entry_points! { call if !Session::is_ruled_out() =>
         launch::launch(call, &Enqueue { queue, wait: (waits, wait_list), event, with }, kernel, &|| [[1, 0, 0]; 2]);
     }
 
+    clSetKernelArg(kernel: cl_kernel, index: cl_uint, size: usize, value: *const c_void) -> Code {
+        if value.is_null() && Settings::requested() {
+            local_arguments::note(kernel as usize, index, size);
+        }
+    }
+
     clBuildProgram(
         program: cl_program, device_count: cl_uint, devices: *const cl_device_id, options: *const c_char,
         notify: BuildCallback, user_data: *mut c_void
@@ -59,22 +67,21 @@ entry_points! { call if !Session::is_ruled_out() =>
 
     clCreateUserEvent(context: cl_context, code: *mut cl_int) -> cl_event {
         if Settings::requested() && call.forward().succeeded() {
-            let event = call.forward() as usize;
-            OPEN_USER_EVENTS.lock().insert(event);
+            user_events::note_made(call.forward());
         }
     }
 
     clSetUserEventStatus(event: cl_event, status: cl_int) -> Code {
         if status <= CL_COMPLETE {
-            OPEN_USER_EVENTS.lock().remove(&(event as usize));
+            user_events::note_set(event);
         }
     }
 }
 
 /// # Safety
-/// `sizes` must be null or have `dimensions` entries.
+/// `sizes` must be null or have `dimensions` entries, unless those are more than any device has.
 unsafe fn work_size(sizes: *const usize, dimensions: cl_uint) -> [u64; 3] {
-    let known = |index| !sizes.is_null() && index < dimensions as usize;
+    let known = |index| !sizes.is_null() && dimensions <= 3 && index < dimensions as usize;
     // SAFETY: only entries below `dimensions` are read.
     std::array::from_fn(|index| if known(index) { unsafe { *sizes.add(index) as u64 } } else { 0 })
 }

@@ -30,7 +30,7 @@ macro_rules! commands {
                 let with = &|waits, wait_list, event| next.map_or(Outcome::NO_RUNTIME, |next| {
                     next(queue, $($argument,)* waits, wait_list, event $(, $last)?)
                 });
-                unmeasured::command(call, &Enqueue { queue, wait: (waits, wait_list), event, with });
+                unmeasured::command(call, &Enqueue { queue, wait: (waits, wait_list), event, with }, unmeasured::Kind::Transfer);
             })*
             $($other(queue: cl_command_queue, $($other_argument: $other_type),*) -> Code {
                 unmeasured::interruption(queue);

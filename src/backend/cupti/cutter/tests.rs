@@ -39,9 +39,10 @@ fn sample_of(kernels: &[Kernel], start: i64) -> Sample {
 
 /// Feeds samples and commands in the order of time, as the pacer does. The device's clock is `offset`
 /// behind, and host times say so only to within 150 µs, off by `bias`.
-fn cut_all(
+fn cut_some(
     kernels: &[Kernel],
     known: usize,
+    is_launch: fn(&usize) -> bool,
     (offset, bias): (i64, i64),
     hole: Range<i64>,
 ) -> (Vec<Cut>, usize) {
@@ -58,8 +59,10 @@ fn cut_all(
             cutter.sample(sample_of(kernels, start));
         }
         while let Some((index, (time, _))) = by_end.pop_if(|(_, (time, _))| time.end <= now) {
-            let command =
-                Command { stamps: time.start - offset - 3000..time.end - offset, launch: Some(index) };
+            let command = Command {
+                stamps: time.start - offset - 3000..time.end - offset,
+                launch: Some(index).filter(is_launch),
+            };
             cutter.command(command, offset + bias - 150_000..=offset + bias + 150_000);
         }
         let settled = by_end.iter().map(|(_, (time, _))| time.start).min().unwrap_or(now).min(now) - 150_000;
@@ -68,8 +71,12 @@ fn cut_all(
         most_samples = most_samples.max(cutter.samples.len());
     }
     cuts.sort_by_key(|&(index, _)| index);
-    assert_eq!(cuts.len(), known);
+    assert_eq!(cuts.len(), (0..known).filter(is_launch).count());
     (cuts.into_iter().map(|(_, cut)| cut).collect(), most_samples)
+}
+
+fn cut_all(kernels: &[Kernel], known: usize, clocks: (i64, i64), hole: Range<i64>) -> (Vec<Cut>, usize) {
+    cut_some(kernels, known, |_| true, clocks, hole)
 }
 
 fn count_and_status(cut: &Cut) -> (u64, Status) {
@@ -110,17 +117,31 @@ proptest! {
     }
 
     #[test]
+    fn a_transfer_that_runs_as_a_kernel_is_in_no_exact_count(shapes in shapes(INTERVAL + 3001..3 * INTERVAL), clocks in clocks()) {
+        let kernels = timeline(&shapes);
+        let is_launch = |index: &usize| *index < 4 || index % 2 == 1;
+        let launches = (0..kernels.len()).filter(is_launch);
+        for (cut, index) in cut_some(&kernels, kernels.len(), is_launch, clocks, 0..0).0.iter().zip(launches) {
+            let (count, status) = count_and_status(cut);
+            prop_assert!(status != Status::Exact || count == kernels[index].1);
+            prop_assert!(status == Status::Exact || shapes[index].0 <= 2 * INTERVAL + 30_000);
+        }
+    }
+
+    #[test]
     fn a_hole_loses_the_launches_in_it_and_no_distant_ones(
         shapes in shapes(INTERVAL + 3001..2 * INTERVAL), clocks in clocks(), first in 50..100i64, length in 1..10i64,
     ) {
         let (kernels, hole) = (timeline(&shapes), first * INTERVAL..(first + length) * INTERVAL);
         let near = hole.start - 3 * INTERVAL..hole.end + 3 * INTERVAL;
+        let mut previous = Status::Exact;
         for (cut, (time, count)) in cut_all(&kernels, kernels.len(), clocks, hole.clone()).0.iter().zip(&kernels) {
             match count_and_status(cut) {
                 (_, Status::Lost) => prop_assert!(overlap(time, &near) > 0),
                 (value, Status::Exact) => prop_assert_eq!((value, overlap(time, &hole)), (*count, 0)),
-                (_, status) => prop_assert!(overlap(time, &near) > 0, "{status:?}"),
+                (_, status) => prop_assert!(overlap(time, &near) > 0 || previous != Status::Exact, "{status:?}"),
             }
+            previous = count_and_status(cut).1;
         }
     }
 }
@@ -136,6 +157,20 @@ fn concurrent_kernels_are_overlapped_and_add_up() {
 fn a_kernel_that_we_were_not_told_of_spoils_exactness() {
     let kernels = [(800_000..1_500_000, 1000), (1_000_000..1_010_000, 77)];
     assert_eq!(count_and_status(&cut_all(&kernels, 1, (5, 0), 0..0).0[0]), (1077, Status::Overlapped));
+}
+
+#[test]
+fn a_lost_launchs_sample_does_not_pass_for_the_next_ones() {
+    let mut kernels = timeline(&[(0, 253_243, 1), (0, 6032, 1), (0, 2301, 1), (0, 3046, 1)]);
+    let first = 60 * INTERVAL;
+    kernels.extend(
+        [0, 1, 2].map(|index| first + index * 76_001).map(|start| (start..start + 1000, start as u64)),
+    );
+    let cuts = cut_all(&kernels, kernels.len(), (0, 0), 58 * INTERVAL..first).0;
+    assert!(cuts[4].sums.is_err());
+    for ((count, status), (_, truth)) in cuts.iter().map(count_and_status).zip(&kernels) {
+        assert!(status != Status::Exact || count == *truth);
+    }
 }
 
 #[test]
