@@ -1,4 +1,5 @@
 add_program(gpu_launches gpu_launches.c rig)
+add_program(gpu_random gpu_random.c rig)
 add_program(gpu_api gpu_api.c clpmu::clpmu rig)
 add_program(gpu_windows gpu_windows.c clpmu::clpmu rig)
 add_program(gpu_misuse gpu_misuse.c clpmu::clpmu rig)

@@ -1,6 +1,7 @@
 /* GPU programs that know nothing of clpmu, for the command to measure. */
 #include "series.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -132,6 +133,27 @@ CASE(among_others) {
                                              NULL, NULL));
     }
     end_series(&series);
+}
+
+static void *fill_and_launch(void *shared) {
+    const rig *rig = shared;
+    workload work = new_arithmetic(rig, 5, 400);
+    for (int round = 0; round < 200; round++) {
+        CHECK_OK(clEnqueueFillBuffer(rig->queue, work.buffer, &round, sizeof round, 0, 4096, 0, NULL, NULL));
+        enqueue(rig->queue, &work);
+    }
+    return NULL;
+}
+
+/* 800 launches and as many transfers, from four threads on one queue. */
+CASE(shared_queue) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    pthread_t threads[4];
+    for (int i = 0; i < 4; i++)
+        CHECK_OK(pthread_create(&threads[i], NULL, fill_and_launch, &rig));
+    for (int i = 0; i < 4; i++)
+        CHECK_OK(pthread_join(threads[i], NULL));
+    CHECK_OK(clFinish(rig.queue));
 }
 
 /* 200 launches that each wait for the last, by turns on an in-order and an out-of-order queue. */

@@ -1,6 +1,7 @@
 """Running programs on the stand-in for an NVIDIA GPU."""
 
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -40,3 +41,17 @@ def check_refused_launches(runtime: str, variables: Variables | None = None) -> 
             mode == ["--no-serialize"] or int(good["value"]) == 5 * int(good["launches"])
         ), (mode, good)
     return bare.split()
+
+
+def check_random_program(
+    seed: int, steps: int, mode: list[Word], runtime: str, variables: Variables | None = None
+) -> Counter[str]:
+    """Checks that no launch is missing and that each exact count is true. It gives the statuses."""
+    options = ["-e", GROUPS, "--per-launch", "-o", "out.csv", *mode, "--"]
+    program: list[Word] = [BIN / "gpu_random", "commands", seed, steps]
+    truth = run(COMMAND, "stat", *options, *program, runtime=runtime, env=variables, status=7).stdout.split()
+    table = [row for row in rows(Path("out.csv").read_text()) if row["kernel"] == "tally"]
+    assert len(table) == len(truth)
+    for row in table:
+        assert row["status"] != "exact" or row["value"] == truth[int(row["launch"]) - 1], (seed, mode, row)
+    return Counter(row["status"] for row in table)

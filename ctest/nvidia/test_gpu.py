@@ -34,6 +34,12 @@ def test_back_to_back_launches_are_each_exact() -> None:
         assert {row["status"] for row in table} == {"exact"}
 
 
+def test_long_kernels_on_two_queues_take_turns() -> None:
+    table = launches("--", PROGRAM, "stream", 6, 100, 20000000, 2)
+    assert column(table, "gr__ctas_launched.sum") == 14 * ["100"]
+    assert {row["status"] for row in table} == {"exact"}
+
+
 def test_other_kernels_and_transfers_stay_out_of_the_chosen_launches() -> None:
     table = stat(
         "--per-launch", "--kernel", "tally", "--", PROGRAM, "among_others", runtime="nvidia", status=7

@@ -5,9 +5,10 @@ import re
 import signal
 import subprocess
 import time
+from itertools import product
 from pathlib import Path
 
-from stand_in_gpu import GROUPS, check_refused_launches, real_cupti
+from stand_in_gpu import GROUPS, check_random_program, check_refused_launches, real_cupti
 from tool import BIN, BUILD, COMMAND, Row, Word, environment, launch_counts, need, rows, run, stat
 
 HOSTS = BIN / "hosts"
@@ -98,6 +99,19 @@ def test_sixteen_threads_on_shared_and_separate_queues() -> None:
     assert [(row["value"], row["status"]) for row in table] == 1601 * [("1", "exact")]
     table, _ = counted("--no-serialize", "--", HOSTS, "launches_from_16_threads")
     assert len(table) == sum(int(value) for value in values(table)) == 1601
+
+
+def test_threads_that_mix_transfers_and_launches_on_one_queue() -> None:
+    table, _ = counted("--", PROGRAM, "shared_queue")
+    exact = [row for row in table if row["status"] == "exact"]
+    assert len(table) == 800 and set(values(exact)) == {"5"}
+
+
+def test_random_programs_get_no_false_counts() -> None:
+    for seed, chosen in product([1, 2], [[], ["--kernel", "tally"]]):
+        statuses = check_random_program(seed, 3000, [*chosen], "nvidia")
+        assert statuses["exact"] > 0.95 * statuses.total()
+        check_random_program(seed, 3000, ["--no-serialize", *chosen], "nvidia")
 
 
 def test_a_million_launches_leave_it_flat() -> None:

@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from stand_in_gpu import GROUPS, check_refused_launches, real_cupti, stand_in
+from stand_in_gpu import GROUPS, check_random_program, check_refused_launches, real_cupti, stand_in
 from tool import BIN, COMMAND, LAUNCHES, Row, Variables, Word, only, rows, run, stat
 
 PIP_PACKAGE: Variables = {"VIRTUAL_ENV": sys.prefix}
@@ -112,6 +112,11 @@ def test_free_running_mode_counts_launches_that_are_queued_while_sampling_rests(
 
 def test_a_refused_launch_is_refused_at_once() -> None:
     assert check_refused_launches("pocl", stand_in()) == ["-52", "0", "-5", "0", "-5", "0"]
+
+
+def test_random_programs_get_no_false_counts() -> None:
+    assert check_random_program(1, 300, [], "pocl_current", stand_in())["exact"]
+    check_random_program(2, 300, ["--no-serialize", "--kernel", "tally"], "pocl_current", stand_in())
 
 
 def test_a_failed_decode_loses_launches_and_collection_goes_on() -> None:

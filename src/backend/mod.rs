@@ -146,6 +146,11 @@ pub trait Gate: Send {
 pub trait Stamp: Send {
     /// Its start and end on the device's clock, in nanoseconds, once it has finished.
     fn poll(&mut self) -> Poll<Result<Range<u64>>>;
+
+    /// Whether the driver has the command, and has not yet handed it to the device.
+    fn is_queued(&self) -> bool {
+        false
+    }
 }
 
 /// How far one command has got.

@@ -1,6 +1,6 @@
 //! The sizes that the program has given its kernels' local-memory arguments.
 //!
-//! `CL_KERNEL_LOCAL_MEM_SIZE` should say, but NVIDIA's answer does not follow the arguments.
+//! `CL_KERNEL_LOCAL_MEM_SIZE` should say, but NVIDIA's answer does not follow a change of argument.
 
 use crate::sys::fork_safe::ForkSafe;
 use std::collections::BTreeMap;

@@ -42,6 +42,10 @@ impl backend::Stamp for Stamp {
         let failed = |code| Error::lost(format!("the command failed with OpenCL error {code}"));
         outcome.map_or(Poll::Pending, |stamps| Poll::Ready(stamps.map_err(failed)))
     }
+
+    fn is_queued(&self) -> bool {
+        self.0.get().is_some_and(Event::is_queued)
+    }
 }
 
 /// The slot is empty while the command is being enqueued, and gone once it is known to be over.

@@ -26,12 +26,17 @@ const WIDE_GAP_NS: u64 = 600_000;
 const UNMEASURED_GAP_NS: u64 = 30_000;
 /// After this long behind a running command, the next goes anyway: the two may wait for each other.
 const PATIENCE_NS: u64 = 1_000_000_000;
+/// A command that is still queued this long after it was let go is behind a shut gate, as when two threads
+/// race on one queue.
+const SUBMISSION_NS: u64 = 20_000_000;
 /// For this long after anything happens, the thread spins and does not sleep.
 const SPIN_NS: u64 = 2_000_000;
 /// After this long with nothing to do, sampling stops.
 const IDLE_NS: u64 = 1_000_000_000;
 /// Each launch waits for an interval, so falling behind never raises it beyond this.
 const LONGEST_INTERVAL_NS: u64 = 10_000_000;
+/// Only this many lanes are told apart, which keeps a search short.
+const MOST_LANES: usize = 64;
 
 struct Held {
     /// Before the gate, so that if both are dropped, a loss is known by the time the queue goes on.
@@ -47,6 +52,18 @@ struct Running {
     gated: bool,
     /// Why it will have no value.
     failure: Option<Error>,
+}
+
+impl Running {
+    /// Whether other gates must stay shut for it.
+    fn holds_device(&self, now: u64) -> bool {
+        self.gated
+            && match now - self.command.not_before {
+                ..SUBMISSION_NS => true,
+                SUBMISSION_NS..PATIENCE_NS => !self.command.stamp.is_queued(),
+                _ => false,
+            }
+    }
 }
 
 enum Hardware {
@@ -69,6 +86,8 @@ pub struct Pacer {
     follows_unmeasured: bool,
     /// When a command was last seen to end.
     quiet_since_ns: u64,
+    /// When a gate last opened.
+    opened_ns: u64,
     /// When a gate last opened or came.
     stirred_ns: u64,
     /// When there was last anything to wait for.
@@ -88,6 +107,7 @@ impl Pacer {
             flushes: Vec::new(),
             follows_unmeasured: false,
             quiet_since_ns: 0,
+            opened_ns: 0,
             stirred_ns: 0,
             needed_ns: 0,
         }
@@ -235,7 +255,7 @@ impl Pacer {
             let behind = !running.gated && busy_lanes.contains(&running.command.lane);
             let outcome = if behind { Poll::Pending } else { running.command.stamp.poll() };
             let Poll::Ready(stamps) = outcome else {
-                if busy_lanes.last() != Some(&running.command.lane) && busy_lanes.len() < 64 {
+                if busy_lanes.last() != Some(&running.command.lane) && busy_lanes.len() < MOST_LANES {
                     busy_lanes.push(running.command.lane);
                 }
                 index += 1;
@@ -269,16 +289,12 @@ impl Pacer {
     /// Opens at most one gate. If one only waits for its gap to pass, it says until when.
     fn open_next_gate(&mut self) -> Option<u64> {
         let now = monotonic_ns();
-        let device_busy = self
-            .running
-            .iter()
-            .any(|running| running.gated && now - running.command.not_before < PATIENCE_NS);
+        let device_busy = self.running.iter().any(|running| running.holds_device(now));
         // While a command runs, others stay shut anyway, and asking about them would only slow the driver.
         if device_busy {
             return None;
         }
-        let index =
-            self.held.iter_mut().position(|held| held.reached_ns.is_some() || held.gate.is_reached())?;
+        let index = self.first_reached(now)?;
         if self.held[index].reached_ns.is_none() && !self.running.is_empty() {
             // What the gate waited for may have ended since we last looked, and the gap counts from then.
             self.poll_running();
@@ -313,8 +329,28 @@ impl Pacer {
         }
         let held = self.held.remove(index)?;
         self.stirred_ns = monotonic_ns();
+        self.opened_ns = self.stirred_ns;
         self.pass(held, failure);
         None
+    }
+
+    /// The first gate that can be opened.
+    ///
+    /// On an out-of-order queue a gate counts as reached at once, yet a barrier or the driver may keep its
+    /// command behind an earlier one. So it overtakes a shut gate of its lane only when all else has stopped.
+    fn first_reached(&mut self, now: u64) -> Option<usize> {
+        let mut shut_lanes: Vec<u64> = Vec::new();
+        self.held.iter_mut().position(|held| {
+            let Step::Command { stamped, .. } = &held.step else {
+                return held.reached_ns.is_some() || held.gate.is_reached();
+            };
+            let is_behind = shut_lanes.contains(&stamped.lane);
+            if !is_behind && shut_lanes.len() < MOST_LANES {
+                shut_lanes.push(stamped.lane);
+            }
+            let is_stalled = now - self.opened_ns.max(stamped.not_before) >= PATIENCE_NS;
+            held.reached_ns.is_some() || ((!is_behind || is_stalled) && held.gate.is_reached())
+        })
     }
 
     /// Takes a gate's step. Dropping the gate opens it.

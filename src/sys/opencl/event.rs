@@ -45,6 +45,11 @@ impl Event {
         }
     }
 
+    /// Whether the command has yet to be submitted to its device.
+    pub fn is_queued(&self) -> bool {
+        status(self.runtime, self.raw) == Ok(CL_QUEUED)
+    }
+
     /// When a completed command started and ended, on the device's clock.
     pub fn stamps(&self) -> Result<std::ops::Range<u64>, Code> {
         let stamp = |name| {
