@@ -31,7 +31,9 @@ def values(table: list[Row]) -> list[str]:
 
 def check_recovery(table: list[Row], launches: int, groups: int) -> None:
     assert len(table) == launches
-    assert {(row["value"], row["status"]) for row in table} <= {(str(groups), "exact"), ("", "lost")}
+    # A launch beside a hole may be flagged too.
+    flagged = [row for row in table if row["status"] not in ("exact", "lost")]
+    assert len(flagged) < 10 and {row["value"] for row in table if row["status"] == "exact"} == {str(groups)}
     assert values(table[-100:]) == 100 * [str(groups)]
 
 

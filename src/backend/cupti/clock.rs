@@ -3,13 +3,15 @@
 //! CUPTI slews its stamps to follow the host's clock, so they drift against OpenCL's. The trigger runs
 //! on the same GPU timer as OpenCL's stamps, so counting samples does not.
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::sys::cupti::nonsense;
 
 /// No sample lasts this long, or ends this far in the future.
 const ABSURD_NS: u64 = 1_000_000_000;
 /// Slewing never takes a stamp this far back.
 const MOST_SLEW_NS: u64 = 1_000_000;
+/// Only stamps can measure a hole. Over a longer one, their drift could miscount its samples.
+const LONGEST_HOLE_NS: u64 = 1_000_000_000;
 
 /// A sample's place in its image, and its start and end in stream time.
 #[derive(Debug, PartialEq, Eq)]
@@ -88,6 +90,11 @@ impl StreamClock {
                 "a sample that is out of its time ({start} to {end}, at {now})"
             )));
         }
+        if self.last.is_some_and(|(stamp, ..)| start.saturating_sub(stamp) > LONGEST_HOLE_NS) {
+            return Err(Error::lost(
+                "samples were dropped for over a second, as happens when a program is suspended",
+            ));
+        }
         let ticks = |stamped: u64| {
             self.interval.map_or(stamped, |interval| (stamped + interval / 2) / interval * interval) as i64
         };
@@ -134,6 +141,15 @@ mod tests {
         }
         clock.end_image(1, false, false);
         assert_eq!(starts(&mut clock, 23..25), [14]);
+    }
+
+    #[test]
+    fn a_long_hole_ends_the_run() {
+        for (hole, ends) in [(LONGEST_HOLE_NS, false), (LONGEST_HOLE_NS + 1000, true)] {
+            let stamps = [(1000, 2000), (2000 + hole, 3000 + hole)];
+            let placed = StreamClock::new(Some(1000), 0).place_image(&stamps, 3000 + hole);
+            assert_eq!(placed.err().map(|error| error.kind()), ends.then_some(crate::error::ErrorKind::Lost));
+        }
     }
 
     #[test]
