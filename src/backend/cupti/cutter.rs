@@ -227,8 +227,8 @@ impl<T> Cutter<T> {
             let theirs: i64 = close.iter().map(|rival| overlap(rival, &span)).sum();
             let starts_a_distant_rival = self.unseen_dispatches + close.len() as i64 <= 0
                 && sample.dispatches > 0
-                // A transfer's dispatches may have been counted in place of ours.
-                && !sums.0.is_empty()
+                // A transfer's dispatches may have been counted in place of ours, which is then still to come.
+                && (loss.is_some() || !sums.0.is_empty())
                 && distant_start.is_some_and(|start| start - margin < sample.end);
             if starts_a_distant_rival {
                 // Or this dispatch is ours, and the one that we have taken was left over.

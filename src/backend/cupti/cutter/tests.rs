@@ -160,16 +160,19 @@ fn a_kernel_that_we_were_not_told_of_spoils_exactness() {
 }
 
 #[test]
-fn a_lost_launchs_sample_does_not_pass_for_the_next_ones() {
-    let mut kernels = timeline(&[(0, 253_243, 1), (0, 6032, 1), (0, 2301, 1), (0, 3046, 1)]);
-    let first = 60 * INTERVAL;
-    kernels.extend(
-        [0, 1, 2].map(|index| first + index * 76_001).map(|start| (start..start + 1000, start as u64)),
-    );
-    let cuts = cut_all(&kernels, kernels.len(), (0, 0), 58 * INTERVAL..first).0;
-    assert!(cuts[4].sums.is_err());
-    for ((count, status), (_, truth)) in cuts.iter().map(count_and_status).zip(&kernels) {
-        assert!(status != Status::Exact || count == *truth);
+fn short_launches_after_a_hole_never_get_a_neighbours_sample() {
+    let hole = 58 * INTERVAL..60 * INTERVAL;
+    for shift in (-INTERVAL..INTERVAL).step_by(2000) {
+        for bias in [-140_000, 0, 140_000] {
+            let mut kernels = timeline(&[(0, 253_243, 1), (0, 6032, 1), (0, 2301, 1), (0, 3046, 1)]);
+            let starts = (0..5).map(|index| hole.end + shift + index * 76_001);
+            kernels.extend(starts.map(|start| (start..start + 1000, start as u64)));
+            let cuts = cut_all(&kernels, kernels.len(), (0, bias), hole.clone()).0;
+            assert!(shift > 0 || cuts[4].sums.is_err());
+            for ((count, status), (_, truth)) in cuts.iter().map(count_and_status).zip(&kernels) {
+                assert!(status != Status::Exact || count == *truth, "{shift} ns after the hole");
+            }
+        }
     }
 }
 
