@@ -8,6 +8,7 @@
 static rig host;
 static toucher noise, touch;
 static int (*fail_call)(long nth);
+static long (*falter)(int on);
 
 static void set_up(void) {
     host = open_rig(CL_DEVICE_TYPE_CPU, case_argument(0, 0) ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
@@ -15,6 +16,7 @@ static void set_up(void) {
     touch = new_toucher(&host, "touch", 256);
     void *layer = dlopen(getenv("FAULTY_LAYER"), RTLD_NOW | RTLD_NOLOAD);
     CHECK(layer && (fail_call = (int (*)(long))dlsym(layer, "fail_call")));
+    CHECK((falter = (long (*)(int))dlsym(layer, "falter")));
 }
 
 /* rusticl 22 waits only if some command has not been flushed yet. */
@@ -55,6 +57,25 @@ CASE(first_launch) {
     printf("%d\n", fail_call(0));
     CHECK_OK(clFinish(host.queue));
     CHECK_EQ(touch.memory[0], 1);
+}
+
+/* faltering_events OUT_OF_ORDER: 40 rounds of "noise" and "touch". It prints how many calls failed. */
+CASE(faltering_events) {
+    set_up();
+    for (int round = 0; round < 40; round++) {
+        cl_event events[2];
+        falter(1);
+        enqueue_touch(host.queue, &noise, NULL, &events[0]);
+        enqueue_touch(host.queue, &touch, NULL, &events[1]);
+        finish();
+        falter(0);
+        for (int index = 0; index < 2; index++) {
+            CHECK_OK(clWaitForEvents(1, &events[index]));
+            CHECK_OK(clReleaseEvent(events[index]));
+        }
+        refresh();
+    }
+    printf("%ld\n", falter(0));
 }
 
 /* windows OUT_OF_ORDER */

@@ -47,6 +47,29 @@ FAULTY(clEnqueueNativeKernel,
         const cl_mem *buffers, const void **places, cl_uint count, const cl_event *wait, cl_event *event),
        (queue, call, data, size, buffer_count, buffers, places, count, wait, event))
 
+/* These also come from other threads, after the enqueue call, so they cannot be failed by number. */
+static atomic_int events_falter;
+static atomic_long faltered;
+
+/* Has every other call that retains, releases or sets an event fail. It returns how many have. */
+long falter(int on) {
+    events_falter = on;
+    return faltered;
+}
+
+#define FALTERING(name, parameters, arguments)                                                               \
+    static cl_int faulty_##name parameters {                                                                 \
+        static _Thread_local int failed_last;                                                                \
+        if (!(failed_last = events_falter && !failed_last))                                                  \
+            return next->name arguments;                                                                     \
+        faltered++;                                                                                          \
+        return CL_OUT_OF_HOST_MEMORY;                                                                        \
+    }
+
+FALTERING(clRetainEvent, (cl_event event), (event))
+FALTERING(clReleaseEvent, (cl_event event), (event))
+FALTERING(clSetUserEventStatus, (cl_event event, cl_int status), (event, status))
+
 static cl_event faulty_clCreateUserEvent(cl_context context, cl_int *error) {
     if (!is_due())
         return next->clCreateUserEvent(context, error);
@@ -70,6 +93,7 @@ cl_int clInitLayer(cl_uint entries, const struct _cl_icd_dispatch *target, cl_ui
     INSTALL(clGetEventInfo), INSTALL(clCreateUserEvent), INSTALL(clSetEventCallback), INSTALL(clFlush);
     INSTALL(clEnqueueMarkerWithWaitList), INSTALL(clEnqueueBarrierWithWaitList),
         INSTALL(clEnqueueNativeKernel);
+    INSTALL(clRetainEvent), INSTALL(clReleaseEvent), INSTALL(clSetUserEventStatus);
     (void)entries;
     next = target;
     *own_entries = sizeof table / sizeof(void *);

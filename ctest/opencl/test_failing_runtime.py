@@ -44,6 +44,15 @@ def test_the_first_launch() -> None:
     assert nth > 10 and table[0]["status"] == "exact"
 
 
+def test_events_that_fail_to_be_retained_released_or_set() -> None:
+    for runtime, out_of_order in ROUTES:
+        failed, table, missing = counted("faltering_events", out_of_order, runtime=runtime)
+        assert failed >= 40 and (len(table), missing) == (80, 0)
+        for row in table[40:]:
+            pages = {"noise": 1024, "touch": 256}[row["kernel"]]
+            assert row["status"] == "exact" and abs(int(row["value"]) - pages) <= 16, (runtime, row)
+
+
 def test_begin_and_end() -> None:
     for runtime, out_of_order in ROUTES:
         run(PROGRAM, "windows", out_of_order, runtime=runtime, env=LAYERS)

@@ -27,7 +27,7 @@ impl Event {
     /// Adds a reference, which the caller must release.
     pub fn share(&self) -> cl_event {
         // SAFETY: we hold a reference, so the event is alive.
-        let _ = unsafe { call!(self.runtime, clRetainEvent(self.raw)) };
+        insist(|| unsafe { call!(self.runtime, clRetainEvent(self.raw)) });
         self.raw
     }
 
@@ -69,7 +69,7 @@ impl Event {
     /// Completes a user event. Completing it twice does nothing.
     pub fn complete(&self) {
         // SAFETY: we hold a reference, so the event is alive.
-        let _ = unsafe { call!(self.runtime, clSetUserEventStatus(self.raw, CL_COMPLETE)) };
+        insist(|| unsafe { call!(self.runtime, clSetUserEventStatus(self.raw, CL_COMPLETE)) });
     }
 
     /// A wait list of this one event.
@@ -90,6 +90,7 @@ impl Clone for Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
+        // A failure is not retried: a leak is safer than a second release.
         // SAFETY: this gives up the reference that we hold.
         let _ = unsafe { call!(self.runtime, clReleaseEvent(self.raw)) };
     }
@@ -155,6 +156,17 @@ impl<'a> WaitList<'a> {
             return Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
         }
         Ok(())
+    }
+}
+
+/// Repeats a call that we cannot do without, while the runtime says that it is short of memory.
+fn insist(attempt: impl Fn() -> Result<(), Code>) {
+    const ATTEMPTS: usize = 16;
+    for _ in 0..ATTEMPTS {
+        match attempt() {
+            Err(CL_OUT_OF_HOST_MEMORY | CL_OUT_OF_RESOURCES) => std::thread::yield_now(),
+            _ => return,
+        }
     }
 }
 
