@@ -7,32 +7,20 @@
 
 #![deny(unsafe_code)]
 
-pub mod error;
-
-pub mod counter;
-
-pub mod names;
-
-pub mod filter;
-
-mod sync;
+pub mod model;
 
 #[allow(unsafe_code)]
 pub mod sys;
 
-pub mod logging;
+pub mod record;
 
 pub mod backend;
 
-pub mod metric;
-
-pub mod profiler;
-
-pub mod record;
+pub mod device;
 
 pub mod report;
 
-pub mod settings;
+pub mod session;
 
 #[allow(unsafe_code)]
 mod api;

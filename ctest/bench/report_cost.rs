@@ -1,7 +1,8 @@
 //! How long `clpmu report` takes for a million launches and for ten million, against only reading the file.
 
-use clpmu::counter::{Reading, Rollup, Scope, Span, Value};
-use clpmu::record::{self, Device, Heading, Kernel, Launch, Process, Variant, Writer};
+use clpmu::model::counter::{Reading, Rollup, Scope, Span, Value};
+use clpmu::model::event::{Device, Heading, Kernel, Launch, Process, Variant};
+use clpmu::record::{self, Writer};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -15,7 +16,11 @@ fn record(folder: &Path, launches: u64) {
         rollup: Rollup::Sum,
         formula: None,
     };
-    let device = Arc::new(Device { name: "cpu".into(), counters: (0..6).map(heading).collect() });
+    let device = Arc::new(Device {
+        id: Default::default(),
+        name: "cpu".into(),
+        counters: (0..6).map(heading).collect(),
+    });
     let kernel = |index| {
         Arc::new(Kernel {
             device: Arc::clone(&device),
@@ -37,7 +42,7 @@ fn record(folder: &Path, launches: u64) {
             readings: (0..6).map(|salt| Reading::exact(Value::Count(noisy(salt)))).collect(),
         };
         enqueued.increment();
-        writer.write(&launch).unwrap();
+        writer.write(&launch.into()).unwrap();
     }
     writer.finish().unwrap();
 }

@@ -3,10 +3,11 @@
 use crate::engine::Target;
 use crate::mutation::{Choices, noise};
 use crate::reports;
-use clpmu::counter::{Reading, Rollup, Scope, Span, Status, Value};
-use clpmu::error::Error;
-use clpmu::metric::Formula;
-use clpmu::record::{self, Device, Heading, Kernel, Launch, Process, Reader, Variant, Writer};
+use clpmu::model::counter::{Reading, Rollup, Scope, Span, Status, Value};
+use clpmu::model::error::Error;
+use clpmu::model::event::{Device, Heading, Kernel, Launch, Process, Variant};
+use clpmu::model::metric::Formula;
+use clpmu::record::{self, Reader, Writer};
 use std::sync::Arc;
 
 pub const RECORDINGS: Target = Target {
@@ -22,17 +23,17 @@ pub const RECORDINGS: Target = Target {
 
 fn recording(input: &[u8]) -> bool {
     let Ok(mut reader) = Reader::new(input) else { return false };
-    let launches: Vec<Launch> = reader.by_ref().collect();
+    let launches: Vec<Launch> = reader.launches().collect();
     assert!(launches.len() <= input.len() / 6 && reader.next().is_none());
     let read = input.len().min(reader.offset() as usize);
     for cut in [read / 3, read / 2, read.saturating_sub(1)] {
         let mut cut = Reader::new(&input[..cut]).unwrap();
-        assert!(launches.starts_with(&Vec::from_iter(cut.by_ref())) && cut.warning().is_some());
+        assert!(launches.starts_with(&Vec::from_iter(cut.launches())) && cut.warning().is_some());
     }
     if launches.is_empty() {
         return false;
     }
-    assert!(Reader::new(&recorded(&launches)[..]).unwrap().eq(launches.iter().cloned()));
+    assert!(Reader::new(&recorded(&launches)[..]).unwrap().launches().eq(launches.iter().cloned()));
     reports::check(reader.process(), &launches);
     true
 }
@@ -44,7 +45,7 @@ fn launches(input: &[u8]) -> bool {
     let launches = invent(&mut Choices(&input[..input.len().min(400)]));
     let bytes = recorded(&launches);
     let mut reader = Reader::new(&bytes[..]).unwrap();
-    assert_eq!(Vec::from_iter(reader.by_ref()), launches);
+    assert_eq!(Vec::from_iter(reader.launches()), launches);
     assert_eq!((reader.process(), reader.warning()), (&process(), None));
     reports::check(&process(), &launches);
     true
@@ -64,7 +65,7 @@ fn recorded(launches: &[Launch]) -> Vec<u8> {
     let (mut writer, enqueued) = Writer::create(folder.path(), &process()).unwrap();
     for launch in launches {
         enqueued.increment();
-        writer.write(launch).unwrap();
+        writer.write(&launch.clone().into()).unwrap();
     }
     writer.finish().unwrap();
     std::fs::read(&record::files_in(folder.path()).unwrap()[0]).unwrap()
@@ -95,7 +96,7 @@ fn device(choices: &mut Choices<'_>) -> Arc<Device> {
         rollup: choices.pick(&[Rollup::Sum, Rollup::Mean]),
         formula: Formula::parse(choices.pick(&["", "", "", "a / b", "a * a / time"])).ok(),
     });
-    Arc::new(Device { name, counters: counters.collect() })
+    Arc::new(Device { id: Default::default(), name, counters: counters.collect() })
 }
 
 fn kernel(choices: &mut Choices<'_>, devices: &[Arc<Device>]) -> Arc<Kernel> {

@@ -2,8 +2,8 @@
 
 use crate::engine::{Target, texts};
 use crate::mutation::{Choices, noise};
-use clpmu::counter::{Reading, Status, Value};
-use clpmu::metric::{Definitions, Formula};
+use clpmu::model::counter::{Reading, Status, Value};
+use clpmu::model::metric::{Definitions, Formula};
 
 pub const FORMULAS: Target = Target {
     name: "formulas",
@@ -107,7 +107,7 @@ fn metric_file(input: &[u8]) -> bool {
     }
     let Ok(definitions) = outcome else { return false };
     for name in definitions.names() {
-        assert_eq!(clpmu::names::split_list(name).unwrap(), [name], "it cannot be asked for");
+        assert_eq!(clpmu::model::names::split_list(name).unwrap(), [name], "it cannot be asked for");
         assert!(definitions.set(name).is_some() || definitions.ways(name).next().is_some());
     }
     // Files that are joined with `cat` keep their meaning.

@@ -1,9 +1,9 @@
 //! Counter lists and names, kernel patterns and launch ranges.
 
 use crate::engine::{Target, texts};
-use clpmu::error::ErrorKind;
-use clpmu::filter::{KernelPatterns, LaunchRanges};
-use clpmu::names::{fold, split_list};
+use clpmu::model::error::ErrorKind;
+use clpmu::model::filter::{KernelPatterns, LaunchRanges};
+use clpmu::model::names::{fold, split_list};
 use std::collections::HashSet;
 
 pub const COUNTER_LISTS: Target = Target {
@@ -37,7 +37,7 @@ pub const CPU_NAMES: Target = Target {
     name: "cpu_names",
     check: cpu_name,
     seeds: || {
-        let listed = clpmu::profiler::host().backend().catalog().unwrap();
+        let listed = clpmu::device::host().backend().catalog().unwrap();
         let of_pmus = listed.iter().map(|counter| counter.name.as_str()).filter(|name| name.contains('/'));
         let typed = [
             "cycles:uk",
@@ -63,7 +63,7 @@ pub const TERMS_AND_MODIFIERS: Target = Target {
 };
 
 fn cpu_name(input: &[u8]) -> bool {
-    let (name, host) = (String::from_utf8_lossy(input), clpmu::profiler::host());
+    let (name, host) = (String::from_utf8_lossy(input), clpmu::device::host());
     let backend = host.backend();
     let counter = match backend.find(&name) {
         Ok(counter) => counter,

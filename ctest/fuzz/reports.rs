@@ -1,7 +1,7 @@
 //! What must hold of every report of any launches.
 
-use clpmu::counter::{Rollup, Status, Value};
-use clpmu::record::{Launch, Process};
+use clpmu::model::counter::{Rollup, Status, Value};
+use clpmu::model::event::{Launch, Process};
 use clpmu::report::{self, Format, Grouping, Summary, diff, html, imbalance, per_launch, text, trace};
 use serde_json::Value as Json;
 use std::io::{self, Write};

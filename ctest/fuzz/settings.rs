@@ -2,7 +2,7 @@
 
 use crate::engine::{Target, texts};
 use clpmu::backend::aqlprofile::trace_settings::{PREFIX, TraceSettings, WIDE_LIMITS};
-use clpmu::settings::{self, Settings};
+use clpmu::session::settings::{self, Settings};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;

@@ -1,6 +1,6 @@
 //! OpenCL's "ask for the size, then for the value" queries.
 
-use crate::error::Error;
+use crate::model::error::Error;
 use std::ffi::c_void;
 
 /// Where the caller wants an answer.

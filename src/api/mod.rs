@@ -1,7 +1,5 @@
 //! Everything that C can call.
 
-mod guard;
-
 mod handles;
 
 mod info;

@@ -12,8 +12,8 @@ pub mod perf;
 mod timer;
 pub mod unsupported;
 
-use crate::counter::{Counter, CounterId, Measurement};
-use crate::error::{Error, Result};
+use crate::model::counter::{Counter, CounterId, Measurement};
+use crate::model::error::{Error, Result};
 use std::ops::Range;
 use std::sync::Arc;
 use std::task::Poll;

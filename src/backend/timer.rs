@@ -1,10 +1,10 @@
 //! Timing launches by their own stamps, on a device where nothing can be counted.
 
 use super::{Collector, Delivery, Queue, Stamp, Window};
-use crate::counter::{Measurement, Span};
-use crate::error::{Error, Result};
-use crate::sync::lock;
+use crate::model::counter::{Measurement, Span};
+use crate::model::error::{Error, Result};
 use crate::sys::process::monotonic_ns;
+use crate::sys::sync::lock;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Poll;

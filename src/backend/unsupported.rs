@@ -2,8 +2,8 @@
 
 use super::timer::Timer;
 use super::{Backend, Collector};
-use crate::counter::{Counter, CounterId};
-use crate::error::{Error, Result};
+use crate::model::counter::{Counter, CounterId};
+use crate::model::error::{Error, Result};
 use std::sync::Arc;
 
 /// Refuses every counter with one reason.

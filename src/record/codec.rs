@@ -24,6 +24,8 @@ pub mod tag {
     pub const REASON: u8 = 4;
     pub const LAUNCH: u8 = 5;
     pub const END: u8 = 6;
+    pub const FILTERED: u8 = 7;
+    pub const WARNING: u8 = 8;
 }
 
 /// Bits of a launch's flags.

@@ -1,10 +1,12 @@
 //! Reading a recording as a stream, in bounded memory.
 
+use super::EXTENSION;
 use super::codec::{self, Decoder, flag, tag};
-use super::{Device, EXTENSION, Heading, Kernel, Launch, Process, Variant};
-use crate::counter::{Reading, Rollup, Scope, Span, Status, Value};
-use crate::error::{Error, Result};
-use crate::metric::Formula;
+use crate::model::counter::{Reading, Rollup, Scope, Span, Status, Value};
+use crate::model::device_id::DeviceId;
+use crate::model::error::{Error, Result};
+use crate::model::event::{Device, Event, Heading, Kernel, Launch, Process, Variant};
+use crate::model::metric::Formula;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -34,7 +36,7 @@ enum Stop {
     Damaged(String),
 }
 
-/// The launches of one file, in the order in which they finished.
+/// The events of one file. Launches come in the order in which they finished.
 pub struct Reader<R = BufReader<File>> {
     source: R,
     offset: u64,
@@ -97,6 +99,11 @@ impl<R: BufRead> Reader<R> {
             }
         }
         Ok(reader)
+    }
+
+    /// The launches and intervals among the remaining events.
+    pub fn launches(&mut self) -> impl Iterator<Item = Launch> {
+        self.filter_map(Event::into_launch)
     }
 
     /// Who wrote the file.
@@ -163,20 +170,21 @@ impl<R: BufRead> Reader<R> {
 }
 
 impl<R: BufRead> Iterator for Reader<R> {
-    type Item = Launch;
+    type Item = Event;
 
-    fn next(&mut self) -> Option<Launch> {
+    fn next(&mut self) -> Option<Event> {
         loop {
             let tag = self.next_record()?;
             let body = &mut Decoder(&self.body);
+            let mut event = None;
             let understood = match tag {
-                tag::LAUNCH => match self.definitions.launch(body) {
-                    Some(launch) => {
-                        self.launches += 1;
-                        return Some(launch);
-                    }
-                    None => None,
-                },
+                tag::LAUNCH => self.definitions.launch(body).map(|launch| {
+                    self.launches += 1;
+                    event = Some(launch.into());
+                }),
+                tag::FILTERED => (body.text().zip(body.number()))
+                    .map(|(kernel, launches)| event = Some(Event::Filtered { kernel, launches })),
+                tag::WARNING => body.text().map(|text| event = Some(Event::Warning(text))),
                 tag::DEVICE => self.definitions.define_device(body),
                 tag::KERNEL => self.definitions.define_kernel(body),
                 tag::REASON => self.definitions.define_reason(body),
@@ -187,6 +195,9 @@ impl<R: BufRead> Iterator for Reader<R> {
                 // Later releases may add kinds of record within one version.
                 _ => Some(()),
             };
+            if event.is_some() {
+                return event;
+            }
             if understood.is_none() {
                 self.stop = Some(Stop::Damaged(format!("a record of kind {tag} is not valid")));
             }
@@ -217,7 +228,10 @@ impl Definitions {
                 },
             })
         })?;
-        define(&mut self.devices, id, Arc::new(Device { name, counters }))
+        // The first release's records end here.
+        let identity =
+            if body.0.is_empty() { DeviceId::default() } else { DeviceId::from_text(&body.text()?) };
+        define(&mut self.devices, id, Arc::new(Device { id: identity, name, counters }))
     }
 
     fn define_kernel(&mut self, body: &mut Decoder<'_>) -> Option<()> {

@@ -1,9 +1,12 @@
 //! Writing and reading back, and sample launches for other modules' tests.
 
 use super::*;
-use crate::counter::{Status, Value};
-use crate::error::Error;
+use crate::model::counter::{Reading, Rollup, Scope, Span, Status, Value};
+use crate::model::device_id::DeviceId;
+use crate::model::error::Error;
+use crate::model::event::*;
 use proptest::prelude::*;
+use std::sync::Arc;
 
 /// A kernel on a device with one counter, `page-faults`.
 pub fn kernel(name: &str, global: u64) -> Arc<Kernel> {
@@ -14,7 +17,7 @@ pub fn kernel(name: &str, global: u64) -> Arc<Kernel> {
         rollup: Rollup::Sum,
         formula: None,
     };
-    let device = Arc::new(Device { name: "cpu".into(), counters: vec![faults] });
+    let device = Arc::new(Device { id: DeviceId::host(), name: "cpu".into(), counters: vec![faults] });
     Arc::new(Kernel {
         device,
         name: name.into(),
@@ -46,7 +49,7 @@ fn recorded(launches: &[Launch]) -> Vec<u8> {
     let (mut writer, enqueued) = Writer::create(directory.path(), &Process::current()).unwrap();
     for launch in launches {
         enqueued.increment();
-        writer.write(launch).unwrap();
+        writer.write(&launch.clone().into()).unwrap();
     }
     writer.finish().unwrap();
     std::fs::read(&files_in(directory.path()).unwrap()[0]).unwrap()
@@ -58,7 +61,7 @@ fn every_kind_of_reading_comes_back() {
     let bytes = recorded(&launches);
     let mut reader = Reader::new(&bytes[..]).unwrap();
     assert_eq!(reader.process(), &Process::current());
-    assert_eq!(reader.by_ref().collect::<Vec<_>>(), launches);
+    assert_eq!(reader.launches().collect::<Vec<_>>(), launches);
     assert_eq!(reader.warning(), None);
 }
 
@@ -71,7 +74,7 @@ fn more_kernels_than_ids_and_more_bytes_than_one_mapping_come_back() {
     let launches: Vec<Launch> = (1..20_000)
         .map(|number| launch(&sized(number), number, Reading::exact(Value::Count(number))))
         .collect();
-    assert!(Reader::new(&recorded(&launches)[..]).unwrap().eq(launches));
+    assert!(Reader::new(&recorded(&launches)[..]).unwrap().launches().eq(launches));
 }
 
 #[test]
@@ -80,7 +83,7 @@ fn a_file_cut_anywhere_gives_a_prefix_and_a_warning() {
     let bytes = recorded(&launches);
     for cut in 0..bytes.len() {
         let mut reader = Reader::new(&bytes[..cut]).unwrap();
-        let read: Vec<Launch> = reader.by_ref().collect();
+        let read: Vec<Launch> = reader.launches().collect();
         assert_eq!(read, launches[..read.len()]);
         assert!(reader.warning().unwrap().contains("cut off"), "cut at {cut}");
     }

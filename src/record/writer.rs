@@ -1,9 +1,10 @@
 //! Writing one process's recording as it goes.
 
+use super::EXTENSION;
 use super::codec::{self, Encoder, flag, tag};
-use super::{Device, EXTENSION, Kernel, Launch, Process};
-use crate::counter::{Status, Value};
-use crate::error::{Error, Result};
+use crate::model::counter::{Status, Value};
+use crate::model::error::{Error, Result};
+use crate::model::event::{Device, Event, Kernel, Launch, Process};
 use crate::sys::mapped_file::{MappedFile, MappedWord};
 use crate::sys::shared_folder;
 use std::collections::HashMap;
@@ -84,9 +85,20 @@ impl Writer {
         Ok((writer, enqueued))
     }
 
-    /// Appends `launch`, after whatever it refers to.
-    pub fn write(&mut self, launch: &Launch) -> Result<()> {
-        self.write_launch(launch).map_err(|error| failure(&self.path, &error))
+    /// Appends `event`, after whatever it refers to.
+    pub fn write(&mut self, event: &Event) -> Result<()> {
+        let written = match event {
+            Event::Launch(launch) | Event::Interval(launch) => self.write_launch(launch),
+            Event::Filtered { kernel, launches } => {
+                self.body.text(kernel).number(*launches);
+                self.emit(tag::FILTERED)
+            }
+            Event::Warning(text) => {
+                self.body.text(text);
+                self.emit(tag::WARNING)
+            }
+        };
+        written.map_err(|error| failure(&self.path, &error))
     }
 
     /// Marks the file as whole.
@@ -154,6 +166,7 @@ impl Writer {
             self.body.number(counter.rollup as u64);
             self.body.text(&counter.formula.as_ref().map(ToString::to_string).unwrap_or_default());
         }
+        self.body.text(device.id.as_str());
         self.emit(tag::DEVICE)?;
         self.devices.push(Arc::clone(device));
         Ok(id)

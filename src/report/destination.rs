@@ -1,6 +1,6 @@
 //! The file that a report goes to.
 
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::shared_folder;
 use crate::sys::{signals, threads};
 use std::fs::{File, Metadata, OpenOptions, Permissions};

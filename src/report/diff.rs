@@ -5,7 +5,7 @@
 use super::Align::{Left, Right};
 use super::summary::{Summary, Total};
 use super::{Format, Grid, Rows, text};
-use crate::counter::{Status, Value};
+use crate::model::counter::{Status, Value};
 use std::collections::HashMap;
 use std::io::{self, Write};
 
@@ -161,10 +161,10 @@ fn write_table(changes: &[Change], out: &mut dyn Write) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::counter::Reading;
-    use crate::error::Error;
+    use crate::model::counter::Reading;
+    use crate::model::error::Error;
+    use crate::model::event::{Device, Kernel};
     use crate::record::tests::{kernel, launch};
-    use crate::record::{Device, Kernel};
 
     fn faults(before: Reading, after: Reading) -> Change {
         let [before, after] = [before, after].map(|reading| {
@@ -179,7 +179,7 @@ mod tests {
     fn a_counter_called_time_does_not_hide_the_kernels_own() {
         let mut counters = kernel("a", 64).device.counters.clone();
         counters[0].name = TIME.into();
-        let device = Device { name: "cpu".into(), counters }.into();
+        let device = Device { id: Default::default(), name: "cpu".into(), counters }.into();
         let kernel = Kernel { device, name: "a".into(), variant: Default::default() }.into();
         let [before, after] = [1, 2].map(|microseconds| {
             let mut summary = Summary::default();

@@ -3,8 +3,8 @@
 use super::Align::{Left, Right};
 use super::diff::TIME;
 use super::{Format, Grid, Rows, Summary, text};
-use crate::counter::{Status, Value};
-use crate::record::{Launch, Process};
+use crate::model::counter::{Status, Value};
+use crate::model::event::{Launch, Process};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::Arc;

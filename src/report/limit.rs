@@ -1,7 +1,7 @@
 //! What holds a kernel back, where its counters say how near it is to the device's peaks.
 
 use super::summary::{KernelTotals, Total};
-use crate::record::Heading;
+use crate::model::event::Heading;
 
 const MEMORY: &str = "dram__bytes.sum.pct_of_peak_sustained_elapsed";
 const ARITHMETIC: &str = "sm__inst_executed.sum.pct_of_peak_sustained_elapsed";

@@ -20,7 +20,7 @@ pub use layout::{Align, Footnotes, Grid};
 pub use rows::{Cell, Rows};
 pub use summary::{Grouping, Summary};
 
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use std::io::{self, Write};
 use std::path::Path;
 

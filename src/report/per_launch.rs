@@ -2,9 +2,9 @@
 
 use super::Align::{Left, Right};
 use super::{Cell, Footnotes, Format, Grid, Rows, text};
-use crate::counter::Value;
-use crate::error::Error;
-use crate::record::{Launch, Process};
+use crate::model::counter::Value;
+use crate::model::error::Error;
+use crate::model::event::{Launch, Process};
 use std::io::{self, Write};
 use std::sync::Arc;
 

@@ -1,7 +1,7 @@
 //! Rows of cells as CSV or JSON, written as they come.
 
 use super::{Format, text};
-use crate::counter::Value;
+use crate::model::counter::Value;
 use std::io::{self, Write};
 
 /// One field of a row.

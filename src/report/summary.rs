@@ -1,9 +1,9 @@
 //! Totals for each kernel, gathered one launch at a time.
 
 use super::distribution::Distribution;
-use crate::counter::{Reading, Rollup, Status, Value};
-use crate::error::Error;
-use crate::record::{Device, Heading, Launch, Variant};
+use crate::model::counter::{Reading, Rollup, Status, Value};
+use crate::model::error::Error;
+use crate::model::event::{Device, Heading, Launch, Variant};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 

@@ -3,8 +3,8 @@
 use super::Align::{Left, Right};
 use super::summary::{KernelTotals, Summary, Total, Totals};
 use super::{Footnotes, Grid, limit, text};
-use crate::counter::{Status, Value};
-use crate::record::Variant;
+use crate::model::counter::{Status, Value};
+use crate::model::event::Variant;
 use std::io::{self, Write};
 
 /// A kernel's builds and sizes get their own counters up to this many, and only their time beyond.

@@ -1,7 +1,7 @@
 //! Text and numbers for people to read.
 
-use crate::counter::Value;
-use crate::record::Variant;
+use crate::model::counter::Value;
+use crate::model::event::Variant;
 use std::borrow::Cow;
 use std::fmt::Write;
 use unicode_width::UnicodeWidthStr;

@@ -1,8 +1,8 @@
 //! Chrome's trace JSON, for Perfetto: a track for each queue, a slice for each launch, and counter tracks.
 
 use super::rows::{Digits, json_text};
-use crate::counter::Value;
-use crate::record::{Launch, Process};
+use crate::model::counter::Value;
+use crate::model::event::{Launch, Process};
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! The few CUDA driver calls that lead from an OpenCL device to CUPTI's index for it.
 
 use super::library::Library;
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use std::ffi::{c_int, c_uint};
 
 const OUT_OF_MEMORY: c_int = 2;

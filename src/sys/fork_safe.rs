@@ -2,7 +2,7 @@
 //!
 //! A child has only the thread that forked, so a lock that another thread held would stay held for ever.
 
-use crate::sync::lock;
+use crate::sys::sync::lock;
 use std::any::Any;
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering};

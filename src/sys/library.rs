@@ -1,6 +1,6 @@
 //! Shared libraries: loading them, and finding out which one an address belongs to.
 
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use libloading::os::unix;
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::mem::ManuallyDrop;

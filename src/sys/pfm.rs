@@ -3,8 +3,8 @@
 use super::layout::vendor_structs;
 use super::library::Library;
 use super::perf::Encoding;
-use crate::error::Error;
-use crate::sync::lock;
+use crate::model::error::Error;
+use crate::sys::sync::lock;
 use perf_event_open_sys::bindings::perf_event_attr;
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::sync::{Mutex, OnceLock};

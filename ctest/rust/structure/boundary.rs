@@ -137,7 +137,9 @@ fn review<'a>(modules: impl Iterator<Item = (&'a str, &'a [Token])>) -> (BTreeSe
 #[test]
 fn every_export_runs_inside_the_boundary() {
     let modules = source::modules("src/lib.rs");
-    let api = modules.iter().filter(|(path, _)| path.first().is_some_and(|top| top == "api"));
+    let api = modules.iter().filter(|(path, _)| {
+        path.first().is_some_and(|top| top == "api" || top == "frontend") || *path == &["sys", "guard"]
+    });
     let (reviewed, faults) = review(api.map(|(path, tokens)| (path[path.len() - 1].as_str(), &tokens[..])));
     assert!(
         faults.is_empty(),

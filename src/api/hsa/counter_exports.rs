@@ -4,12 +4,11 @@ use super::abi::*;
 use super::packets::HostQueue;
 use crate::api::native::abi::{clpmu_device, clpmu_group, clpmu_queue, clpmu_result};
 use crate::api::native::boundary::{export, output};
-use crate::api::native::device::Device;
+use crate::api::native::device_handle::Device;
 use crate::api::native::group::Group;
 use crate::api::native::queue::QUEUES;
-use crate::backend::aqlprofile::Gpu;
-use crate::error::Error;
-use crate::profiler::Profiler;
+use crate::device;
+use crate::model::error::Error;
 use crate::sys::hsa::{HardwareQueue, Runtime};
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -24,10 +23,7 @@ use std::sync::Arc;
 pub unsafe extern "C" fn clpmu_hsa_device_open(agent: u64, device: *mut *mut clpmu_device) -> clpmu_result {
     // SAFETY: the caller vouches for the output.
     export(|| unsafe {
-        output(device, || {
-            let gpu = Gpu::of(Runtime::get()?.gpu(agent)?)?;
-            Ok(Device::hand_out(Profiler::new(gpu.name().to_owned(), gpu)))
-        })
+        output(device, || Ok(Device::hand_out(device::for_hsa_agent(Runtime::get()?.gpu(agent)?)?)))
     })
 }
 

@@ -4,11 +4,11 @@ use super::abi::{CLPMU_HSA_MOST_PACKETS, clpmu_hsa_packet, clpmu_hsa_packets};
 use crate::api::native::queue::QueueSource;
 use crate::backend::Queue;
 use crate::backend::aqlprofile::Batch;
-use crate::error::{Error, Result};
-use crate::profiler::Profiler;
-use crate::sync::lock;
+use crate::device::Profiler;
+use crate::model::error::{Error, Result};
 use crate::sys::hsa::HardwareQueue;
 use crate::sys::hsa::abi::Packet;
+use crate::sys::sync::lock;
 use std::sync::Mutex;
 
 type Placer<'a> = &'a mut dyn FnMut(&mut dyn Queue) -> Result<()>;

@@ -7,9 +7,9 @@ use crate::api::native::boundary::{bad_handle, export, export_readiness, output}
 use crate::backend::aqlprofile::Gpu;
 use crate::backend::aqlprofile::trace::Trace;
 use crate::backend::aqlprofile::trace_settings::TraceSettings;
-use crate::error::{Error, Result};
-use crate::sync::lock;
+use crate::model::error::{Error, Result};
 use crate::sys::hsa::Runtime;
+use crate::sys::sync::lock;
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};

@@ -3,12 +3,12 @@
 use super::abi::*;
 use crate::api::handles::Handles;
 use crate::api::native::boundary::bad_handle;
-use crate::api::native::device::Device;
+use crate::api::native::device_handle::Device;
 use crate::api::native::group::Group;
 use crate::api::native::queue::QueueSource;
-use crate::counter::{Counter, CounterId, Value};
-use crate::error::{Error, Result};
-use crate::sync::lock;
+use crate::model::counter::{Counter, CounterId, Value};
+use crate::model::error::{Error, Result};
+use crate::sys::sync::lock;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

@@ -5,10 +5,10 @@
 use super::abi::*;
 use super::objects::{Block, Pmu, PmuCounter};
 use crate::api::native::boundary::{export, export_readiness, output};
-use crate::api::native::device::Device;
+use crate::api::native::device_handle::Device;
 use crate::api::native::queue::source_of;
-use crate::error::{Error, Result};
-use crate::profiler;
+use crate::device;
+use crate::model::error::{Error, Result};
 use std::ffi::c_void;
 use std::time::Duration;
 
@@ -39,7 +39,7 @@ pub unsafe extern "C" fn HsaGetServicesApiTable(table: *mut *const HsaServicesAp
 }
 
 unsafe extern "C" fn create_pmu(device: *const HsaDevice, pmu: *mut HsaPmu) -> HsaStatus {
-    let device = || if device.is_null() { Ok(Device::new(profiler::host())) } else { Device::of(device) };
+    let device = || if device.is_null() { Ok(Device::new(device::host())) } else { Device::of(device) };
     // SAFETY: the caller vouches for the output.
     export(|| unsafe { output(pmu, || Pmu::create(device()?)) })
 }

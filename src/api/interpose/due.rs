@@ -4,8 +4,8 @@
 //! the event may leave at once, so its waits and its exit also wait for that read. So do commands of
 //! other queues that wait for the event, or their work would fall in the window.
 
-use crate::sync::lock;
 use crate::sys::opencl::{Event, WaitList};
+use crate::sys::sync::lock;
 use opencl_sys::cl_event;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};

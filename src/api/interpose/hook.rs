@@ -1,6 +1,6 @@
 //! What every intercepted call has in common: it reaches the runtime exactly once, whatever we do.
 
-use crate::api::guard;
+use crate::sys::guard;
 use crate::sys::library::{self, Library};
 use crate::sys::opencl::{Code, Runtime};
 use std::cell::Cell;

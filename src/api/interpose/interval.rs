@@ -2,14 +2,14 @@
 
 use super::kernels::Build;
 use super::session::{DeviceSession, Session};
-use crate::api::guard;
 use crate::api::native::queue;
 use crate::backend::{Delivery, Window};
-use crate::counter::{Measurement, Reading, Span, Status, Value};
-use crate::error::{Error, Result};
-use crate::profiler::{self, Profiler};
-use crate::record::Launch;
-use crate::sync::lock;
+use crate::device::{self, Profiler};
+use crate::model::counter::{Measurement, Reading, Span, Status, Value};
+use crate::model::error::{Error, Result};
+use crate::model::event::Launch;
+use crate::sys::guard;
+use crate::sys::sync::lock;
 use crate::sys::{process, threads};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
@@ -35,7 +35,7 @@ pub fn start(session: &'static Session, period: Duration) -> Result<()> {
             Session::running().and_then(|_| lock(&INTERVALS).take()).map(|mut last| last.sample())
         });
     }
-    let host = profiler::host();
+    let host = device::host();
     let counted = session.other_device(Arc::as_ptr(&host) as usize, &host);
     let window = begin(&host, counted);
     *lock(&INTERVALS) = Some(Intervals { session, host, counted, window, previous: None });

@@ -1,6 +1,7 @@
 //! Knowing a launch's kernel again: by name, build and work size.
 
-use crate::record::{self, Variant};
+use crate::model::event;
+use crate::model::event::Variant;
 use crate::sys::opencl::{Device, Program};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -24,7 +25,7 @@ impl Build {
 
 /// A launch's place among those of its kernel.
 pub struct Ticket {
-    pub kernel: Arc<record::Kernel>,
+    pub kernel: Arc<event::Kernel>,
     pub number: u64,
     pub first: bool,
 }
@@ -32,7 +33,7 @@ pub struct Ticket {
 #[derive(Default)]
 struct Named {
     launches: u64,
-    variants: HashMap<Variant, Arc<record::Kernel>>,
+    variants: HashMap<Variant, Arc<event::Kernel>>,
     /// Runtimes compile a kernel again for each work-group size.
     compiled: HashSet<(u64, [u64; 3])>,
 }
@@ -73,7 +74,7 @@ impl Kernels {
     /// Counts one launch.
     pub fn ticket(
         &mut self,
-        device: &Arc<record::Device>,
+        device: &Arc<event::Device>,
         name: &str,
         build: Build,
         [global, local]: [[u64; 3]; 2],
@@ -86,7 +87,7 @@ impl Kernels {
             *named = Named { launches: named.launches, ..Named::default() };
         }
         let variant = Variant { build: build.hash, global, local };
-        let new = || Arc::new(record::Kernel { device: Arc::clone(device), name: name.to_owned(), variant });
+        let new = || Arc::new(event::Kernel { device: Arc::clone(device), name: name.to_owned(), variant });
         let kernel = Arc::clone(named.variants.entry(variant).or_insert_with(new));
         named.launches += 1;
         let first = named.compiled.insert((build.serial, if local == [0; 3] { global } else { local }));

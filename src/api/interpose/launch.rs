@@ -7,14 +7,14 @@ use super::kernels::{self, Ticket};
 use super::session::{DeviceSession, Session};
 use super::trial::Trial;
 use super::unmeasured::{self, Kind};
-use crate::api::guard;
 use crate::api::opencl::failure::Failure;
 use crate::api::opencl::placement::{Next, Placement, Previous, Site};
 use crate::backend::Delivery;
-use crate::logging::tell_user;
-use crate::record::Launch;
-use crate::sync::lock;
+use crate::model::event::Launch;
+use crate::sys::guard;
+use crate::sys::logging::tell_user;
 use crate::sys::opencl::{Code, Device, Event, Kernel, Queue, WaitList};
+use crate::sys::sync::lock;
 use opencl_sys::cl_kernel;
 use std::sync::Once;
 

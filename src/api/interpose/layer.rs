@@ -6,7 +6,7 @@ use super::session::Session;
 use crate::api::info::{Answer, write_optional};
 use crate::api::opencl::failure::status;
 use crate::api::opencl::in_flight;
-use crate::error::Error;
+use crate::model::error::Error;
 use crate::sys::library::{self, Library};
 use crate::sys::opencl::{Runtime, Table};
 use opencl_sys::{cl_int, cl_uint};

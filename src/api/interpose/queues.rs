@@ -1,7 +1,7 @@
 //! What we remember of each of the program's queues.
 
 use crate::api::opencl::placement::{self, Previous};
-use crate::sync::lock;
+use crate::sys::sync::lock;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};

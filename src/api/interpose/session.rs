@@ -5,16 +5,16 @@ use super::kernels::Kernels;
 use super::queues::Queues;
 use super::sink::Sink;
 use super::trial::Trials;
-use crate::api::guard;
 use crate::api::opencl::in_flight;
-use crate::error::Result;
-use crate::logging::tell_user;
-use crate::profiler::{self, Profiler, Selection};
-use crate::record;
-use crate::settings::Settings;
-use crate::sync::lock;
+use crate::device::{self, Profiler, Selection};
+use crate::model::error::Result;
+use crate::model::event;
+use crate::session::settings::Settings;
+use crate::sys::guard;
+use crate::sys::logging::tell_user;
 use crate::sys::opencl::{Code, Device};
 use crate::sys::process::{self, Origin};
+use crate::sys::sync::lock;
 use crate::sys::threads;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
@@ -28,7 +28,7 @@ static SESSION: OnceLock<Option<Session>> = OnceLock::new();
 /// The counters and kernels of one device.
 pub struct DeviceSession {
     pub selection: Selection,
-    pub description: Arc<record::Device>,
+    pub description: Arc<event::Device>,
     pub kernels: Mutex<Kernels>,
 }
 
@@ -102,7 +102,7 @@ impl Session {
         if let Some(known) = find(&devices, device) {
             return Ok(known);
         }
-        let opened = self.open_device(&profiler::for_opencl_device(device)?);
+        let opened = self.open_device(&device::for_opencl_device(device)?);
         devices.push((device.key(), opened));
         Ok(opened)
     }
@@ -116,7 +116,7 @@ impl Session {
 
     fn open_device(&self, profiler: &Arc<Profiler>) -> &'static DeviceSession {
         let selection = Selection::open(profiler, &self.settings.counters);
-        let description = record::Device::describe(profiler.name(), selection.resolution()).into();
+        let description = selection.resolution().describe(profiler).into();
         // Again, so that it runs before the exit handlers of the libraries that this device has loaded.
         process::at_exit(at_exit);
         Box::leak(Box::new(DeviceSession { selection, description, kernels: Mutex::default() }))

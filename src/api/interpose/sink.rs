@@ -1,12 +1,13 @@
 //! Where finished launches go: into a recording, or into a summary that is reported at exit.
 
-use crate::error::{Error, Result};
-use crate::logging::tell_user;
-use crate::record::{Launch, LaunchCount, Process, Writer};
+use crate::model::error::{Error, Result};
+use crate::model::event::{Launch, Process};
+use crate::record::{LaunchCount, Writer};
 use crate::report::{self, Destination, Format, Grouping, Summary};
-use crate::settings::Output;
-use crate::sync::lock;
+use crate::session::settings::Output;
+use crate::sys::logging::tell_user;
 use crate::sys::process;
+use crate::sys::sync::lock;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -70,7 +71,7 @@ impl Sink {
     pub fn add(&self, launch: &Launch) {
         let mut store = lock(&self.store);
         if let Some(Store::Recording(writer)) = &mut *store
-            && let Err(error) = writer.write(launch)
+            && let Err(error) = writer.write(&launch.clone().into())
         {
             *store = Some(Store::after(&error));
         }

@@ -2,11 +2,11 @@
 
 use super::interval;
 use super::session::{START_FOLDER, Session};
-use crate::api::guard;
 use crate::backend::passthrough::READ_MODE_VARIABLE;
-use crate::logging::tell_user;
-use crate::settings::{self, Settings};
+use crate::session::settings::{self, Settings};
+use crate::sys::guard;
 use crate::sys::library::{self, Library};
+use crate::sys::logging::tell_user;
 use crate::sys::process;
 use std::ffi::{OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;

@@ -6,8 +6,8 @@
 
 use super::{local_arguments, user_events};
 use crate::api::opencl::placement::{self, Site};
-use crate::sync::lock;
 use crate::sys::opencl::{Event, Kernel, NVIDIA, WaitList};
+use crate::sys::sync::lock;
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;

@@ -1,10 +1,10 @@
 //! The native API's conventions: result codes, lists, text that C keeps, and structures that can grow.
 
 use super::abi::*;
-use crate::api::guard;
-use crate::counter::{Counter, Reading, Scope, Value};
-use crate::error::{Error, ErrorKind, Result};
-use crate::sync::lock;
+use crate::model::counter::{Counter, Reading, Scope, Value};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::sys::guard;
+use crate::sys::sync::lock;
 use std::collections::HashSet;
 use std::ffi::{CStr, CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

@@ -2,10 +2,10 @@
 
 use super::abi::*;
 use super::boundary::{bad_handle, export, input_list, input_text, output, output_struct};
-use super::device::{self, DEVICES, Device};
-use crate::counter::{Counter, CounterId};
-use crate::error::{Error, Result};
-use crate::profiler;
+use super::device_handle::{self, DEVICES, Device};
+use crate::device;
+use crate::model::counter::{Counter, CounterId};
+use crate::model::error::{Error, Result};
 use std::ffi::c_char;
 use std::sync::Arc;
 
@@ -30,8 +30,8 @@ pub unsafe extern "C" fn clpmu_device_list(
                     "the list is NULL and its capacity is not 0; pass 0 to ask for the count",
                 ));
             }
-            let host = profiler::host();
-            let others = profiler::all_devices().into_iter().filter(|other| other.name() != host.name());
+            let host = device::host();
+            let others = device::all_devices().into_iter().filter(|other| other.name() != host.name());
             let found: Vec<_> = [Arc::clone(&host)].into_iter().chain(others).collect();
             for (index, profiler) in found.iter().take(capacity).enumerate() {
                 devices.add(index).write(Device::hand_out(Arc::clone(profiler)));
@@ -59,7 +59,10 @@ pub unsafe extern "C" fn clpmu_device_open_cpu(
     // SAFETY: the caller vouches for both pointers.
     export(|| unsafe {
         output(device, || {
-            Ok(Device::hand_out(profiler::cpu(device::coverage(scope, input_list(threads, thread_count)?)?)))
+            Ok(Device::hand_out(device::cpu(device_handle::coverage(
+                scope,
+                input_list(threads, thread_count)?,
+            )?)))
         })
     })
 }

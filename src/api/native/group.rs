@@ -5,10 +5,10 @@ use super::boundary::{Texts, bad_handle};
 use super::queue::QueueSource;
 use crate::api::handles::Handles;
 use crate::backend::{Delivery, Window};
-use crate::counter::{Counter, Measurement, Part, Reading, Value};
-use crate::error::{Error, Result};
-use crate::profiler::{Profiler, Set};
-use crate::sync::lock;
+use crate::device::{Profiler, Set};
+use crate::model::counter::{Counter, Measurement, Part, Reading, Value};
+use crate::model::error::{Error, Result};
+use crate::sys::sync::lock;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 

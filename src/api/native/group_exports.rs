@@ -2,10 +2,10 @@
 
 use super::abi::*;
 use super::boundary::{bad_handle, export, export_readiness, input_list, input_text, output, output_struct};
-use super::device::Device;
+use super::device_handle::Device;
 use super::group::{GROUPS, Group};
 use super::queue::{self, QUEUES};
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 use std::time::Duration;

@@ -2,9 +2,9 @@
 
 use super::abi::*;
 use super::boundary::export;
-use crate::api::guard;
-use crate::error::Error;
-use crate::logging;
+use crate::model::error::Error;
+use crate::sys::guard;
+use crate::sys::logging;
 use std::ffi::{CString, c_char, c_void};
 
 /// The library's version as text, such as "1.2.3".

@@ -4,7 +4,7 @@ pub mod abi;
 
 pub mod boundary;
 
-pub mod device;
+pub mod device_handle;
 
 pub mod queue;
 

@@ -4,8 +4,8 @@ use super::abi::clpmu_queue;
 use super::boundary::bad_handle;
 use crate::api::handles::Handles;
 use crate::backend::{Gate, Queue};
-use crate::error::Result;
-use crate::profiler::Profiler;
+use crate::device::Profiler;
+use crate::model::error::Result;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 

@@ -3,7 +3,7 @@
 use super::abi::*;
 use super::boundary::{Texts, bad_handle};
 use crate::backend::perf::{self, Count, Coverage, Member};
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use std::ffi::c_char;
 
 /// A sampler, with all the text that a sample may point to made beforehand.

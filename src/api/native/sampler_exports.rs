@@ -2,9 +2,9 @@
 
 use super::abi::*;
 use super::boundary::{export, export_inline, input_list, input_text, output, output_struct};
-use super::device;
+use super::device_handle;
 use super::sampler::Sampler;
-use crate::error::Result;
+use crate::model::error::Result;
 use std::ffi::c_char;
 
 /// Makes a sampler of the named CPU counters. `scope` and `threads` are as for `clpmu_device_open_cpu`.
@@ -27,7 +27,7 @@ pub unsafe extern "C" fn clpmu_sampler_create(
     // SAFETY: the caller vouches for the lists, the strings and the output.
     export(|| unsafe {
         output(sampler, || {
-            let coverage = device::coverage(scope, input_list(threads, thread_count)?)?;
+            let coverage = device_handle::coverage(scope, input_list(threads, thread_count)?)?;
             let names = input_list(names, count)?.iter().map(|&name| input_text(name));
             Sampler::hand_out(&names.collect::<Result<Vec<_>>>()?, &coverage)
         })

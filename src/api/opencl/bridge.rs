@@ -6,8 +6,8 @@ use super::placement::{Placement, Site};
 use crate::api::native::queue::QueueSource;
 use crate::backend;
 use crate::backend::perf::Coverage;
-use crate::error::{Error, Result};
-use crate::profiler::{self, Profiler};
+use crate::device::{self, Profiler};
+use crate::model::error::{Error, Result};
 use crate::sys::opencl::{Code, OwnedQueue, WaitList};
 
 /// Places windows as AMD's Begin and End do.
@@ -26,7 +26,7 @@ impl QueueSource for BridgedQueue {
         // Threads that the caller chose can be counted in the order of any queue.
         let is_chosen =
             matches!(profiler.backend().coverage(), Some(Coverage::Named(..) | Coverage::Process));
-        if !is_chosen && !std::ptr::eq(profiler, &*profiler::for_opencl_device(device).map_err(refused)?) {
+        if !is_chosen && !std::ptr::eq(profiler, &*device::for_opencl_device(device).map_err(refused)?) {
             return Err(Error::invalid("the group is of another device; create it for the queue's"));
         }
         let mut placement = Placement::new(Site::fenced(queue, device), WaitList::EMPTY, None);

@@ -5,9 +5,9 @@ use super::failure::Failure;
 use super::objects::{host_queue, profiler_of};
 use crate::api::native::abi::{CLPMU_SCOPE_WORKERS, clpmu_device, clpmu_queue, clpmu_result};
 use crate::api::native::boundary::{export, input_list, input_text, output};
-use crate::api::native::device::{self, Device};
+use crate::api::native::device_handle::{self, Device};
 use crate::api::native::queue::QUEUES;
-use crate::profiler;
+use crate::device;
 use crate::sys::opencl::OwnedQueue;
 use opencl_sys::{CL_INVALID_DEVICE, cl_command_queue, cl_device_id};
 use std::ffi::c_char;
@@ -69,7 +69,11 @@ pub unsafe extern "C" fn clpmu_cl_name_workers(
         }
         // SAFETY: the caller vouches for the name and the list.
         let (name, threads) = unsafe { (input_text(name)?, input_list(threads, thread_count)?) };
-        profiler::name_workers(cl_device as usize, name, device::coverage(CLPMU_SCOPE_WORKERS, threads)?);
+        device::name_workers(
+            cl_device as usize,
+            name,
+            device_handle::coverage(CLPMU_SCOPE_WORKERS, threads)?,
+        );
         Ok(())
     })
 }

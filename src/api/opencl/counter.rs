@@ -4,11 +4,11 @@ use super::failure::Failure;
 use super::in_flight;
 use super::placement::{Placement, Site};
 use crate::backend::{Delivery, Window};
-use crate::counter::{Counter, CounterId, Measurement, Reading};
-use crate::error::{Error, Result};
-use crate::profiler::{Profiler, Set};
-use crate::sync::lock;
+use crate::device::{Profiler, Set};
+use crate::model::counter::{Counter, CounterId, Measurement, Reading};
+use crate::model::error::{Error, Result};
 use crate::sys::opencl::{Device, Event, Queue, WaitList};
+use crate::sys::sync::lock;
 use std::sync::{Arc, Mutex, OnceLock};
 
 type Outcome = OnceLock<Result<Measurement>>;

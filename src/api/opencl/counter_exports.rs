@@ -7,9 +7,9 @@ use super::objects::{host_queue, profiler_of};
 use super::own_events;
 use crate::api::handles::Handles;
 use crate::api::info::Answer;
-use crate::counter::{CounterId, Value};
-use crate::error::Error;
-use crate::profiler;
+use crate::device;
+use crate::model::counter::{CounterId, Value};
+use crate::model::error::Error;
 use crate::sys::opencl::{Event, WaitList};
 use opencl_sys::*;
 use std::ffi::{CStr, c_char, c_void};
@@ -228,7 +228,7 @@ unsafe fn enqueue(
     let (queue, handles) =
         unsafe { (host_queue(queue)?, std::slice::from_raw_parts(handles, count as usize)) };
     let device = queue.device()?;
-    let profiler = profiler::for_opencl_device(device)?;
+    let profiler = device::for_opencl_device(device)?;
     let counter_of = |&handle| match COUNTERS.get(handle as *const _cl_perfcounter_amd) {
         None => Err(no_such_counter()),
         Some((counter, _)) if Arc::ptr_eq(&counter.profiler, &profiler) => Ok(counter),

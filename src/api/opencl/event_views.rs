@@ -1,7 +1,7 @@
 //! OpenCL events as back ends see them.
 
 use crate::backend;
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::opencl::Event;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock, Weak};

@@ -1,8 +1,8 @@
 //! Errors as OpenCL callers get them: a code to return, and a reason to ask for.
 
-use crate::api::guard;
 use crate::api::info::write_optional;
-use crate::error::{Error, ErrorKind};
+use crate::model::error::{Error, ErrorKind};
+use crate::sys::guard;
 use crate::sys::opencl::Code;
 use opencl_sys::*;
 

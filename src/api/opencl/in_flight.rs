@@ -3,9 +3,9 @@
 //! We hold each one's event until its status is final, because PoCL 3 aborts when a command fails and
 //! nobody holds its event. Failure is found by asking: no runtime reports it reliably by callback.
 
-use crate::sync::lock;
 use crate::sys::opencl::{Event, HostCall};
 use crate::sys::process::Origin;
+use crate::sys::sync::lock;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -177,7 +177,7 @@ fn sweep_oldest() {
 mod tests {
     use super::*;
     use crate::backend::Delivery;
-    use crate::error::ErrorKind;
+    use crate::model::error::ErrorKind;
     use std::sync::mpsc;
 
     #[test]

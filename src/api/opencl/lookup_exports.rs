@@ -3,7 +3,7 @@
 use super::clock_exports::*;
 use super::counter_exports::*;
 use super::trace_exports::*;
-use crate::api::guard;
+use crate::sys::guard;
 use std::ffi::{CStr, c_char, c_void};
 
 /// The `cl*` function of this header that is called `name`, or NULL.

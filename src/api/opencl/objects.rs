@@ -2,8 +2,8 @@
 
 use super::failure::Failure;
 use super::in_flight;
-use crate::error::{Error, Result};
-use crate::profiler::{self, Profiler};
+use crate::device::{self, Profiler};
+use crate::model::error::{Error, Result};
 use crate::sys::opencl::{Device, Queue, Runtime};
 use opencl_sys::*;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ pub unsafe fn device_of(device: cl_device_id) -> Result<Device, Failure> {
 /// `device` must be null or a device.
 pub unsafe fn profiler_of(device: cl_device_id) -> Result<Arc<Profiler>, Failure> {
     // SAFETY: the contract is the same.
-    Ok(profiler::for_opencl_device(unsafe { device_of(device) }?)?)
+    Ok(device::for_opencl_device(unsafe { device_of(device) }?)?)
 }
 
 /// A queue that we can put commands on.

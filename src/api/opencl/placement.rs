@@ -8,7 +8,7 @@ use super::flushes;
 use super::in_flight::{self, Call, Calls, Command, OpeningCall};
 use crate::backend;
 use crate::backend::passthrough::CommandPlace;
-use crate::error::Result;
+use crate::model::error::Result;
 use crate::sys::opencl::{Code, Device, Event, Queue, WaitList};
 use std::sync::atomic::{self, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak};

@@ -8,10 +8,10 @@ use super::trace_format;
 use crate::backend::Queue as _;
 use crate::backend::cpu_trace::{self, Options, PERIODS_NS, Recorder};
 use crate::backend::perf::Coverage;
-use crate::error::{Error, Result};
-use crate::profiler::Profiler;
-use crate::sync::lock;
+use crate::device::Profiler;
+use crate::model::error::{Error, Result};
 use crate::sys::opencl::{Buffer, Code, Event, Staging, WaitList};
+use crate::sys::sync::lock;
 use opencl_sys::{CL_INVALID_CONTEXT, CL_OUT_OF_RESOURCES};
 use std::sync::{Arc, Mutex, OnceLock};
 

@@ -10,8 +10,8 @@ use crate::api::handles::Handles;
 use crate::api::info::Answer;
 use crate::api::native::abi::clpmu_result;
 use crate::api::native::boundary::{export, input_list, output};
-use crate::error::Error;
-use crate::profiler;
+use crate::device;
+use crate::model::error::Error;
 use crate::sys::opencl::{Buffer, Runtime, WaitList};
 use opencl_sys::*;
 use std::ffi::c_void;
@@ -212,7 +212,7 @@ unsafe fn last_checks<'a>(
     // SAFETY: the caller vouches for the queue.
     let queue = unsafe { host_queue(queue) }?;
     let device = queue.device()?;
-    if !Arc::ptr_eq(&trace.profiler, &profiler::for_opencl_device(device)?) {
+    if !Arc::ptr_eq(&trace.profiler, &device::for_opencl_device(device)?) {
         return Err(Failure::new(
             CL_INVALID_DEVICE,
             "the trace is of another device; create it for the queue's",

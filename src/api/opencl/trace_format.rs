@@ -3,7 +3,7 @@
 use super::abi::*;
 use crate::api::native::abi::CLPMU_NONE;
 use crate::backend::cpu_trace::{Options, Trace};
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 
 /// The smallest buffer that can be bound.
 pub const HEADER_BYTES: usize = size_of::<clpmu_cpu_trace_header>();

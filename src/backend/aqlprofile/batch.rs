@@ -1,7 +1,7 @@
 //! Places on a hardware queue.
 
 use crate::backend::{Gate, Queue};
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::hsa::Agent;
 use crate::sys::hsa::abi::Packet;
 

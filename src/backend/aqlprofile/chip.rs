@@ -1,6 +1,6 @@
 //! AMD's chips, their counter blocks, and the flat block numbers of AMD's OpenCL extension.
 
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use std::ops::Range;
 
 /// A kind of counter block, by aqlprofile's number.

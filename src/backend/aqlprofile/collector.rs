@@ -4,12 +4,12 @@ use super::batch::PacketPlace;
 use super::plan::Plan;
 use super::tally::{Tally, UNWRITTEN};
 use crate::backend::{Collector, Delivery, Queue, Window};
-use crate::counter::{Measurement, Span};
-use crate::error::{Error, Result};
-use crate::sync::lock;
+use crate::model::counter::{Measurement, Span};
+use crate::model::error::{Error, Result};
 use crate::sys::hsa::abi::{Event, Packet};
 use crate::sys::hsa::{Agent, AqlProfile, Profile, Signal};
 use crate::sys::process::monotonic_ns;
+use crate::sys::sync::lock;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 

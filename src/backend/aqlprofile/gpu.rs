@@ -6,11 +6,11 @@ use super::named::DEFAULT_NAMES;
 use super::plan::{CLOCK, Plan, Shape};
 use super::selector::{Names, Selector};
 use crate::backend::{self, Backend, Collector};
-use crate::counter::{Counter, CounterId};
-use crate::error::{Error, Result};
-use crate::sync::lock;
+use crate::model::counter::{Counter, CounterId};
+use crate::model::error::{Error, Result};
 use crate::sys::hsa::abi::Event;
-use crate::sys::hsa::{Agent, AqlProfile, Runtime};
+use crate::sys::hsa::{Agent, AqlProfile};
+use crate::sys::sync::lock;
 use std::sync::{Arc, Mutex, OnceLock};
 
 /// More than any block has.
@@ -19,6 +19,7 @@ const MOST_INSTANCES: u32 = 512;
 /// An AMD GPU. There is one for each agent, and it is never freed.
 pub struct Gpu {
     pub(super) agent: Agent,
+    number: usize,
     name: String,
     names: Result<Names>,
     library: OnceLock<AqlProfile>,
@@ -27,11 +28,6 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// Every GPU of the HSA runtime, which is started if need be.
-    pub fn all() -> Result<Vec<&'static Self>> {
-        Runtime::get()?.gpus()?.into_iter().map(Self::of).collect()
-    }
-
     /// The GPU that `agent` is.
     pub fn of(agent: Agent) -> Result<&'static Self> {
         static KNOWN: Mutex<Vec<&Gpu>> = Mutex::new(Vec::new());
@@ -43,6 +39,7 @@ impl Gpu {
         let number = agent.runtime().gpus()?.iter().position(|&other| other == agent).unwrap_or(0);
         let gpu: &Self = Box::leak(Box::new(Self {
             agent,
+            number,
             name: format!("{chip} (HSA GPU {number})"),
             names: Chip::from_name(&chip).map(Names::of),
             library: OnceLock::new(),
@@ -51,6 +48,11 @@ impl Gpu {
         }));
         known.push(gpu);
         Ok(gpu)
+    }
+
+    /// Its place among the runtime's GPUs, from 0.
+    pub fn number(&self) -> usize {
+        self.number
     }
 
     /// Its chip, and its place among the runtime's GPUs.

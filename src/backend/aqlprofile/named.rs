@@ -1,7 +1,7 @@
 //! Names for the common counters. aqlprofile knows only numbers, and they differ from chip to chip.
 
 use super::chip::{Block, Chip};
-use crate::error::Result;
+use crate::model::error::Result;
 use std::ops::Range;
 
 /// A counter of one chip, under AMD's name. Its value is the sum over the block's instances.

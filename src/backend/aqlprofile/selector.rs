@@ -2,9 +2,9 @@
 
 use super::chip::{Block, Chip};
 use super::named::{self, Named};
-use crate::counter::{Counter, CounterId, Rollup, Scope};
-use crate::error::{Error, Result};
-use crate::names;
+use crate::model::counter::{Counter, CounterId, Rollup, Scope};
+use crate::model::error::{Error, Result};
+use crate::model::names;
 
 /// An event of a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

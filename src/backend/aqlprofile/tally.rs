@@ -1,8 +1,8 @@
 //! Adding up a window's samples. Their order is fixed for a set, so it is worked out once.
 
 use super::plan::{CLOCK, Plan, key_of};
-use crate::counter::{Measurement, Part, Reading, Span, Value};
-use crate::error::{Error, Result};
+use crate::model::counter::{Measurement, Part, Reading, Span, Value};
+use crate::model::error::{Error, Result};
 use crate::sys::hsa::abi::Sample;
 use std::ops::Range;
 

@@ -2,7 +2,7 @@
 
 use super::gpu::Gpu;
 use super::trace_settings::TraceSettings;
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::hsa::abi::{self, Packet, Parameter};
 use crate::sys::hsa::{Profile, Signal};
 use std::time::Duration;

@@ -1,7 +1,7 @@
 //! The five settings of a thread trace, their variables and their limits.
 
 use super::chip::Chip;
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::hsa::abi::{self, Parameter};
 use crate::sys::process;
 use std::ffi::OsString;

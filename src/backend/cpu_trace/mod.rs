@@ -6,11 +6,11 @@ mod store;
 pub use sources::probe;
 
 use super::perf::Coverage;
-use crate::counter::{Scope, Span};
-use crate::error::Result;
-use crate::sync::lock;
+use crate::model::counter::{Scope, Span};
+use crate::model::error::Result;
 use crate::sys::perf_ring::{RING_SAMPLES, Sample};
 use crate::sys::process::monotonic_ns;
+use crate::sys::sync::lock;
 use crate::sys::threads;
 use sources::Sources;
 use std::ops::RangeInclusive;

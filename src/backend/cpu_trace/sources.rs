@@ -2,7 +2,7 @@
 
 use super::Options;
 use crate::backend::perf::Coverage;
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::perf_ring::{self, Record, Ring, Sample, Timer};
 use crate::sys::threads::{self, ThreadId};
 use std::io;

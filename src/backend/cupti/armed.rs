@@ -1,7 +1,7 @@
 //! Taking a GPU's sampler for a plan, and choosing its interval.
 
 use super::plan::Plan;
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::cupti::{Image, Names, Sampler, Trigger};
 use crate::sys::process;
 use std::sync::Arc;

@@ -1,11 +1,11 @@
 //! One chip's metrics: their names, numbers, units, and how each combines.
 
 use super::terms::Rule;
-use crate::counter::{Counter, CounterId, Rollup, Scope};
-use crate::error::{Error, Result};
-use crate::names;
-use crate::sync::lock;
+use crate::model::counter::{Counter, CounterId, Rollup, Scope};
+use crate::model::error::{Error, Result};
+use crate::model::names;
 use crate::sys::cupti::{Cupti, Host, MetricKind, nonsense};
+use crate::sys::sync::lock;
 use std::sync::Mutex;
 
 /// A metric's block is this plus the number of its suffix.

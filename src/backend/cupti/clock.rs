@@ -3,7 +3,7 @@
 //! CUPTI slews its stamps to follow the host's clock, so they drift against OpenCL's. The trigger runs
 //! on the same GPU timer as OpenCL's stamps, so counting samples does not.
 
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::cupti::nonsense;
 
 /// No sample lasts this long, or ends this far in the future.
@@ -148,7 +148,10 @@ mod tests {
         for (hole, ends) in [(LONGEST_HOLE_NS, false), (LONGEST_HOLE_NS + 1000, true)] {
             let stamps = [(1000, 2000), (2000 + hole, 3000 + hole)];
             let placed = StreamClock::new(Some(1000), 0).place_image(&stamps, 3000 + hole);
-            assert_eq!(placed.err().map(|error| error.kind()), ends.then_some(crate::error::ErrorKind::Lost));
+            assert_eq!(
+                placed.err().map(|error| error.kind()),
+                ends.then_some(crate::model::error::ErrorKind::Lost)
+            );
         }
     }
 

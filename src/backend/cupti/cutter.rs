@@ -6,8 +6,8 @@
 
 use super::calibration::Calibration;
 use super::terms::{Sample, Terms};
-use crate::counter::Status;
-use crate::error::{Error, Result};
+use crate::model::counter::Status;
+use crate::model::error::{Error, Result};
 use std::collections::VecDeque;
 use std::ops::{Range, RangeInclusive};
 

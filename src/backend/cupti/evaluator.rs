@@ -3,7 +3,7 @@
 use super::clock::Placed;
 use super::plan::Plan;
 use super::terms::{Recipe, Sample};
-use crate::error::Result;
+use crate::model::error::Result;
 use crate::sys::cupti::{Host, Image, Names, nonsense};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender};

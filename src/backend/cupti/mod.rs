@@ -37,8 +37,8 @@ pub use armed::requested_interval_ns;
 
 use super::timer::Timer;
 use super::{Backend, Collector};
-use crate::counter::{Counter, CounterId};
-use crate::error::{Error, Result};
+use crate::model::counter::{Counter, CounterId};
+use crate::model::error::{Error, Result};
 use crate::sys::cuda;
 use crate::sys::cupti::Cupti;
 use catalog::Catalog;

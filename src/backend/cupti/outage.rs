@@ -1,7 +1,7 @@
 //! What follows a failure of the sampler: when it may be tried again, and what the new run needs. It is pure.
 
 use super::work::CALIBRATION_LAUNCHES;
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 
 /// A start holds up the program, so after one that followed a failure, this many times as long must pass.
 const PAUSE_FACTOR: u64 = 10;

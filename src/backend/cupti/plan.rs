@@ -3,8 +3,8 @@
 use super::catalog::{Catalog, Metric};
 use super::terms::{Recipe, Rule};
 use crate::backend;
-use crate::counter::Counter;
-use crate::error::{Error, Result};
+use crate::model::counter::Counter;
+use crate::model::error::{Error, Result};
 use crate::sys::cupti::{Cupti, Host, Names};
 
 const UNCOMBINABLE: &str =

@@ -8,8 +8,8 @@ use super::stream::{OVERFLOW, Stream};
 use super::terms::Terms;
 use super::work::{Bracket, Launch, Stamped};
 use crate::backend::{Delivery, Gate};
-use crate::counter::{Measurement, Span, Status};
-use crate::error::{Error, Result};
+use crate::model::counter::{Measurement, Span, Status};
+use crate::model::error::{Error, Result};
 use crate::sys::cupti::Trigger;
 use crate::sys::process::monotonic_ns;
 use std::ops::Range;
@@ -205,7 +205,7 @@ impl Run {
         self.cutter.lose_until(i64::MAX / 2, reason.clone());
         self.deliver_launches(i64::MAX);
         for open in self.brackets.drain(..) {
-            *crate::sync::lock(&open.bracket.failure) = Some(reason.clone());
+            *crate::sys::sync::lock(&open.bracket.failure) = Some(reason.clone());
             open.ends.into_iter().for_each(|(_, delivery, _gate)| delivery.deliver(Err(reason.clone())));
         }
         self.stream.stop()

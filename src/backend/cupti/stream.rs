@@ -5,7 +5,7 @@
 use super::armed::Armed;
 use super::clock::StreamClock;
 use super::evaluator::{Batch, Evaluator, Job};
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::cupti::{Cupti, Image, Trigger, nonsense};
 use crate::sys::process::monotonic_ns;
 use crate::sys::threads;

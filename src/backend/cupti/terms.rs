@@ -1,7 +1,7 @@
 //! Metrics as terms that add up over samples, and how a launch's sums become its readings.
 
-use crate::counter::{Reading, Status, Value};
-use crate::error::Error;
+use crate::model::counter::{Reading, Status, Value};
+use crate::model::error::Error;
 
 /// How a metric's values in several samples combine.
 #[derive(Clone, Debug, PartialEq, Eq)]

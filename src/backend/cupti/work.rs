@@ -3,9 +3,9 @@
 use super::backlog::Place;
 use super::plan::Plan;
 use crate::backend::{Delivery, Gate, Stamp};
-use crate::counter::Measurement;
-use crate::error::{Error, Result};
-use crate::sync::lock;
+use crate::model::counter::Measurement;
+use crate::model::error::{Error, Result};
+use crate::sys::sync::lock;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};

@@ -3,8 +3,8 @@
 use crate::backend::aqlprofile::chip::{Block, Chip};
 use crate::backend::aqlprofile::named::{DEFAULT_NAMES, Named};
 use crate::backend::aqlprofile::selector::{Names, Selector};
-use crate::counter::{Counter, CounterId, Rollup, Scope};
-use crate::error::{Error, Result};
+use crate::model::counter::{Counter, CounterId, Rollup, Scope};
+use crate::model::error::{Error, Result};
 
 /// The counters of one chip.
 pub struct Catalog {

@@ -9,8 +9,8 @@ pub use plan::READ_MODE_VARIABLE;
 
 use super::timer::Timer;
 use super::{Backend, Collector, first_fit, too_many_passes};
-use crate::counter::{Counter, CounterId};
-use crate::error::{Error, Result};
+use crate::model::counter::{Counter, CounterId};
+use crate::model::error::{Error, Result};
 use crate::sys::opencl::amd::Extension;
 use crate::sys::opencl::{Code, Device, Event, Queue, WaitList};
 use catalog::Catalog;

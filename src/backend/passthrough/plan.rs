@@ -1,8 +1,8 @@
 //! Which of the driver's counters make up a set, and what their values mean.
 
 use crate::backend::aqlprofile::chip::{Block, Chip};
-use crate::counter::{CounterId, Measurement, Part, Reading, Span, Value};
-use crate::error::{Error, Result};
+use crate::model::counter::{CounterId, Measurement, Part, Reading, Span, Value};
+use crate::model::error::{Error, Result};
 
 /// AMD's runtime never sends aqlprofile's read packet, so all its counts are 0 unless this is set to 0.
 pub const READ_MODE_VARIABLE: &str = "AQLPROFILE_READ_API";

@@ -1,7 +1,7 @@
 //! Who is using a GPU's one set of counter registers. Each Begin resets them and each End stops them,
 //! whichever window it belongs to, and the driver reports neither.
 
-use crate::sync::lock;
+use crate::sys::sync::lock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 

@@ -1,7 +1,7 @@
 //! What is going on at once on one device's threads, so that windows which count other work are marked.
 
 use crate::backend::Progress;
-use crate::sync::lock;
+use crate::sys::sync::lock;
 use spin::mutex::SpinMutex;
 use std::sync::{Arc, Mutex};
 

@@ -3,7 +3,7 @@
 use super::event::Event;
 use super::pmu::{Pmu, Pmus};
 use super::sysfs;
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::perf::Encoding;
 use perf_event_open_sys::bindings as abi;
 

@@ -1,7 +1,7 @@
 //! Which threads a set counts.
 
-use crate::counter::Scope;
-use crate::error::Error;
+use crate::model::counter::Scope;
+use crate::model::error::Error;
 use crate::sys::library;
 use crate::sys::threads::{self, StartRoutines, Starter, ThreadId};
 use std::io;

@@ -1,6 +1,6 @@
 //! One event, and what the kernel is asked for to count it.
 
-use crate::counter::{Counter, CounterId, Rollup, Scope};
+use crate::model::counter::{Counter, CounterId, Rollup, Scope};
 use crate::sys::perf::Encoding;
 use perf_event_open_sys::bindings as abi;
 

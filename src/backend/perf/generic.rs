@@ -1,7 +1,7 @@
 //! perf's generic hardware, software and cache events.
 
 use super::event::{Event, Modes};
-use crate::names;
+use crate::model::names;
 use perf_event_open_sys::bindings as abi;
 
 /// Each row is `config`, then the name and its aliases, then the description.

@@ -4,9 +4,9 @@ use super::event::{Event, FIRST_BLOCK};
 use super::modifiers::Modifiers;
 use super::pmu::Pmus;
 use super::{generic, sysfs, tracepoint, vendor};
-use crate::counter::CounterId;
-use crate::error::{Error, Result};
-use crate::names;
+use crate::model::counter::CounterId;
+use crate::model::error::{Error, Result};
+use crate::model::names;
 use perf_event_open_sys::bindings as abi;
 
 /// Every event that can be listed. Tracepoints are not: closing one takes the kernel tens of milliseconds.
@@ -106,7 +106,7 @@ fn kind_of(block: u64) -> Option<u32> {
 mod tests {
     use super::super::fixtures;
     use super::*;
-    use crate::error::ErrorKind;
+    use crate::model::error::ErrorKind;
     use proptest::prelude::*;
 
     #[test]

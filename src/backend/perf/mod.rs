@@ -26,8 +26,8 @@ pub use sampler::{Member, Sampler};
 pub use tally::Count;
 
 use super::{Backend, Collector};
-use crate::counter::{Counter, CounterId};
-use crate::error::Result;
+use crate::model::counter::{Counter, CounterId};
+use crate::model::error::Result;
 use activity::Activity;
 use event::Event;
 use set::EventSet;

@@ -1,7 +1,7 @@
 //! The suffixes that choose user space, the kernel or both.
 
 use super::event::{Event, Modes};
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 
 /// What a name's suffix asks for. With neither, the event's default stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,8 +1,8 @@
 //! The PMUs that the kernel describes in sysfs.
 
 use super::shortage;
-use crate::error::Result;
-use crate::names;
+use crate::model::error::Result;
+use crate::model::names;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;

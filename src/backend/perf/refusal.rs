@@ -3,7 +3,7 @@
 use super::event::Event;
 use super::pmu::Pmus;
 use super::shortage::{OUT_OF_MEMORY, out_of_descriptors};
-use crate::error::Error;
+use crate::model::error::Error;
 use crate::sys::process;
 use std::io;
 

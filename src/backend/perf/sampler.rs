@@ -5,8 +5,8 @@ use super::event::Event;
 use super::lookup;
 use super::set::{self, EventSet};
 use super::tally::Count;
-use crate::counter::{Counter, Rollup};
-use crate::error::{Error, ErrorKind, Result};
+use crate::model::counter::{Counter, Rollup};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::sys::perf::{GROUP_HEADER_WORDS, MEMBER_WORDS};
 
 /// What is sampled when nobody says.

@@ -6,8 +6,8 @@ use super::event::Event;
 use super::layout::{Layout, PlannedGroup};
 use super::tally::Count;
 use super::{refusal, shortage};
-use crate::counter::Reading;
-use crate::error::{Error, Result};
+use crate::model::counter::Reading;
+use crate::model::error::{Error, Result};
 use crate::sys::perf::{Encoding, Group};
 use crate::sys::threads::{self, ThreadId};
 use std::io;
@@ -17,6 +17,8 @@ pub struct EventSet {
     threads: Vec<ThreadId>,
     /// Whether the threads are a pool that must stay alive for the counts to mean anything.
     pooled: bool,
+    /// Whether each group also counts the threads that its thread starts.
+    inherited: bool,
     /// Each thread's groups in turn.
     groups: Vec<Group>,
     layout: Layout,
@@ -39,7 +41,8 @@ impl EventSet {
         let (threads, groups) =
             if events.is_empty() { Default::default() } else { cover(events, &layout, coverage)? };
         let pooled = matches!(coverage, Coverage::Workers(_));
-        Ok(Self { threads, pooled, groups, layout, event_count: events.len() })
+        let inherited = matches!(coverage, Coverage::Process);
+        Ok(Self { threads, pooled, inherited, groups, layout, event_count: events.len() })
     }
 
     /// Whether it occupies counter registers.
@@ -82,6 +85,20 @@ impl EventSet {
         let Some(index) = self.threads.iter().position(|&thread| thread == caller) else { return Ok(()) };
         let (groups, words) = (self.layout.groups.len(), self.layout.words_per_thread);
         read_each(&self.groups[index * groups..][..groups], &mut snapshot[index * words..])
+    }
+
+    /// Stops or resumes counting the calling thread. It gives `false` if that thread's counts cannot be
+    /// separated from the others'.
+    pub fn count_own_thread(&self, counting: bool) -> Result<bool> {
+        if self.inherited {
+            return Ok(false);
+        }
+        let (caller, groups) = (threads::current(), self.layout.groups.len());
+        if let Some(index) = self.threads.iter().position(|&thread| thread == caller) {
+            let own = &self.groups[index * groups..][..groups];
+            own.iter().try_for_each(|group| group.set_running(counting)).map_err(unread)?;
+        }
+        Ok(true)
     }
 
     /// Reads a set that is one group, if that needs no system call.

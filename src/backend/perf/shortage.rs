@@ -1,6 +1,6 @@
 //! What to say when the process lacks descriptors, memory or the kernel's own files.
 
-use crate::error::Error;
+use crate::model::error::Error;
 use crate::sys::process;
 use std::io;
 

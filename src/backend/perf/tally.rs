@@ -1,7 +1,7 @@
 //! Adding up one event over threads, each of which may have had its register for part of the time.
 
-use crate::counter::{Reading, Value};
-use crate::error::Error;
+use crate::model::counter::{Reading, Value};
+use crate::model::error::Error;
 
 /// What one event counted in a window. Unlike a [`Reading`], it needs no allocation.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,7 +71,7 @@ impl Tally {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::counter::Status;
+    use crate::model::counter::Status;
 
     fn tally(threads: &[(u64, u64, u64)]) -> Reading {
         let mut tally = Tally::default();

@@ -2,8 +2,8 @@
 
 use super::event::{Event, Modes};
 use super::shortage;
-use crate::error::{Error, Result};
-use crate::names;
+use crate::model::error::{Error, Result};
+use crate::model::names;
 use perf_event_open_sys::bindings as abi;
 use std::io;
 use std::path::Path;

@@ -4,7 +4,7 @@ use super::event::{Event, Modes};
 use super::generic;
 use super::modifiers::Modifiers;
 use super::pmu::Pmus;
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::perf::Encoding;
 use crate::sys::pfm::{Pfm, VendorEvent};
 use perf_event_open_sys::bindings as abi;

@@ -3,8 +3,8 @@
 use super::activity::{Activity, Lanes};
 use super::set::EventSet;
 use crate::backend::{Collector, Delivery, Queue, Window};
-use crate::counter::{Measurement, Span, Status};
-use crate::error::{Error, Result};
+use crate::model::counter::{Measurement, Span, Status};
+use crate::model::error::{Error, Result};
 use crate::sys::process::{Origin, monotonic_ns};
 use spin::mutex::SpinMutex;
 use std::sync::atomic::{AtomicBool, Ordering};

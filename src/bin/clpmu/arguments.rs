@@ -2,9 +2,10 @@
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use clpmu::filter::LaunchRanges;
+use clpmu::device::metric_files;
+use clpmu::model::filter::LaunchRanges;
 use clpmu::report::Format;
-use clpmu::{metric, settings};
+use clpmu::session::settings;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -156,7 +157,7 @@ impl Collection {
             (settings::KERNELS, (!self.kernel.is_empty()).then(|| self.kernel.join(",").into())),
             (settings::LAUNCHES, self.launches.clone().map(Into::into)),
             (settings::INTERVAL, self.interval.clone().map(Into::into)),
-            (metric::VARIABLE, self.metric_files()),
+            (metric_files::VARIABLE, self.metric_files()),
         ];
         variables.into_iter().filter_map(|(name, value)| Some((name, value?)))
     }

@@ -3,14 +3,13 @@
 use crate::arguments::OutputOptions;
 use crate::output::{Output, Stream};
 use crate::{library_path, list, request};
-use clpmu::backend::aqlprofile::Gpu;
 use clpmu::backend::aqlprofile::trace_settings::TraceSettings;
 use clpmu::backend::cupti;
-use clpmu::error::{Error, ErrorKind, Result};
-use clpmu::logging;
-use clpmu::profiler::{Column, Profiler, Resolution};
+use clpmu::device::{Column, Profiler, Resolution};
+use clpmu::model::error::{Error, ErrorKind, Result};
 use clpmu::report::{Format, Rows, text};
-use clpmu::settings::{self, Settings};
+use clpmu::session::settings::{self, Settings};
+use clpmu::sys::logging;
 use clpmu::sys::opencl::{Device, Runtime};
 use std::io::{self, Write};
 use std::path::Path;
@@ -76,7 +75,7 @@ fn opencl() -> Result<String> {
 }
 
 fn hsa() -> Result<String> {
-    match Gpu::all()?.len() {
+    match clpmu::device::hsa_devices()?.len() {
         0 => Err(Error::unavailable("the runtime finds no GPU; check ROCR_VISIBLE_DEVICES and `rocminfo`")),
         1 => Ok("1 GPU".to_owned()),
         count => Ok(format!("{count} GPUs")),

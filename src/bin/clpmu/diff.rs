@@ -3,11 +3,11 @@
 use crate::arguments::Diff;
 use crate::output::{Output, Stream};
 use crate::recordings;
-use clpmu::error::{Error, Result};
-use clpmu::logging::tell_user;
-use clpmu::names;
+use clpmu::model::error::{Error, Result};
+use clpmu::model::names;
 use clpmu::report::diff::{self, Change};
 use clpmu::report::text;
+use clpmu::sys::logging::tell_user;
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 

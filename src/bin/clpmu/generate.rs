@@ -3,7 +3,7 @@
 use crate::arguments::{Arguments, Document};
 use clap::CommandFactory;
 use clap_complete::Shell;
-use clpmu::error::{Error, Result};
+use clpmu::model::error::{Error, Result};
 use clpmu::report::Destination;
 use std::io::{self, Write};
 use std::path::Path;

@@ -1,10 +1,11 @@
 //! Joining the passes of a replay into one recording, launch by launch.
 
-use clpmu::counter::Reading;
-use clpmu::error::{Error, Result};
-use clpmu::logging::tell_user;
-use clpmu::profiler::Resolution;
-use clpmu::record::{self, Device, Kernel, Launch, Reader, Variant, Writer};
+use clpmu::device::{Profiler, Resolution};
+use clpmu::model::counter::Reading;
+use clpmu::model::error::{Error, Result};
+use clpmu::model::event::{Kernel, Launch, Variant};
+use clpmu::record::{self, Reader, Writer};
+use clpmu::sys::logging::tell_user;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,7 +26,7 @@ impl Partner {
             |launch: &Launch| (launch.kernel.device.name.clone(), launch.kernel.name.clone(), launch.number);
         let wanted = key(launch);
         while !self.ahead.contains_key(&wanted) && self.ahead.len() < LOOK_AHEAD {
-            let next = self.reader.next()?;
+            let next = self.reader.launches().next()?;
             self.ahead.insert(key(&next), next);
         }
         self.ahead.remove(&wanted)
@@ -33,11 +34,11 @@ impl Partner {
 }
 
 /// Writes the launches of the first of `runs` into `folder`, with the counters of all of them.
-pub fn passes(runs: &[PathBuf], wanted: &[(String, Resolution)], folder: &Path) -> Result<()> {
+pub fn passes(runs: &[PathBuf], wanted: &[(Arc<Profiler>, Resolution)], folder: &Path) -> Result<()> {
     let mut runs = runs.iter().map(|run| processes(run)).collect::<Result<Vec<_>>>()?;
     let devices: Vec<_> = wanted
         .iter()
-        .map(|(name, resolution)| (Arc::new(Device::describe(name, resolution)), resolution))
+        .map(|(device, resolution)| (Arc::new(resolution.describe(device)), resolution))
         .collect();
     let mut strays = 0;
     for mut first in std::mem::take(&mut runs[0]) {
@@ -50,11 +51,11 @@ pub fn passes(runs: &[PathBuf], wanted: &[(String, Resolution)], folder: &Path) 
         let mut partners: Vec<Option<Partner>> = runs[1..].iter_mut().map(same_process).collect();
         let (mut writer, enqueued) = Writer::create(folder, first.process())?;
         let mut kernels: HashMap<(usize, String, Variant), Arc<Kernel>> = HashMap::new();
-        for launch in first.by_ref() {
+        for launch in first.launches() {
             enqueued.increment();
             let Some(index) = devices.iter().position(|(device, _)| device.name == launch.kernel.device.name)
             else {
-                writer.write(&launch)?;
+                writer.write(&launch.into())?;
                 continue;
             };
             let found = partners.iter_mut().flatten().filter_map(|partner| partner.take(&launch));
@@ -66,17 +67,17 @@ pub fn passes(runs: &[PathBuf], wanted: &[(String, Resolution)], folder: &Path) 
             let (name, variant) = (launch.kernel.name.clone(), launch.kernel.variant);
             let new = || Arc::new(Kernel { device: Arc::clone(device), name: name.clone(), variant });
             let kernel = Arc::clone(kernels.entry((index, name.clone(), variant)).or_insert_with(new));
-            writer.write(&Launch { kernel, readings, ..launch })?;
+            writer.write(&Launch { kernel, readings, ..launch }.into())?;
         }
         first.warning().inspect(|warning| tell_user(&format_args!("warning: pass 1: {warning}")));
         strays += partners
             .into_iter()
             .flatten()
-            .map(|partner| partner.ahead.len() + partner.reader.count())
+            .map(|mut partner| partner.ahead.len() + partner.reader.launches().count())
             .sum::<usize>();
         writer.finish()?;
     }
-    strays += runs.into_iter().flatten().map(Iterator::count).sum::<usize>();
+    strays += runs.into_iter().flatten().map(|mut reader| reader.launches().count()).sum::<usize>();
     if strays > 0 {
         tell_user(&format_args!(
             "warning: the runs differed: {strays} launches have no partner of the same build and size"

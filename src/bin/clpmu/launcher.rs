@@ -2,10 +2,10 @@
 
 use crate::arguments::Collection;
 use crate::{library_path, request};
-use clpmu::error::{Error, Result};
-use clpmu::logging;
+use clpmu::model::error::{Error, Result};
 use clpmu::report::text;
-use clpmu::settings::{self, Settings};
+use clpmu::session::settings::{self, Settings};
+use clpmu::sys::logging;
 use clpmu::sys::{child, process};
 use std::ffi::{OsStr, OsString};
 use std::fs::Permissions;

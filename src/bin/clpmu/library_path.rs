@@ -1,6 +1,6 @@
 //! Finding the shared library that belongs to this command.
 
-use clpmu::error::{Error, Result};
+use clpmu::model::error::{Error, Result};
 use clpmu::sys::process;
 use std::path::PathBuf;
 

@@ -2,15 +2,14 @@
 
 use crate::arguments::List;
 use crate::output::{Output, Stream};
-use clpmu::backend::aqlprofile::Gpu;
-use clpmu::counter::Counter;
-use clpmu::error::{Error, Result};
-use clpmu::logging::tell_user;
-use clpmu::metric::{Definitions, Derived};
-use clpmu::names;
-use clpmu::profiler::{self, Column, Profiler, Resolution};
+use clpmu::device::{self, Column, Profiler, Resolution, metric_files};
+use clpmu::model::counter::Counter;
+use clpmu::model::error::{Error, Result};
+use clpmu::model::metric::Derived;
+use clpmu::model::names;
 use clpmu::report::Align::Left;
 use clpmu::report::{Cell, Footnotes, Format, Grid, Rows, text};
+use clpmu::sys::logging::tell_user;
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -21,10 +20,10 @@ const COLUMNS: [&str; 9] =
 
 pub fn run(arguments: &List) -> Result<ExitCode> {
     let output = Output::open(&arguments.output, Stream::Stdout)?;
-    Definitions::get()?;
+    metric_files::definitions()?;
     let pattern = arguments.pattern.as_deref().unwrap_or_default();
     let devices = match &arguments.chip {
-        Some(chip) => vec![profiler::nvidia_chip(chip)?],
+        Some(chip) => vec![device::nvidia_chip(chip)?],
         None => devices(),
     };
     let listed: Vec<(&str, Vec<Column>)> = devices
@@ -43,9 +42,8 @@ pub fn run(arguments: &List) -> Result<ExitCode> {
 
 /// Every OpenCL device, the host's processor, and every GPU of the HSA runtime.
 pub fn devices() -> Vec<Arc<Profiler>> {
-    let gpus =
-        Gpu::all().unwrap_or_default().into_iter().map(|gpu| Profiler::new(gpu.name().to_owned(), gpu));
-    profiler::all_devices().into_iter().chain(gpus).collect()
+    let gpus = device::hsa_devices().unwrap_or_default();
+    device::all_devices().into_iter().chain(gpus).collect()
 }
 
 /// The counters of `device` that match `pattern`, each of them probed.
@@ -65,7 +63,7 @@ pub fn matching(device: &Profiler, pattern: &str) -> Vec<Column> {
 
 /// The metrics that match `pattern` and whose counters `device` knows.
 fn metrics(device: &Profiler, pattern: &str) -> Vec<Column> {
-    let defined = Definitions::get()
+    let defined = metric_files::definitions()
         .into_iter()
         .flat_map(|definitions| &definitions.metrics)
         .map(|metric| &metric.name);

@@ -34,10 +34,10 @@ mod stat;
 
 use arguments::{Arguments, Record, Stat, Verb};
 use clap::Parser;
-use clpmu::error::ErrorKind;
-use clpmu::logging;
-use clpmu::metric::Definitions;
+use clpmu::device::metric_files;
+use clpmu::model::error::ErrorKind;
 use clpmu::report::text;
+use clpmu::sys::logging;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
@@ -46,7 +46,7 @@ fn main() -> ExitCode {
         logging::init();
     }
     if let Verb::Stat(Stat { collection, .. }) | Verb::Record(Record { collection, .. }) = &verb {
-        collection.metric_files().into_iter().for_each(Definitions::use_files);
+        collection.metric_files().into_iter().for_each(metric_files::use_files);
     }
     let outcome = match verb {
         Verb::List(arguments) => list::run(&arguments),

@@ -1,7 +1,7 @@
 //! Where the command's report goes.
 
 use crate::arguments::OutputOptions;
-use clpmu::error::{Error, Result};
+use clpmu::model::error::{Error, Result};
 use clpmu::report::{Destination, Format};
 use std::fs::File;
 use std::io::{self, Write};

@@ -2,10 +2,10 @@
 
 use crate::arguments::Record;
 use crate::run;
-use clpmu::error::{Error, Result};
-use clpmu::logging::tell_user;
+use clpmu::model::error::{Error, Result};
 use clpmu::record;
 use clpmu::sys::child;
+use clpmu::sys::logging::tell_user;
 use std::process::{ExitCode, ExitStatus};
 
 pub fn run(arguments: &Record) -> Result<ExitCode> {
@@ -22,7 +22,7 @@ fn measure(arguments: &Record) -> Result<ExitStatus> {
     })?;
     // Several launchers may share the folder, as under mpirun, so nothing in it is removed.
     let earlier = record::files_in(folder)?.len();
-    if earlier > 0 && record::Process::rank().is_none() {
+    if earlier > 0 && clpmu::model::event::Process::rank().is_none() {
         tell_user(&format_args!(
             "{} has recordings already; a report of it will add them all up",
             folder.display()

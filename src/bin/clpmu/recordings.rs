@@ -2,10 +2,11 @@
 
 use crate::arguments::{By, View};
 use crate::output::Output;
-use clpmu::error::{Error, Result};
-use clpmu::logging::tell_user;
-use clpmu::record::{self, Launch, Process, Reader};
+use clpmu::model::error::{Error, Result};
+use clpmu::model::event::{Launch, Process};
+use clpmu::record::{self, Reader};
 use clpmu::report::{self, Format, Grouping, Summary, html, imbalance, per_launch, text, trace};
+use clpmu::sys::logging::tell_user;
 use indicatif::{ProgressBar, ProgressStyle};
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -63,7 +64,8 @@ impl Iterator for Launches {
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             if let Some((process, reader)) = &mut self.current {
-                if let Some(launch) = reader.find(|launch| !(self.skip_first && launch.first)) {
+                let found = reader.launches().find(|launch| !(self.skip_first && launch.first));
+                if let Some(launch) = found {
                     if reader.offset() > self.shown_bytes + (1 << 20) {
                         self.progress
                             .inc(reader.offset() - std::mem::replace(&mut self.shown_bytes, reader.offset()));

@@ -3,7 +3,7 @@
 use crate::arguments::Report;
 use crate::output::{Output, Stream};
 use crate::recordings;
-use clpmu::error::Result;
+use clpmu::model::error::Result;
 use std::process::ExitCode;
 
 pub fn run(arguments: &Report) -> Result<ExitCode> {

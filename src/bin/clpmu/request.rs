@@ -2,11 +2,11 @@
 
 use crate::list;
 use clpmu::backend;
-use clpmu::counter::Counter;
-use clpmu::error::{Error, ErrorKind, Result};
-use clpmu::metric::Definitions;
-use clpmu::names;
-use clpmu::profiler::{self, Profiler, Resolution};
+use clpmu::device::metric_files;
+use clpmu::device::{self, Profiler, Resolution};
+use clpmu::model::counter::Counter;
+use clpmu::model::error::{Error, ErrorKind, Result};
+use clpmu::model::names;
 use std::sync::Arc;
 
 /// Fails on a name that no device knows, and on a set that a device cannot count in one run.
@@ -25,7 +25,7 @@ pub fn check(names: &[String]) -> Result<()> {
 
 /// Fails on a name that no device knows. It gives the devices, if it had to ask them.
 pub fn check_names(names: &[String]) -> Result<Vec<Arc<Profiler>>> {
-    let (host, definitions) = (profiler::host(), Definitions::get()?);
+    let (host, definitions) = (device::host(), metric_files::definitions()?);
     let is_defined = |name: &str| definitions.names().any(|defined| names::same(defined, name));
     let foreign: Vec<(&String, Error)> =
         names.iter().filter_map(|name| Some((name, host.backend().find(name).err()?))).collect();

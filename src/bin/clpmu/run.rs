@@ -3,10 +3,10 @@
 use crate::arguments::Collection;
 use crate::launcher::{Launcher, keep_results, scratch_folder};
 use crate::{join, list, request};
-use clpmu::error::Result;
-use clpmu::logging::tell_user;
-use clpmu::profiler::Resolution;
-use clpmu::settings::{self, Settings};
+use clpmu::device::Resolution;
+use clpmu::model::error::Result;
+use clpmu::session::settings::{self, Settings};
+use clpmu::sys::logging::tell_user;
 use std::path::Path;
 use std::process::ExitStatus;
 
@@ -20,7 +20,7 @@ pub fn record(collection: &Collection, folder: &Path) -> Result<Result<ExitStatu
         lists => settings::counter_list(&lists.join(","))?,
     };
     request::check_names(&names)?;
-    let (mut passes, mut wanted): (Vec<Vec<String>>, Vec<(String, Resolution)>) = Default::default();
+    let (mut passes, mut wanted): (Vec<Vec<String>>, Vec<_>) = Default::default();
     for device in list::devices() {
         let resolution = Resolution::of(&device, &names);
         let counters = resolution.working();
@@ -28,7 +28,7 @@ pub fn record(collection: &Collection, folder: &Path) -> Result<Result<ExitStatu
             passes.resize(passes.len().max(index + 1), Vec::new());
             passes[index].extend(members.into_iter().map(|member| counters[member].name.clone()));
         }
-        wanted.push((device.name().to_owned(), resolution));
+        wanted.push((device, resolution));
     }
     if passes.len() <= 1 {
         return Ok(Launcher::new(collection)?.run(folder));

@@ -4,11 +4,11 @@ use crate::arguments::Stat;
 use crate::launcher;
 use crate::output::{Output, Stream};
 use crate::{recordings, run};
-use clpmu::error::Result;
-use clpmu::logging::tell_user;
+use clpmu::model::error::Result;
 use clpmu::record;
 use clpmu::report::Format;
 use clpmu::sys::child;
+use clpmu::sys::logging::tell_user;
 use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
 

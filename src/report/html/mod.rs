@@ -5,7 +5,7 @@ mod timeline;
 
 use super::summary::KernelTotals;
 use super::{Summary, limit, text};
-use crate::record::{Launch, Process};
+use crate::model::event::{Launch, Process};
 use std::io::{self, Write};
 use std::sync::Arc;
 use timeline::Timeline;

@@ -1,7 +1,7 @@
 //! The page's table. Each row carries its rank in every column, and the chosen column's sets its order.
 
 use super::escaped;
-use crate::counter::{Status, Value};
+use crate::model::counter::{Status, Value};
 use crate::report::summary::{KernelTotals, Total};
 use crate::report::text;
 use std::io::{self, Write};

@@ -1,8 +1,8 @@
 //! The page's timeline, in bounded room: launches too small to see are drawn together.
 
 use super::escaped;
-use crate::counter::Value;
-use crate::record::{Launch, Process};
+use crate::model::counter::Value;
+use crate::model::event::{Launch, Process};
 use crate::report::text;
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};

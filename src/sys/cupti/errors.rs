@@ -1,7 +1,7 @@
 //! What CUPTI's failures mean, and what to do about each.
 
 use super::abi::{self, Call};
-use crate::error::Error;
+use crate::model::error::Error;
 
 const ADVICE: &str = "check that CUPTI is no newer than the driver";
 

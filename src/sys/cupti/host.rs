@@ -5,7 +5,7 @@ use super::errors::{explain, nonsense};
 use super::image::Image;
 use super::library::Cupti;
 use super::memory::{Names, owned_text, owned_texts, zeroed};
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use std::ffi::{CString, c_void};
 
 /// NVIDIA's three kinds of metric.

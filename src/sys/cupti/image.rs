@@ -1,7 +1,7 @@
 //! CUPTI's counter data image: a header, then one record of a fixed size for each sample.
 
 use super::memory::copied;
-use crate::error::Result;
+use crate::model::error::Result;
 use std::ops::Range;
 
 /// Room for decoded samples.

@@ -4,7 +4,7 @@ use super::abi::{self, Call};
 use super::errors::{explain, nonsense};
 use super::memory::{owned_text, owned_texts};
 use super::search::{self, VARIABLE};
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::library::{self, Library};
 use std::ffi::c_void;
 use std::path::Path;

@@ -1,7 +1,7 @@
 //! Memory that passes between CUPTI and us. A size or a count that it gives is checked before use.
 
 use super::errors::nonsense;
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use std::alloc::{Layout, alloc_zeroed};
 use std::ffi::{CStr, CString, c_char};
 

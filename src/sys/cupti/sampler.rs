@@ -5,7 +5,7 @@ use super::errors::{explain, nonsense};
 use super::image::Image;
 use super::library::Cupti;
 use super::memory::{Names, zeroed};
-use crate::error::Result;
+use crate::model::error::Result;
 use std::ffi::c_void;
 use std::ops::Range;
 

@@ -2,7 +2,7 @@
 
 use super::abi::*;
 use super::runtime::{Runtime, ask_number, check, collect, no_answer};
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use std::ffi::CStr;
 
 impl Runtime {

@@ -3,7 +3,7 @@
 use super::abi::*;
 use super::agent::Agent;
 use super::runtime::{Runtime, ask_number, check, collect};
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 
 const PAGE: u32 = 4096;
 

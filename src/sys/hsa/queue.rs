@@ -3,7 +3,7 @@
 use super::abi::*;
 use super::agent::Agent;
 use super::runtime::check;
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 

@@ -1,7 +1,7 @@
 //! Loading the HSA runtime, and its clock.
 
 use super::abi::*;
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::library::Library;
 use crate::sys::process;
 use std::ffi::c_void;

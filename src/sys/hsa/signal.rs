@@ -3,7 +3,7 @@
 use super::abi::*;
 use super::agent::Agent;
 use super::runtime::check;
-use crate::error::Result;
+use crate::model::error::Result;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;

@@ -29,16 +29,23 @@ impl Device {
 
     /// Every device of every platform.
     pub fn all(runtime: Runtime) -> Vec<Self> {
-        // SAFETY: `list` passes a buffer with room for `room` handles, or none.
-        let platforms =
-            list(|room, into, count| unsafe { call!(runtime, clGetPlatformIDs(room, into, count)) });
-        let devices = platforms.into_iter().flat_map(|platform| {
-            // SAFETY: as above, and the platform came from this runtime.
-            list(|room, into, count| unsafe {
-                call!(runtime, clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, into, count))
-            })
-        });
-        devices.map(|raw| Self { runtime, raw }).collect()
+        let devices = |platform| Self::of_platform(runtime, platform).unwrap_or_default();
+        platforms(runtime).unwrap_or_default().into_iter().flat_map(devices).collect()
+    }
+
+    /// The devices that its platform lists ahead of this root device.
+    pub fn listed_before(self) -> Result<Vec<Self>, Code> {
+        let mut devices = Self::of_platform(self.runtime, self.platform()?)?;
+        devices.truncate(devices.iter().position(|other| other.raw == self.raw).unwrap_or(devices.len()));
+        Ok(devices)
+    }
+
+    fn of_platform(runtime: Runtime, platform: cl_platform_id) -> Result<Vec<Self>, Code> {
+        // SAFETY: the platform is this runtime's, and `list` passes a buffer for `room` handles, or none.
+        let handles = list(|room, into, count| unsafe {
+            call!(runtime, clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, into, count))
+        })?;
+        Ok(handles.into_iter().map(|raw| Self { runtime, raw }).collect())
     }
 
     /// A number that tells this device from the others.
@@ -67,11 +74,26 @@ impl Device {
 
     /// The name of the device's platform.
     pub fn platform_name(self) -> Result<String, Code> {
-        let platform = self.info(CL_DEVICE_PLATFORM, null_mut())?;
-        // SAFETY: the platform is the device's own, and the buffer has `size` bytes.
-        query_text(|size, into, needed| unsafe {
-            call!(self.runtime, clGetPlatformInfo(platform, CL_PLATFORM_NAME, size, into, needed))
-        })
+        platform_text(self.runtime, self.platform()?, CL_PLATFORM_NAME)
+    }
+
+    /// The version of the device's platform, in its maker's words.
+    pub fn platform_version(self) -> Result<String, Code> {
+        platform_text(self.runtime, self.platform()?, CL_PLATFORM_VERSION)
+    }
+
+    /// The platform's name, with a number if the loader lists another of that name ahead of it.
+    pub fn platform_label(self) -> Result<String, Code> {
+        let (own, name) = (self.platform()?, self.platform_name()?);
+        let mut twins = 0;
+        for other in platforms(self.runtime)?.into_iter().take_while(|&other| other != own) {
+            twins += usize::from(platform_text(self.runtime, other, CL_PLATFORM_NAME)? == name);
+        }
+        Ok(if twins == 0 { name } else { format!("{name} #{}", twins + 1) })
+    }
+
+    fn platform(self) -> Result<cl_platform_id, Code> {
+        self.info(CL_DEVICE_PLATFORM, null_mut())
     }
 
     /// Whether kernels run on the host's processor. A simulator such as Oclgrind claims every type.
@@ -103,7 +125,7 @@ impl Device {
 
     /// The function that the device's platform offers under `name`.
     pub(super) fn extension_address(self, name: &CStr) -> Option<usize> {
-        let platform = self.info(CL_DEVICE_PLATFORM, null_mut()).ok()?;
+        let platform = self.platform().ok()?;
         let look_up = self.runtime.table().clGetExtensionFunctionAddressForPlatform?;
         // SAFETY: the platform is the device's own, and the name is a string.
         Some(unsafe { look_up(platform, name.as_ptr()) } as usize).filter(|&address| address != 0)
@@ -121,11 +143,26 @@ impl Device {
     }
 }
 
-fn list<T>(ask: impl Fn(cl_uint, *mut *mut T, *mut cl_uint) -> Result<(), Code>) -> Vec<*mut T> {
+fn platforms(runtime: Runtime) -> Result<Vec<cl_platform_id>, Code> {
+    // SAFETY: `list` passes a buffer with room for `room` handles, or none.
+    list(|room, into, count| unsafe { call!(runtime, clGetPlatformIDs(room, into, count)) })
+}
+
+fn platform_text(runtime: Runtime, platform: cl_platform_id, name: cl_platform_info) -> Result<String, Code> {
+    // SAFETY: callers in this file pass a platform of `runtime`, and the buffer has `size` bytes.
+    query_text(|size, into, needed| unsafe {
+        call!(runtime, clGetPlatformInfo(platform, name, size, into, needed))
+    })
+}
+
+fn list<T>(
+    ask: impl Fn(cl_uint, *mut *mut T, *mut cl_uint) -> Result<(), Code>,
+) -> Result<Vec<*mut T>, Code> {
     let mut count = 0;
-    if ask(0, null_mut(), &mut count).is_err() || count == 0 {
-        return Vec::new();
-    }
+    ask(0, null_mut(), &mut count)?;
     let mut handles = vec![null_mut(); count as usize];
-    ask(count, handles.as_mut_ptr(), null_mut()).map_or(Vec::new(), |()| handles)
+    if count > 0 {
+        ask(count, handles.as_mut_ptr(), null_mut())?;
+    }
+    Ok(handles)
 }

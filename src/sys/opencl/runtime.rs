@@ -1,6 +1,6 @@
 //! Finding the OpenCL entry points, and the conventions that they share.
 
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::library::{self, Library};
 use opencl_sys::*;
 use std::ffi::c_void;

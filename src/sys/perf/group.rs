@@ -69,6 +69,11 @@ impl Group {
         self.leader()?.set_running(true)
     }
 
+    /// Stops or resumes counting. The time enabled stands still with the counts, so nothing is scaled.
+    pub fn set_running(&self, running: bool) -> io::Result<()> {
+        self.leader()?.set_running(running)
+    }
+
     /// Whether the host has left the group's number alone. If not, every later read fails untried.
     pub fn is_open(&self) -> bool {
         self.leader().and_then(Descriptor::verified).is_ok()

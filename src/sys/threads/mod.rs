@@ -4,7 +4,7 @@ mod starter;
 
 pub use starter::{StartRoutines, Starter};
 
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use std::io;
 use std::thread::JoinHandle;
 

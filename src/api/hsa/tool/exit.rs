@@ -1,8 +1,8 @@
 //! The end of the process. aqlprofile's destructor frees what its calls use, while the runtime's thread
 //! still reports kernels and the program's own destructors may still launch some.
 
-use crate::api::guard;
 use crate::api::interpose::session::Session;
+use crate::sys::guard;
 use crate::sys::process;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Once, RwLock};

@@ -4,10 +4,10 @@ use super::turnstile::Turnstile;
 use super::{exit, strays};
 use crate::api::interpose::session::{DeviceSession, Session};
 use crate::backend::aqlprofile::Gpu;
-use crate::error::Result;
-use crate::profiler::Profiler;
-use crate::sync::lock;
+use crate::device;
+use crate::model::error::Result;
 use crate::sys::hsa::Agent;
+use crate::sys::sync::lock;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -39,7 +39,7 @@ impl CountedGpu {
             agent,
             hardware: gpu,
             session,
-            device: session.other_device(agent.handle() as usize, &Profiler::new(gpu.name().to_owned(), gpu)),
+            device: session.other_device(agent.handle() as usize, &device::for_hsa_agent(agent)?),
             turnstile: Turnstile::new(agent, session.settings.serialize),
             busy_queues: AtomicU32::new(0),
             placing: Mutex::default(),

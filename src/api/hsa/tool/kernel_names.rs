@@ -1,8 +1,8 @@
 //! The name of each kernel object.
 
 use super::table::SymbolGetInfo;
-use crate::sync::lock;
 use crate::sys::hsa::abi::*;
+use crate::sys::sync::lock;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 

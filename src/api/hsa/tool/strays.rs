@@ -2,9 +2,9 @@
 //!
 //! Nothing tells when such a kernel ends, so the doubt lasts for the rest of the run.
 
-use crate::sync::lock;
 use crate::sys::hsa::HardwareQueue;
 use crate::sys::hsa::abi::Handle;
+use crate::sys::sync::lock;
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 

@@ -1,6 +1,6 @@
 //! The runtime's tables of functions, whose layout depends on its release.
 
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::hsa::abi::*;
 use std::ffi::c_void;
 

@@ -3,7 +3,7 @@
 //! An intercepted queue tells the program that it has room when the hardware's ring has none, and older
 //! runtimes abort once that has overflowed twice. So the ring is enlarged, and we do the waiting.
 
-use crate::sync::lock;
+use crate::sys::sync::lock;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 

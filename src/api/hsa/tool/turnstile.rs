@@ -3,13 +3,13 @@
 //! Turns go by the order in which dispatches become ready. In the order of submission they could
 //! deadlock, since an earlier one may wait for a later one on another queue.
 
-use crate::api::guard;
-use crate::counter::Span;
-use crate::error::Result;
-use crate::sync::lock;
+use crate::model::counter::Span;
+use crate::model::error::Result;
+use crate::sys::guard;
 use crate::sys::hsa::abi::Packet;
 use crate::sys::hsa::{Agent, Signal};
 use crate::sys::process::monotonic_ns;
+use crate::sys::sync::lock;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};

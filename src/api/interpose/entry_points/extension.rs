@@ -4,7 +4,7 @@ use crate::api::info::Answer;
 use crate::api::interpose::hook::{Call, entry_points};
 use crate::api::interpose::queues::UNSEEN_COMMANDS;
 use crate::api::opencl::{lookup_exports, own_events, trace};
-use crate::profiler;
+use crate::device;
 use crate::sys::opencl::{Code, Device, amd};
 use opencl_sys::*;
 use std::ffi::{CStr, c_char, c_void};
@@ -22,7 +22,7 @@ entry_points! { call if true =>
     clGetDeviceInfo(device: cl_device_id, name: cl_device_info, size: usize, value: *mut c_void, size_ret: *mut usize) -> Code {
         if name == CL_DEVICE_THREAD_TRACE_SUPPORTED_AMD
             && !device.is_null()
-            && let Ok(profiler) = profiler::for_opencl_device(Device::new(call.runtime, device))
+            && let Ok(profiler) = device::for_opencl_device(Device::new(call.runtime, device))
         {
             let supported = cl_bool::from(trace::check_support(&profiler).is_ok());
             let given = Answer::new(size, value, size_ret).give(&supported.to_ne_bytes());

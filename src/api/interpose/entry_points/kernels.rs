@@ -7,7 +7,7 @@ use crate::api::interpose::launch;
 use crate::api::interpose::local_arguments;
 use crate::api::interpose::session::Session;
 use crate::api::interpose::user_events;
-use crate::settings::Settings;
+use crate::session::settings::Settings;
 use crate::sys::opencl::Code;
 use opencl_sys::*;
 use std::ffi::{c_char, c_void};

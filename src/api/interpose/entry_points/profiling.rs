@@ -6,7 +6,7 @@ use crate::api::interpose::hook::{Call, Outcome, entry_points};
 use crate::api::interpose::session::Session;
 use crate::api::interpose::{queues, unmeasured};
 use crate::api::opencl::{self, flushes};
-use crate::settings::Settings;
+use crate::session::settings::Settings;
 use crate::sys::fork_safe::ForkSafe;
 use crate::sys::opencl::{Code, Device, Queue};
 use opencl_sys::*;

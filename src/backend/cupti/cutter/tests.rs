@@ -1,7 +1,7 @@
 //! The cutter against simulated devices, and against a stream that a real one gave.
 
 use super::*;
-use crate::counter::Value;
+use crate::model::counter::Value;
 use proptest::prelude::*;
 
 const INTERVAL: i64 = 72_000;

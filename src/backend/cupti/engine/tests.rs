@@ -3,7 +3,7 @@
 use super::*;
 use crate::backend::Stamp;
 use crate::backend::cupti::terms::Recipe;
-use crate::counter::Measurement;
+use crate::model::counter::Measurement;
 use crate::sys::cupti::Cupti;
 use std::ops::Range;
 use std::task::Poll;

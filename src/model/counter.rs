@@ -1,6 +1,6 @@
 //! What a counter is, and what reading one gives.
 
-use crate::error::Error;
+use crate::model::error::Error;
 use std::fmt;
 
 /// Defines an enum whose variants have a stable name in reports and a stable code in recordings.

@@ -1,6 +1,6 @@
 //! Where `log` records go: to the host's callback, else to stderr if `CLPMU_LOG` asks.
 
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::process;
 use log::{LevelFilter, Log, Metadata, Record};
 use std::sync::{Once, PoisonError, RwLock};

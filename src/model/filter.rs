@@ -1,7 +1,7 @@
 //! Which launches are counted.
 
-use crate::error::{Error, Result};
-use crate::names;
+use crate::model::error::{Error, Result};
+use crate::model::names;
 use std::ops::RangeInclusive;
 
 /// Patterns of kernel names. With none, every kernel matches.

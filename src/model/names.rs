@@ -1,6 +1,6 @@
 //! Counter names as people type them.
 
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 
 /// The longest counter list that is accepted, in bytes.
 pub const MAX_LIST_BYTES: usize = 64 * 1024;

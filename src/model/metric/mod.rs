@@ -3,5 +3,5 @@
 mod definitions;
 mod formula;
 
-pub use definitions::{Definitions, Derived, VARIABLE};
+pub use definitions::{Definitions, Derived};
 pub use formula::Formula;

@@ -1,9 +1,10 @@
 //! What a list of counters, metrics and sets comes to on one device.
 
-use super::Profiler;
-use crate::counter::{Counter, Reading, Rollup, Scope, Span};
-use crate::error::{Error, Result};
-use crate::metric::{Definitions, Derived};
+use super::{Profiler, metric_files};
+use crate::model::counter::{Counter, Reading, Rollup, Scope, Span};
+use crate::model::error::{Error, Result};
+use crate::model::event::{self, Heading};
+use crate::model::metric::Derived;
 
 /// One requested counter on one device.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,7 +50,7 @@ impl Resolution {
             return Self::default_set(profiler);
         }
         for name in names {
-            match Definitions::get().ok().and_then(|definitions| definitions.set(name)) {
+            match metric_files::definitions().ok().and_then(|definitions| definitions.set(name)) {
                 Some(members) => all.add_set(profiler, name, members),
                 None => all.add(Self::single(profiler, name)),
             }
@@ -75,6 +76,27 @@ impl Resolution {
             readings.push(metric.formula.evaluate(input, span.map(|span| span.duration_ns as f64)));
         }
         readings
+    }
+
+    /// What a recording says of `profiler`'s device, whose launches carry these counters and then these metrics.
+    pub fn describe(&self, profiler: &Profiler) -> event::Device {
+        let heading = |name: &str, unit: &str, scope, rollup, formula| Heading {
+            name: name.to_owned(),
+            unit: unit.to_owned(),
+            scope,
+            rollup,
+            formula,
+        };
+        let counter = |Column { counter, .. }: &Column| {
+            heading(&counter.name, &counter.unit, counter.scope, counter.rollup, None)
+        };
+        let metric = |Derived { name, unit, formula, .. }: &Derived| {
+            let inputs = self.columns.iter().filter(|column| formula.inputs().contains(&column.counter.name));
+            let scope = inputs.map(|column| column.counter.scope).max().unwrap_or(Scope::Device);
+            heading(name, unit, scope, Rollup::Mean, Some(formula.clone()))
+        };
+        let counters = self.columns.iter().map(counter).chain(self.derived.iter().map(metric)).collect();
+        event::Device { id: profiler.id().clone(), name: profiler.name().to_owned(), counters }
     }
 
     /// Why some counter cannot be counted, if one cannot.
@@ -103,7 +125,7 @@ impl Resolution {
     /// A metric or a counter.
     fn single(profiler: &Profiler, name: &str) -> Self {
         let ways: Vec<&Derived> =
-            Definitions::get().into_iter().flat_map(|definitions| definitions.ways(name)).collect();
+            metric_files::definitions().into_iter().flat_map(|definitions| definitions.ways(name)).collect();
         let Some(first) = ways.first() else {
             return match column(profiler, name) {
                 Ok(column) => Self { columns: vec![column], derived: Vec::new() },

@@ -1,21 +1,26 @@
 //! Which back end serves a device, and the sets of counters that are open on it.
 
-mod devices;
+pub mod metric_files;
+mod registry;
 mod resolution;
 mod selection;
 
-pub use devices::{all_devices, cpu, for_opencl_device, host, name_workers, nvidia_chip};
+pub use registry::{
+    all_devices, cpu, for_hsa_agent, for_opencl_device, host, hsa_devices, name_workers, nvidia_chip,
+};
 pub use resolution::{Column, Resolution};
 pub use selection::Selection;
 
 use crate::backend::{Backend, Collector, Queue, Window};
-use crate::counter::Counter;
-use crate::error::Result;
-use crate::sync::lock;
+use crate::model::counter::Counter;
+use crate::model::device_id::DeviceId;
+use crate::model::error::Result;
+use crate::sys::sync::lock;
 use std::sync::{Arc, Mutex, Weak};
 
 /// One device's counters.
 pub struct Profiler {
+    id: DeviceId,
     name: String,
     backend: Box<dyn Backend>,
     sets: Mutex<Vec<Weak<Set>>>,
@@ -25,8 +30,13 @@ pub struct Profiler {
 
 impl Profiler {
     /// A device called `name` that `backend` serves.
-    pub fn new(name: String, backend: impl Backend + 'static) -> Arc<Self> {
-        Arc::new(Self { name, backend: Box::new(backend), sets: Mutex::default(), opening: Mutex::default() })
+    fn new(id: DeviceId, name: String, backend: Box<dyn Backend>) -> Arc<Self> {
+        Arc::new(Self { id, name, backend, sets: Mutex::default(), opening: Mutex::default() })
+    }
+
+    /// The device's identity.
+    pub fn id(&self) -> &DeviceId {
+        &self.id
     }
 
     /// The device's name.

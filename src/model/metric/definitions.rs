@@ -1,20 +1,8 @@
-//! Reading metric files. `docs/metrics.md` gives their form.
+//! Parsing metric files. `docs/metrics.md` gives their form.
 
 use super::Formula;
-use crate::error::{Error, Result};
-use crate::names;
-use crate::sys::process;
-use std::ffi::OsString;
-use std::io::Read;
-use std::path::Path;
-use std::sync::OnceLock;
-
-/// The variable that lists the user's files.
-pub const VARIABLE: &str = "CLPMU_METRICS";
-
-static NAMED_FILES: OnceLock<OsString> = OnceLock::new();
-
-const MAX_FILE_BYTES: u64 = 1 << 20;
+use crate::model::error::{Error, Result};
+use crate::model::names;
 
 /// One way to work out a metric.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,31 +35,20 @@ struct Section {
 }
 
 impl Definitions {
-    /// Takes these files in place of those that [`VARIABLE`] lists. It must come before [`Self::get`].
-    pub fn use_files(files: OsString) {
-        NAMED_FILES.get_or_init(|| files);
+    /// Adds the definitions of a file that holds `bytes`.
+    pub fn add_file(&mut self, bytes: &[u8]) -> Result<()> {
+        self.add(&decode(bytes)?)
     }
 
-    /// The user's definitions, then the built-in ones.
-    pub fn get() -> Result<&'static Self> {
-        static LOADED: OnceLock<Result<Definitions>> = OnceLock::new();
-        let load = || {
-            let mut all = Self::default();
-            let files = NAMED_FILES.get().cloned().or_else(|| process::setting(VARIABLE)).unwrap_or_default();
-            for file in std::env::split_paths(&files).filter(|file| !file.as_os_str().is_empty()) {
-                read(&file)
-                    .and_then(|bytes| all.add(&decode(&bytes)?))
-                    .map_err(|error| error.about(format_args!("metric file {}", file.display())))?;
-            }
-            all.add(include_str!("builtin.ini")).map(|()| all)
-        };
-        LOADED.get_or_init(load).as_ref().map_err(Error::clone)
+    /// Adds the definitions that come with clpmu.
+    pub fn add_built_in(&mut self) -> Result<()> {
+        self.add(include_str!("builtin.ini"))
     }
 
     /// The definitions of one file.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let mut definitions = Self::default();
-        definitions.add(&decode(bytes)?).map(|()| definitions)
+        definitions.add_file(bytes).map(|()| definitions)
     }
 
     /// The ways to work out the metric called `name`.
@@ -120,17 +97,6 @@ impl Definitions {
         }
         Ok(())
     }
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| Error::invalid(format!("cannot be read: {error}")))?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(Error::invalid("it is larger than the limit of 1 MiB; split it"));
-    }
-    Ok(bytes)
 }
 
 fn decode(bytes: &[u8]) -> Result<String> {

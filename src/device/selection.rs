@@ -2,8 +2,8 @@
 
 use super::resolution::{Column, Resolution};
 use super::{Profiler, Set};
-use crate::counter::{Measurement, Reading};
-use crate::error::{Error, Result};
+use crate::model::counter::{Measurement, Reading};
+use crate::model::error::{Error, Result};
 use std::sync::Arc;
 
 /// The requested counters of one device, and the set that holds those which work.

@@ -1,8 +1,8 @@
 //! Arithmetic over counters.
 
-use crate::counter::{Reading, Status, Value};
-use crate::error::{Error, Result};
-use crate::names;
+use crate::model::counter::{Reading, Status, Value};
+use crate::model::error::{Error, Result};
+use crate::model::names;
 
 /// The longest formula, in bytes.
 const MAX_BYTES: usize = 1024;

@@ -1,9 +1,9 @@
 //! What the environment asks of the library. `docs/command.md` lists the variables.
 
-use crate::error::{Error, Result};
-use crate::filter::{KernelPatterns, LaunchRanges};
-use crate::metric::Definitions;
-use crate::names;
+use crate::device::metric_files;
+use crate::model::error::{Error, Result};
+use crate::model::filter::{KernelPatterns, LaunchRanges};
+use crate::model::names;
 use crate::report::Format;
 use crate::sys::process;
 use std::ffi::OsString;
@@ -63,7 +63,7 @@ impl Settings {
 
     /// Reads the environment. A relative output is taken from `start_folder`.
     pub fn from_environment(start_folder: &Path) -> Result<Self> {
-        Definitions::get()?;
+        metric_files::definitions()?;
         Self::read(process::setting, start_folder)
     }
 

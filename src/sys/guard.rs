@@ -1,7 +1,7 @@
 //! The panic boundary that every export runs inside, and the text of the last failure.
 
-use crate::error::Error;
-use crate::logging;
+use crate::model::error::Error;
+use crate::sys::logging;
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -1,0 +1,136 @@
+//! The process's one list of devices. Every API gets the same [`Profiler`] for the same hardware.
+
+use super::Profiler;
+use crate::backend::Backend;
+use crate::backend::aqlprofile::Gpu;
+use crate::backend::cupti::Nvidia;
+use crate::backend::passthrough::{AMD, Passthrough};
+use crate::backend::perf::{Coverage, Perf, WorkerPool};
+use crate::backend::unsupported::Unsupported;
+use crate::model::device_id::DeviceId;
+use crate::model::error::{Error, Result};
+use crate::sys::fork_safe::ForkSafe;
+use crate::sys::hsa::Agent;
+use crate::sys::opencl::{Code, Device, NVIDIA, Runtime};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// How a runtime refers to a device in this process.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Handle {
+    OpenCl(usize),
+    Hsa(u64),
+}
+
+static REGISTRY: ForkSafe<BTreeMap<Handle, Arc<Profiler>>> = ForkSafe::new(BTreeMap::new());
+
+/// The device behind `handle`. A new handle for a known identity gets the known device.
+fn find_or_add<E>(
+    handle: Handle,
+    make: impl FnOnce() -> Result<Arc<Profiler>, E>,
+) -> Result<Arc<Profiler>, E> {
+    if let Some(known) = REGISTRY.lock().get(&handle) {
+        return Ok(Arc::clone(known));
+    }
+    // Not under the lock, since it calls the runtime.
+    let made = make()?;
+    let mut registry = REGISTRY.lock();
+    let device = Arc::clone(registry.values().find(|known| known.id == made.id).unwrap_or(&made));
+    Ok(Arc::clone(registry.entry(handle).or_insert(device)))
+}
+
+/// The catalogue of an NVIDIA chip that need not be in this machine.
+pub fn nvidia_chip(name: &str) -> Result<Arc<Profiler>> {
+    Ok(Profiler::new(DeviceId::default(), name.trim().to_uppercase(), Box::new(Nvidia::chip(name)?)))
+}
+
+/// This process's CPU counters, with no OpenCL involved.
+pub fn host() -> Arc<Profiler> {
+    cpu(Coverage::Process)
+}
+
+/// The CPU counters of some of this process's threads.
+pub fn cpu(coverage: Coverage) -> Arc<Profiler> {
+    Profiler::new(DeviceId::host(), "host CPU".to_owned(), Box::new(Perf::new(coverage)))
+}
+
+/// Takes a runtime's word for which threads run `device`'s kernels. Earlier counters keep their threads.
+pub fn name_workers(device: usize, name: String, coverage: Coverage) {
+    let (handle, backend) = (Handle::OpenCl(device), Box::new(Perf::new(coverage)));
+    let mut registry = REGISTRY.lock();
+    // The driver is still starting and cannot be asked, so devices are numbered as it names them.
+    let twins = registry.iter().filter(|&(other, known)| *other != handle && is_called(known, &name)).count();
+    let id = DeviceId::from_position(&format!("opencl:{name}"), twins);
+    let earlier = registry.insert(handle, Profiler::new(id, distinct_name(&name, twins), backend));
+    drop(registry);
+    drop(earlier);
+}
+
+/// An OpenCL device, or the one that it is a sub-device of.
+pub fn for_opencl_device(device: Device) -> Result<Arc<Profiler>, Code> {
+    let device = device.root();
+    find_or_add(Handle::OpenCl(device.key()), || {
+        let name = device.name()?.trim().to_owned();
+        let earlier = device.listed_before()?;
+        let mut twins = 0;
+        for other in &earlier {
+            twins += usize::from(other.name()?.trim() == name);
+        }
+        // A CPU runtime gives all its devices the one processor's UUID.
+        let id = match device.uuid() {
+            Ok(uuid) if device.vendor_id() == Ok(NVIDIA) && !device.is_cpu() => DeviceId::from_uuid(uuid),
+            _ => DeviceId::from_position(&format!("opencl:{}", device.platform_label()?), earlier.len()),
+        };
+        Ok(Profiler::new(id, distinct_name(&name, twins), opencl_backend(device, &name)?))
+    })
+}
+
+/// A GPU of the HSA runtime.
+pub fn for_hsa_agent(agent: Agent) -> Result<Arc<Profiler>> {
+    find_or_add(Handle::Hsa(agent.handle()), || {
+        let gpu = Gpu::of(agent)?;
+        Ok(Profiler::new(DeviceId::from_position("hsa", gpu.number()), gpu.name().to_owned(), Box::new(gpu)))
+    })
+}
+
+/// Every OpenCL device, and the host's processor if it is not among them.
+pub fn all_devices() -> Vec<Arc<Profiler>> {
+    let devices = Runtime::ambient().map(Device::all).unwrap_or_default();
+    let mut profilers: Vec<_> = devices.iter().filter_map(|&device| for_opencl_device(device).ok()).collect();
+    profilers.extend((!devices.iter().any(|device| device.is_cpu())).then(host));
+    profilers
+}
+
+/// Every GPU of the HSA runtime, which is started if need be.
+pub fn hsa_devices() -> Result<Vec<Arc<Profiler>>> {
+    crate::sys::hsa::Runtime::get()?.gpus()?.into_iter().map(for_hsa_agent).collect()
+}
+
+/// `name`, with a number if its runtime lists `twins` devices of that name before it.
+fn distinct_name(name: &str, twins: usize) -> String {
+    if twins == 0 { name.to_owned() } else { format!("{name} #{}", twins + 1) }
+}
+
+fn is_called(device: &Profiler, name: &str) -> bool {
+    device.name.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(" #"))
+}
+
+fn opencl_backend(device: Device, name: &str) -> Result<Box<dyn Backend>, Code> {
+    let platform = device.platform_name()?;
+    if device.is_cpu() {
+        let pool = WorkerPool::of(&platform, name, device.compute_units()?);
+        return Ok(Box::new(Perf::new(Coverage::narrowest(pool))));
+    }
+    let backend: Result<Box<dyn Backend>> = match device.vendor_id() {
+        Ok(NVIDIA) => device
+            .uuid()
+            .map(|uuid| Box::new(Nvidia::device(uuid)) as _)
+            .map_err(|_| Error::unavailable("the OpenCL driver gives no UUID; install version 560 or later")),
+        Ok(AMD) => Passthrough::new(device, name).map(|backend| Box::new(backend) as _),
+        _ => Err(Error::unavailable(format!(
+            "clpmu has no back end for this device of '{platform}', and CPU counters do not describe it; \
+             run the kernel on a CPU, or an NVIDIA or AMD GPU, to count it"
+        ))),
+    };
+    Ok(backend.unwrap_or_else(|reason| Box::new(Unsupported(reason))))
+}

@@ -1,0 +1,138 @@
+//! What happens in a measured process, as it is recorded and reported.
+
+use super::counter::{Reading, Rollup, Scope, Span};
+use super::device_id::DeviceId;
+use super::metric::Formula;
+use std::sync::Arc;
+
+/// One thing that happened.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    /// A kernel ran and was measured.
+    Launch(Launch),
+    /// The process was sampled by the clock. Reports show this as a launch of the kernel `(interval)`.
+    Interval(Launch),
+    /// A filter left launches of a kernel out.
+    Filtered {
+        /// The kernel's name.
+        kernel: String,
+        /// How many of the process's launches of it have been left out so far. It replaces earlier counts.
+        launches: u64,
+    },
+    /// Something is missing from the results. The text gives the cause, and the fix if there is one.
+    Warning(String),
+}
+
+impl Event {
+    /// The launch or interval, which is what reports have rows for.
+    pub fn into_launch(self) -> Option<Launch> {
+        match self {
+            Self::Launch(launch) | Self::Interval(launch) => Some(launch),
+            Self::Filtered { .. } | Self::Warning(_) => None,
+        }
+    }
+}
+
+impl From<Launch> for Event {
+    fn from(launch: Launch) -> Self {
+        if launch.is_interval() { Self::Interval(launch) } else { Self::Launch(launch) }
+    }
+}
+
+/// The process that made a recording.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Process {
+    /// The machine's name.
+    pub host: String,
+    /// Its id on that machine.
+    pub pid: u32,
+    /// Its rank, if an MPI or Slurm launcher started it.
+    pub rank: Option<u32>,
+    /// The program and its arguments.
+    pub command: Vec<String>,
+}
+
+impl std::fmt::Display for Process {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.rank {
+            Some(rank) => write!(formatter, "rank {rank} on {}", self.host),
+            None => write!(formatter, "process {} on {}", self.pid, self.host),
+        }
+    }
+}
+
+/// What a report needs to know of a counter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Heading {
+    /// The counter's name.
+    pub name: String,
+    /// Its unit.
+    pub unit: String,
+    /// Whose work it includes.
+    pub scope: Scope,
+    /// How its values combine.
+    pub rollup: Rollup,
+    /// If it is a metric: how its total comes from the totals of the device's other counters.
+    pub formula: Option<Formula>,
+}
+
+/// A device, and the counters that its launches carry.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Device {
+    /// The device's identity.
+    pub id: DeviceId,
+    /// Its name, which differs from that of every other device that its runtime lists.
+    pub name: String,
+    /// One for each reading of a launch.
+    pub counters: Vec<Heading>,
+}
+
+/// What tells apart launches of kernels that share a name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Variant {
+    /// A hash of what the program was built from, or 0 if that is not known.
+    pub build: u64,
+    /// The global work size. Unused dimensions are 0.
+    pub global: [u64; 3],
+    /// The work-group size, or zeros if the runtime chose it.
+    pub local: [u64; 3],
+}
+
+/// One build of a kernel, at one work size, on one device.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Kernel {
+    /// Where it ran.
+    pub device: Arc<Device>,
+    /// The function's name.
+    pub name: String,
+    /// Its build and work size.
+    pub variant: Variant,
+}
+
+/// One run of a kernel.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Launch {
+    /// What ran.
+    pub kernel: Arc<Kernel>,
+    /// Its place among the process's launches of this name on this device, from 1, in enqueue order.
+    pub number: u64,
+    /// Its queue, counted from 1 in each process.
+    pub queue: u32,
+    /// Whether it may include compilation: it was the first of its build and size, or the runtime
+    /// loaded code while it ran.
+    pub first: bool,
+    /// When it ran, unless that was lost.
+    pub span: Option<Span>,
+    /// One for each of the device's counters.
+    pub readings: Vec<Reading>,
+}
+
+impl Launch {
+    /// The queue number of `--interval` samples, which belong to no kernel.
+    pub const INTERVAL_QUEUE: u32 = 0;
+
+    /// Whether it is such a sample.
+    pub fn is_interval(&self) -> bool {
+        self.queue == Self::INTERVAL_QUEUE
+    }
+}

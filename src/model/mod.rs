@@ -1,0 +1,15 @@
+//! The vocabulary that every other module shares. Nothing here makes a system call.
+
+pub mod error;
+
+pub mod counter;
+
+pub mod names;
+
+pub mod filter;
+
+pub mod metric;
+
+pub mod device_id;
+
+pub mod event;

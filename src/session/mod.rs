@@ -1,0 +1,3 @@
+//! Counting every kernel of a process.
+
+pub mod settings;
