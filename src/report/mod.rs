@@ -7,6 +7,7 @@ pub mod html;
 pub mod imbalance;
 mod layout;
 mod limit;
+mod notices;
 pub mod per_launch;
 mod rows;
 mod summary;
@@ -17,6 +18,7 @@ pub mod trace;
 
 pub use destination::Destination;
 pub use layout::{Align, Footnotes, Grid};
+pub use notices::Notices;
 pub use rows::{Cell, Rows};
 pub use summary::{Grouping, Summary};
 

@@ -86,6 +86,11 @@ pub fn grouped(number: u64) -> String {
     }
 }
 
+/// `1 launch`, or `2 launches`.
+pub fn launches(count: u64) -> String {
+    format!("{count} {}", if count == 1 { "launch" } else { "launches" })
+}
+
 /// A work size as `64x4`, or nothing if it was not given.
 pub fn work_size(size: [u64; 3]) -> String {
     let used = size.iter().rposition(|&extent| extent != 0).map_or(0, |last| last + 1);
