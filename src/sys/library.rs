@@ -1,6 +1,7 @@
 //! Shared libraries: loading them, and finding out which one an address belongs to.
 
 use crate::model::error::{Error, Result};
+use crate::sys::environment::is_privileged;
 use libloading::os::unix;
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::mem::ManuallyDrop;
@@ -74,12 +75,6 @@ fn obeys_the_environment(library: &Path) -> bool {
         return std::env::vars_os().any(|(name, _)| name.as_bytes().starts_with(b"LIBPFM_"));
     }
     ["libOpenCL.", "libhsa-runtime64.", "libcuda."].iter().any(|runtime| name_starts_with(library, runtime))
-}
-
-/// Whether the program has more rights than the user who started it.
-fn is_privileged() -> bool {
-    // SAFETY: getauxval takes any key and touches no memory of ours.
-    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
 /// The file whose image holds `address`.

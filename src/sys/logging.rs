@@ -1,8 +1,10 @@
 //! Where `log` records go: to the host's callback, else to stderr if `CLPMU_LOG` asks.
 
 use crate::model::error::{Error, Result};
-use crate::sys::process;
+use crate::sys::streams::STDERR;
+use crate::sys::{library, process};
 use log::{LevelFilter, Log, Metadata, Record};
+use std::backtrace::{Backtrace, BacktraceStatus};
 use std::sync::{Once, PoisonError, RwLock};
 
 /// The variable that turns logging on.
@@ -22,10 +24,12 @@ pub fn requested_level() -> Result<LevelFilter> {
     }
 }
 
-/// Installs the logger, once.
+/// Installs the logger, once. The first call comes as the library is loaded.
 pub fn init() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
+        STDERR.remember();
+        take_over_panic_messages();
         // A Rust host that links us statically may have its own logger, which then gets our records.
         if log::set_logger(&Logger).is_ok() {
             log::set_max_level(requested_level().unwrap_or_else(|error| {
@@ -34,6 +38,20 @@ pub fn init() {
             }));
         }
     });
+}
+
+/// Rust prints a panic to descriptor 2, which may be one of the program's files by then.
+fn take_over_panic_messages() {
+    // SAFETY: getauxval takes any key and touches no memory of ours.
+    let program = library::file_of(unsafe { libc::getauxval(libc::AT_ENTRY) } as usize);
+    // A Rust program that links us statically shares the hook with us, and keeps its own.
+    if program == library::own_file() {
+        return;
+    }
+    std::panic::set_hook(Box::new(|panic| match Backtrace::capture() {
+        trace if trace.status() == BacktraceStatus::Captured => tell_user(&format_args!("{panic}\n{trace}")),
+        _ => tell_user(panic),
+    }));
 }
 
 /// A host's own place for log messages.

@@ -4,6 +4,7 @@
 pub mod child;
 pub mod cuda;
 pub mod cupti;
+mod environment;
 pub mod fork_safe;
 pub mod guard;
 pub mod hsa;
@@ -18,5 +19,6 @@ pub mod pfm;
 pub mod process;
 pub mod shared_folder;
 pub mod signals;
+pub mod streams;
 pub mod sync;
 pub mod threads;

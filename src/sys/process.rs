@@ -1,14 +1,18 @@
 //! Facts about the host process, and its clock.
 
-use std::ffi::{CStr, OsString};
+pub use super::environment::setting;
+
+use super::environment;
+use super::streams::{STDERR, STDOUT};
+use std::ffi::CStr;
 use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-/// An environment variable. A set-uid or set-gid program sees none, since its caller wrote them.
-pub fn setting(name: &str) -> Option<OsString> {
-    // SAFETY: getauxval takes any key and touches no memory of ours.
-    let privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
-    if privileged { None } else { std::env::var_os(name) }
+/// Notes clpmu's settings and the standard streams, before the program can change them. It opens nothing.
+pub fn remember_start() {
+    environment::remember();
+    STDOUT.remember();
+    STDERR.remember();
 }
 
 /// `CLOCK_MONOTONIC` in nanoseconds.
@@ -44,10 +48,9 @@ fn soft_limit(resource: libc::__rlimit_resource_t) -> u64 {
     limit.rlim_cur
 }
 
-/// Writes to stderr and ignores failure. That raises no signal in the host.
+/// Writes to the stderr that the process started with, and ignores failure. That raises no signal.
 pub fn write_stderr(bytes: &[u8]) {
-    use std::io::Write;
-    let _ = super::signals::without_write_signals(|| std::io::stderr().write_all(bytes));
+    let _ = STDERR.write(bytes);
 }
 
 /// Runs `handler` at normal exit, before the handlers and destructors registered so far.

@@ -19,6 +19,7 @@ static ON_LOAD: extern "C" fn() = on_load;
 extern "C" fn on_load() {
     let _ = guard::boundary(|| {
         if Settings::requested() {
+            process::remember_start();
             START_FOLDER.get_or_init(|| std::env::current_dir().unwrap_or_default());
             // AMD's OpenCL runtime reads no counters without this, and aqlprofile looks at it only once.
             if process::setting(READ_MODE_VARIABLE).is_none() && has_amds_driver() {
