@@ -42,6 +42,16 @@ function(add_cases program)
     if(option_EXCEPT)
         list(FILTER cases EXCLUDE REGEX "${option_EXCEPT}")
     endif()
+    if(NOT cases)
+        message(FATAL_ERROR "No CASE of ${source} is left to run")
+    endif()
+    if(option_ALWAYS)
+        set(always ${cases})
+        list(FILTER always INCLUDE REGEX "${option_ALWAYS}")
+        if(NOT always)
+            message(FATAL_ERROR "No CASE of ${source} matches ${option_ALWAYS}")
+        endif()
+    endif()
     if(NOT option_TIMEOUT)
         set(option_TIMEOUT 120)
     endif()
@@ -75,4 +85,19 @@ function(add_python_tests)
                 ENVIRONMENT "CLPMU_TEST_BUILD=${PROJECT_BINARY_DIR};CLPMU_TEST_COMMAND=${CLPMU_COMMAND}")
         endforeach()
     endforeach()
+endfunction()
+
+# The one ignored Rust test that FILTER matches, with a vendor's headers from INCLUDE. Cargo also succeeds when a
+# filter matches nothing, so its output decides.
+function(add_ignored_rust_test name filter include)
+    add_test(NAME ${name} WORKING_DIRECTORY "${CLPMU_ROOT}"
+        COMMAND "${CLPMU_CARGO}" test --locked --target-dir "${CLPMU_TARGET_DIR}" --lib -- --ignored ${filter})
+    set_tests_properties(${name} PROPERTIES
+        ENVIRONMENT "CLPMU_TEST_INCLUDE=${include}" PASS_REGULAR_EXPRESSION "ok\\. 1 passed")
+endfunction()
+
+# Stands for tests that cannot be built here, and shows as skipped.
+function(add_skipped_test name remedy)
+    add_test(NAME ${name} COMMAND sh -c "echo '${remedy}'; exit 77")
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()

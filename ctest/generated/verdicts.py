@@ -110,7 +110,7 @@ class Report:
                 next_numbers[series] += len(launches)
 
     def series_faults(self, seed: int, launches: list[Launch], first: int) -> Iterator[Fault]:
-        """Each launch that the filters pick has one row. Numbers rise from `first`, in each thread's order."""
+        """Each launch that the filters pick has one row. Numbers rise from `first` in each thread."""
         kernel = launches[0].kernel
         numbers = range(first, first + len(launches))
         wanted = [number for number in numbers if self.batch.admits(kernel, number)]

@@ -20,9 +20,8 @@ if(cupti_folder)
     target_link_libraries(failing_cupti PRIVATE -Wl,--no-as-needed "${cupti_folder}/lib/libcupti.so.13" ${CMAKE_DL_LIBS})
 endif()
 
-add_test(NAME no_gpu.layouts_match_cuptis_headers
-    COMMAND "${CLPMU_CARGO}" test --locked --lib -- --ignored cupti_layouts WORKING_DIRECTORY "${CLPMU_ROOT}")
-set_tests_properties(no_gpu.layouts_match_cuptis_headers PROPERTIES ENVIRONMENT "CLPMU_TEST_INCLUDE=${cupti_folder}/include")
-if(NOT cupti_folder)
-    set_tests_properties(no_gpu.layouts_match_cuptis_headers PROPERTIES DISABLED TRUE)
+if(cupti_folder)
+    add_ignored_rust_test(no_gpu.layouts_match_cuptis_headers cupti_layouts "${cupti_folder}/include")
+else()
+    add_skipped_test(no_gpu.layouts_match_cuptis_headers "install nvidia-cuda-cupti with ctest/setup")
 endif()

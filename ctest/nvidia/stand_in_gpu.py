@@ -37,21 +37,26 @@ def check_refused_launches(runtime: str, variables: Variables | None = None) -> 
         words: list[Word] = [COMMAND, "stat", "-e", GROUPS, "-o", "out.csv", *mode, "--", *program]
         assert run(*words, runtime=runtime, env=variables).stdout == bare, mode
         good = only(rows(Path("out.csv").read_text()), kernel="arithmetic")
-        assert good["value"] and (
-            mode == ["--no-serialize"] or int(good["value"]) == 5 * int(good["launches"])
-        ), (mode, good)
+        assert int(good["value"]) > 0, (mode, good)
+        assert mode == ["--no-serialize"] or int(good["value"]) == 5 * int(good["launches"]), (mode, good)
     return bare.split()
 
 
 def check_random_program(
     seed: int, steps: int, mode: list[Word], runtime: str, variables: Variables | None = None
 ) -> Counter[str]:
-    """Checks that no launch is missing and that each exact count is true. It gives the statuses."""
+    """Checks that no launch is missing, most have a count, and exact ones are true. It gives the statuses."""
     options = ["-e", GROUPS, "--per-launch", "-o", "out.csv", *mode, "--"]
     program: list[Word] = [BIN / "gpu_random", "commands", seed, steps]
     truth = run(COMMAND, "stat", *options, *program, runtime=runtime, env=variables, status=7).stdout.split()
     table = [row for row in rows(Path("out.csv").read_text()) if row["kernel"] == "tally"]
-    assert len(table) == len(truth)
+    assert len(table) == len(truth) > 0
+    counted = [row for row in table if row["value"] not in ("", "0")]
+    assert len(counted) > len(table) / 2, (
+        seed,
+        mode,
+        Counter((row["status"], row["value"]) for row in table),
+    )
     for row in table:
         assert row["status"] != "exact" or row["value"] == truth[int(row["launch"]) - 1], (seed, mode, row)
     return Counter(row["status"] for row in table)

@@ -20,6 +20,10 @@ def column(table: list[Row], counter: str, name: str = "value") -> list[str]:
     return [row[name] for row in table if row["counter"] == counter]
 
 
+def is_one_count_above_zero(values: list[str]) -> bool:
+    return len(set(values)) == 1 and int(values[0]) > 0
+
+
 def test_a_copy_reads_its_size_between_transfers() -> None:
     table = launches("--", PROGRAM, "copy")
     assert column(table, "dram__bytes_read.sum", "status") == 3 * ["exact"]
@@ -30,7 +34,7 @@ def test_back_to_back_launches_are_each_exact() -> None:
     for groups, rounds, queues in [(GROUPS, 1024, 1), (3, 16, 1), (GROUPS, 1024, 2)]:
         table = launches("--", PROGRAM, "stream", 2000, groups, rounds, queues)
         assert column(table, "gr__ctas_launched.sum") == 2008 * [str(groups)]
-        assert len(set(column(table, "sm__inst_executed.sum"))) == 1
+        assert is_one_count_above_zero(column(table, "sm__inst_executed.sum"))
         assert {row["status"] for row in table} == {"exact"}
 
 
@@ -52,13 +56,14 @@ def test_other_kernels_and_transfers_stay_out_of_the_chosen_launches() -> None:
 def test_counters_that_overflow_within_a_sample_lose_nothing_between_decodes() -> None:
     table = launches("-e", "sm__inst_executed,sm__ctas_launched", "--", PROGRAM, "stream")
     assert column(table, "sm__ctas_launched.sum") == 2008 * [str(GROUPS)]
-    assert len(set(column(table, "sm__inst_executed.sum"))) == 1
+    assert is_one_count_above_zero(column(table, "sm__inst_executed.sum"))
 
 
 def test_free_running_totals_are_exact_and_launches_say_what_they_are() -> None:
     table = launches("--no-serialize", "--", PROGRAM, "stream")
     groups = [int(value) for value in column(table, "gr__ctas_launched.sum")]
     instructions = [int(value) for value in column(table, "sm__inst_executed.sum")]
+    assert instructions[0] > 0
     assert (sum(groups), sum(instructions)) == (2008 * GROUPS, 2008 * instructions[0])
     assert set(column(table, "gr__ctas_launched.sum", "status")[8:]) == {"interpolated"}
 

@@ -53,7 +53,9 @@ def test_clblasts_tests_give_the_same_results() -> None:
         bare = run(program, runtime="nvidia").stdout
         assert "test(s) passed" in bare
         assert run(COMMAND, "stat", "-o", "out.csv", "--", program, runtime="nvidia").stdout == bare
-        assert {row["status"] for row in rows(Path("out.csv").read_text())} == {"exact"}
+        table = rows(Path("out.csv").read_text())
+        assert {row["status"] for row in table} == {"exact"}
+        assert min(int(row["value"]) for row in table if row["counter"] == GROUPS) > 0
 
 
 def test_launches_that_wait_for_each_other_across_queues() -> None:

@@ -5,10 +5,19 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
 from stand_in_gpu import GROUPS, check_random_program, check_refused_launches, real_cupti, stand_in
 from tool import BIN, COMMAND, LAUNCHES, Row, Variables, Word, only, rows, run, stat
 
 PIP_PACKAGE: Variables = {"VIRTUAL_ENV": sys.prefix}
+# What the stand-in counts for each work-group.
+FOR_EACH_GROUP = {
+    GROUPS: 1,
+    "dram__bytes_read.sum": 4096,
+    "dram__bytes_write.sum": 1024,
+    "sm__inst_executed.sum": 300,
+    "sm__cycles_active.sum": 200,
+}
 
 
 def stream(*options: Word, fail: str = "") -> list[Row]:
@@ -55,7 +64,7 @@ def test_replay_joins_passes_and_says_when_runs_differ() -> None:
     program = f"echo >> runs; exec '{BIN}/gpu_launches' stream %s 5 400"
     table = stat(*options, "sh", "-c", program % 4, env=stand_in())
     assert Path("runs").read_text() == "\n\n"
-    assert [row["value"] for row in table[1:]] == ["60", "480", "8"]
+    assert [row["value"] for row in table] == ["18000", "60", "480", "8"]
 
     Path("runs").unlink()
     shrinking = program % "$((5 - $(wc -l < runs)))"
@@ -71,18 +80,28 @@ def test_skipped_launches_stay_out_of_the_chosen_ones() -> None:
     ]
 
 
+def counts_of_60_groups(*options: Word) -> list[Row]:
+    """Checks that every counter has a value, and that the sums are the stand-in's."""
+    table = stat(*options, "--", BIN / "gpu_launches", "stream", 4, 5, 400, env=stand_in())
+    for row in table:
+        if row["counter"] in FOR_EACH_GROUP:
+            assert (row["value"], row["status"]) == (str(60 * FOR_EACH_GROUP[row["counter"]]), "exact"), row
+        assert float(row["value"]) > 0, row
+    return table
+
+
 def test_sets_fit_one_pass() -> None:
-    for name, member in [("memory", "dram-bandwidth"), ("compute", "instruction-rate")]:
-        only(
-            stat("-e", name, "--", BIN / "gpu_launches", "stream", 4, 5, 400, env=stand_in()),
-            counter=member,
-            status="exact",
-        )
+    for name, rate, amount in [
+        ("memory", "dram-bandwidth", 4096 + 1024),
+        ("compute", "instruction-rate", 300),
+    ]:
+        row = only(counts_of_60_groups("-e", name), counter=rate, status="exact")
+        assert float(row["value"]) == pytest.approx(60 * amount * 1e9 / int(row["time_ns"]))
 
 
 def test_the_default_set_fits_one_pass() -> None:
-    table = stat("--", BIN / "gpu_launches", "stream", 4, 5, 400, env=stand_in())
-    assert len(table) == 6 and all(row["value"] for row in table)
+    counters = {row["counter"] for row in counts_of_60_groups()}
+    assert len(counters) == 6 and {GROUPS, "dram__bytes_read.sum", "sm__inst_executed.sum"} <= counters
 
 
 def test_exact_mode_separates_launches() -> None:
@@ -115,7 +134,8 @@ def test_a_refused_launch_is_refused_at_once() -> None:
 
 
 def test_random_programs_get_no_false_counts() -> None:
-    assert check_random_program(1, 300, [], "pocl_current", stand_in())["exact"]
+    statuses = check_random_program(1, 300, [], "pocl_current", stand_in())
+    assert statuses["exact"] > 0.9 * statuses.total()
     check_random_program(2, 300, ["--no-serialize", "--kernel", "tally"], "pocl_current", stand_in())
 
 

@@ -182,6 +182,13 @@ def clean_calls() -> Counter[str]:
     return Counter({function: 1 if function in EVERY_DECODE else count for function, count in calls.items()})
 
 
+def test_with_no_fault_no_value_is_missing() -> None:
+    """The sweeps accept a missing value that has a reason, so they would pass if all were lost."""
+    for route in ROUTES:
+        outcome = attempt(route)
+        assert outcome.results and not check_values(route, outcome), route
+
+
 def test_each_call_of_a_clean_run_may_fail() -> None:
     faults: list[Fault] = []
     for function, count in clean_calls().items():

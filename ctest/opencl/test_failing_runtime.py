@@ -29,6 +29,8 @@ def test_launches() -> None:
         rounds, table, missing = counted("launches", out_of_order, runtime=runtime)
         assert rounds > 40 and len(table) + missing == 3 * rounds
         assert any(row["status"] == "lost" for row in table)
+        # One call fails in each round of three launches.
+        assert sum(row["status"] == "exact" for row in table[60:]) > len(table[60:]) / 2, runtime
         for row in table[60:]:
             pages = {"noise": 1024, "touch": 256}[row["kernel"]]
             assert row["status"] != "exact" or abs(int(row["value"]) - pages) <= 16, (runtime, row)

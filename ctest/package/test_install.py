@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from tool import COMMAND, LAUNCHES, ROOT, Word, launch_counts, need, rows, run
+from tool import COMMAND, LAUNCHES, ROOT, Word, launch_counts, need, only, rows, run
 
 CONSUMER = ROOT / "ctest/package/consumer"
 
@@ -20,6 +20,7 @@ def check_count(program: str, **variables: Word) -> None:
 def check_main_job(prefix: Path) -> None:
     report = run(prefix / "bin/clpmu", "stat", "--format", "csv", "--", LAUNCHES, "touch").stderr
     assert launch_counts(rows(report)) == {"touch": 21}
+    assert abs(int(only(rows(report), counter="page-faults")["median"]) - 256) <= 4
 
 
 def test_an_installed_tree_and_its_packages_work_wherever_they_are_put() -> None:

@@ -194,6 +194,18 @@ cuptiPmSamplingCounterDataGetSampleInfo(CUpti_PmSampling_CounterData_GetSampleIn
     return CUPTI_SUCCESS;
 }
 
+/* What one work-group adds to a counter. The amounts differ, so that a test sees a value in the wrong place.
+ */
+static double for_each_group(const std::string &name) {
+    return name == "dram__bytes_read.sum"        ? 4096
+           : name == "dram__bytes_write.sum"     ? 1024
+           : name == "sm__inst_executed.sum"     ? 300
+           : name == "sm__cycles_active.sum"     ? 200
+           : name == "sm__warps_launched.sum"    ? 8
+           : name.find("_launched") != name.npos ? 1
+                                                 : 0;
+}
+
 /* With `nothing` no value is written. With all-nan or all-negative each is false; with last-nan or last-huge,
  * only the last. */
 CUptiResult cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToGpuValues_Params *parameters) {
@@ -207,11 +219,9 @@ CUptiResult cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToG
     for (size_t i = 0; i < parameters->numMetrics; i++) {
         std::string name = parameters->ppMetricNames[i];
         double busy = 100.0 * double(sample.done.busy_ns) / double(sample.end - sample.start);
-        values[i] = name == "gr__dispatch_count.sum"      ? double(sample.done.dispatches)
-                    : name.find("pct") != name.npos       ? busy
-                    : name == "sm__warps_launched.sum"    ? 8.0 * double(sample.done.groups)
-                    : name.find("_launched") != name.npos ? double(sample.done.groups)
-                                                          : 0;
+        values[i] = name == "gr__dispatch_count.sum" ? double(sample.done.dispatches)
+                    : name.find("pct") != name.npos  ? busy
+                                                     : for_each_group(name) * double(sample.done.groups);
     }
     if (lie == "all-nan" || lie == "all-negative")
         std::fill(values, last + 1, lie == "all-nan" ? NAN : -1.0);
