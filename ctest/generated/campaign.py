@@ -4,7 +4,7 @@ import argparse
 import sys
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import pytest
@@ -120,6 +120,13 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def with_progress(planned: Iterable[Batch]) -> Iterator[Batch]:
+    for batch in planned:
+        yield batch
+        if batch.seeds[-1] % 500 == 0:
+            print(f"{batch.runtime} has run seed {batch.seeds[-1]}", flush=True)
+
+
 def main() -> int:
     arguments = parse_arguments()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.count)
@@ -129,7 +136,7 @@ def main() -> int:
         campaign = Campaign(settings, arguments.listings)
         started = time.monotonic()
         try:
-            campaign.run(batches(runtime, seeds))
+            campaign.run(with_progress(batches(runtime, seeds)))
         except pytest.skip.Exception as reason:
             summaries.append(f"{runtime} was not run: {reason}")
             passed = False

@@ -53,6 +53,10 @@ static bool uses(const generator *g, feature which) {
     return (g->features & FEATURE(which)) != 0;
 }
 
+static bool has_room(const generator *g) {
+    return g->program->step_count < MOST_STEPS - STEPS_KEPT_FOR_THE_END;
+}
+
 static int add(generator *g, step step) {
     return add_step(&g->builder, step);
 }
@@ -178,7 +182,7 @@ static bool may_block(const generator *g, const step *command) {
 
 static void launch(generator *g) {
     int queue = choose_queue(g, 0, NONE);
-    for (int left = one_in(g, 4) ? 2 + below(g, 4) : 1; queue != NONE && left > 0; left--) {
+    for (int left = one_in(g, 4) ? 2 + below(g, 4) : 1; queue != NONE && left > 0 && has_room(g); left--) {
         step command = new_command(g, LAUNCH, queue, choose_wait_list(g, queue));
         if (one_in(g, 4))
             choose_input(g, &command);
@@ -351,16 +355,12 @@ static void failure(generator *g) {
 
 /* A launch races another thread's held marker into a queue. If it wins, what follows it must not be held
  * either. */
-static void race(generator *g) {
-    int queue = choose_queue(g, NOT_HELD | TAKES_WAIT_LISTS | IN_ORDER | SHARED, NONE);
-    int other_queue = choose_queue(g, NOT_HELD | TAKES_WAIT_LISTS, queue);
-    if (g->program->thread_count < 2 || queue == NONE || other_queue == NONE)
-        return;
+static void add_race(generator *g, int queue, int other_queue) {
     int user_event = add_user_event(g);
     step marker = new_command(g, MARKER, queue, ONLY(user_event));
     marker.thread = (g->thread + 1) % g->program->thread_count;
     marker.after = all_steps(&g->builder);
-    marker.delay = below(g, 40);
+    marker.delay = below(g, 60);
     step launch = new_command(g, LAUNCH, queue, 0);
     launch.rival = add_command(g, marker);
     launch.after = marker.after;
@@ -372,6 +372,16 @@ static void race(generator *g) {
     wait.wait_list = ONLY(add_launch(g, other_queue, ONLY(racer)));
     add(g, wait);
     add_about(g, SET_USER_EVENT, user_event);
+}
+
+/* The marker seldom lands within the launch's call, so it gets several tries. */
+static void race(generator *g) {
+    int queue = choose_queue(g, NOT_HELD | TAKES_WAIT_LISTS | IN_ORDER | SHARED, NONE);
+    int other_queue = choose_queue(g, NOT_HELD | TAKES_WAIT_LISTS, queue);
+    if (g->program->thread_count < 2 || queue == NONE || other_queue == NONE)
+        return;
+    for (int tries = 0; tries < 4 && has_room(g); tries++)
+        add_race(g, queue, other_queue);
 }
 
 /* ---- Callbacks ---- */
@@ -447,16 +457,28 @@ static void late_queue(generator *g) {
         add_queue(g);
 }
 
-static void early_release(generator *g) {
-    int queue = choose_queue(g, NO_CALLBACK_LAUNCHES, NONE);
-    if (queue == NONE || choose_queue(g, 0, queue) == NONE)
-        return;
-    add_launch(g, queue, choose_wait_list(g, queue));
+static void add_release(generator *g, int queue, step_set wait_list) {
+    add_launch(g, queue, wait_list);
     /* With the queue gone, only events can tell when its work is done. */
     for (int i = 0; i < g->program->step_count; i++)
         if (g->program->steps[i].queue == queue)
             g->program->steps[i].event = EVENT_KEPT;
     add(g, new_step(RELEASE_QUEUE, g->thread, queue));
+}
+
+static void early_release(generator *g) {
+    int queue = choose_queue(g, NO_CALLBACK_LAUNCHES, NONE);
+    if (queue != NONE && choose_queue(g, 0, queue) != NONE)
+        add_release(g, queue, choose_wait_list(g, queue));
+}
+
+/* No later call on any queue then gives a tool the chance to tidy up. */
+static void release_all_early(generator *g) {
+    for (int queue = 0; queue < g->program->queue_count; queue++) {
+        g->thread = g->owners[queue] == NONE ? 0 : g->owners[queue];
+        if (g->builder.queues[queue].is_live && queue != g->callback_queue)
+            add_release(g, queue, 0);
+    }
 }
 
 static void add_first_queues(generator *g) {
@@ -541,10 +563,13 @@ void generate(program *program, long seed, const abilities *can) {
     program->thread_count = uses(&g, THREADS) ? threads : 1;
     add_first_queues(&g);
 
-    for (int move = 1; move <= moves && program->step_count < MOST_STEPS - STEPS_KEPT_FOR_THE_END; move++) {
+    for (int move = 1; move <= moves && has_room(&g); move++) {
         start_stream(&g, move);
         make_move(&g);
     }
+    start_stream(&g, moves + 1);
+    if (uses(&g, EARLY_RELEASE) && one_in(&g, 2))
+        release_all_early(&g);
     while (g.builder.open_user_events)
         set_user_event(&g);
 }

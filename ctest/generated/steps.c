@@ -149,7 +149,8 @@ static void meet_rival(step_state *state) {
     state->has_started = 1;
     while (!other(state, state->step->rival)->has_started)
         sched_yield();
-    spin(state->step->delay);
+    if (state->step->delay)
+        sleep_exactly(state->step->delay);
 }
 
 static cl_int enqueue(step_state *state, cl_command_queue queue) {

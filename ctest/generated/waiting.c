@@ -1,15 +1,18 @@
 #include "waiting.h"
 #include "host.h"
 
+#include <sys/prctl.h>
 #include <unistd.h>
 
 void nap(void) {
     usleep(20);
 }
 
-void spin(int microseconds) {
-    for (uint64_t end = now_ns() + (uint64_t)microseconds * 1000; now_ns() < end;)
-        continue;
+void sleep_exactly(int microseconds) {
+    int slack = prctl(PR_GET_TIMERSLACK);
+    prctl(PR_SET_TIMERSLACK, 1UL);
+    usleep((useconds_t)microseconds);
+    prctl(PR_SET_TIMERSLACK, (unsigned long)slack);
 }
 
 void await_count(const atomic_int *count, int wanted) {

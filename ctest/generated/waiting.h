@@ -7,8 +7,8 @@
 
 /* One pause of a polling loop. */
 void nap(void);
-/* Keeps the processor, for delays shorter than a sleep can be. */
-void spin(int microseconds);
+/* Sleeps with no timer slack. Waking up interrupts another thread at some random point, even on one core. */
+void sleep_exactly(int microseconds);
 void await_count(const atomic_int *count, int wanted);
 bool reaches_within(const atomic_int *count, int wanted, int seconds);
 
