@@ -16,6 +16,8 @@ set_tests_properties(${in_guest} PROPERTIES FIXTURES_REQUIRED guest)
 
 add_program(cpu_descriptors descriptors.c sampling)
 add_cases(cpu_descriptors)
+add_program(cpu_budget budget.c sampling clpmu::clpmu rig)
+add_cases(cpu_budget RUNTIME pocl ENVIRONMENT POCL_MAX_PTHREAD_COUNT=8 POCL_CPU_MAX_CU_COUNT=8)
 
 # The injector takes every file of its working folder for clpmu's. Two workers keep the sweeps short.
 add_program(inject inject.c)

@@ -5,11 +5,21 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { MOST_NUMBERS = 1024 };
 static int numbers[MOST_NUMBERS], number_count;
+
+/* Under a small limit, our descriptors would be out of the host's reach. */
+static void use_a_large_limit(void) {
+    struct rlimit limit;
+    CHECK_OK(getrlimit(RLIMIT_NOFILE, &limit));
+    limit.rlim_cur = 16384;
+    if (setrlimit(RLIMIT_NOFILE, &limit) != 0)
+        skip("the hard limit on descriptors is below 16384");
+}
 
 static void find_our_numbers(void) {
     for (int fd = 0; fd < MOST_NUMBERS; fd++) {
@@ -69,18 +79,21 @@ static void check_window_leaves_alone(int file, int is_open_already) {
 }
 
 CASE(a_window_does_not_read_the_hosts_file) {
+    use_a_large_limit();
     int file = lookalike_file();
     check_window_leaves_alone(file, 0);
     CHECK_EQ(lseek(file, 0, SEEK_CUR), 0);
 }
 
 CASE(an_open_window_does_not_wait_on_the_hosts_pipe) {
+    use_a_large_limit();
     int ends[2];
     CHECK_OK(pipe(ends));
     check_window_leaves_alone(ends[0], 1);
 }
 
 CASE(a_sample_takes_no_number_from_the_hosts_file_and_never_reads_it_again) {
+    use_a_large_limit();
     clpmu_sampler *sampler = start_sampler(CLPMU_SCOPE_THREAD, NAMES("faults"));
     int file = lookalike_file();
     give_our_numbers_to(file);
@@ -95,6 +108,7 @@ CASE(a_sample_takes_no_number_from_the_hosts_file_and_never_reads_it_again) {
 }
 
 CASE(a_sampler_does_not_take_the_counts_of_one_that_got_its_numbers) {
+    use_a_large_limit();
     clpmu_sampler *old = start_sampler(CLPMU_SCOPE_THREAD, NAMES("faults"));
     closefrom(3);
     clpmu_sampler *later = start_sampler(CLPMU_SCOPE_THREAD, NAMES("minor-faults"));
@@ -107,6 +121,7 @@ CASE(a_sampler_does_not_take_the_counts_of_one_that_got_its_numbers) {
 }
 
 CASE(a_member_that_was_closed_alone_has_no_stale_value) {
+    use_a_large_limit();
     clpmu_sampler *sampler = start_sampler(CLPMU_SCOPE_THREAD, NAMES("faults", "minor-faults"));
     find_our_numbers();
     CHECK_OK(close(numbers[1]));

@@ -11,7 +11,7 @@ import pytest
 from tool import BIN, COMMAND, LIBRARY, Variables, environment, launch_counts, only, rows, run, stat
 
 PROGRAM = BIN / "surroundings"
-PRELOADED = {"LD_PRELOAD": LIBRARY, "CLPMU_EVENTS": "page-faults"}
+PRELOADED: Variables = {"LD_PRELOAD": LIBRARY, "CLPMU_EVENTS": "page-faults"}
 CHANGES = ["clears_its_environment", "unsets_our_variables", "overwrites_its_environment"]
 REDIRECTIONS = ["reuses_descriptor_2", "redirects_both_streams", "closes_its_streams_at_exit"]
 
@@ -126,7 +126,7 @@ def test_a_library_that_is_only_linked_logs_to_the_first_stderr() -> None:
 
 
 def test_a_late_layer_knows_a_descriptor_that_was_not_inherited() -> None:
-    layer = {"OPENCL_LAYERS": LIBRARY, "CLPMU_EVENTS": "page-faults"}
+    layer: Variables = {"OPENCL_LAYERS": LIBRARY, "CLPMU_EVENTS": "page-faults"}
     start("reuses_descriptor_2_with_close_on_exec", subprocess.DEVNULL, layer)
 
 

@@ -3,13 +3,13 @@
 use super::Options;
 use crate::backend::perf::Coverage;
 use crate::model::error::{Error, Result};
+use crate::sys::perf::{self, Holder};
 use crate::sys::perf_ring::{self, Record, Ring, Sample, Timer};
 use crate::sys::threads::{self, ThreadId};
 use std::io;
 
-#[derive(Default)]
 pub struct Sources {
-    timers: Vec<Timer>,
+    timers: Holder<Timer>,
     rings: Vec<Ring>,
 }
 
@@ -20,7 +20,7 @@ impl Sources {
         let follow = matches!(coverage, Coverage::Process);
         let list = || -> Result<Vec<ThreadId>> {
             let listed = coverage.threads().map_err(|error| explain(&error))?;
-            Ok(listed.into_iter().filter(|&thread| Some(thread) != reader).collect())
+            Ok(perf::without_keepers(listed).into_iter().filter(|&thread| Some(thread) != reader).collect())
         };
         for _ in 0..ATTEMPTS {
             let traced = list()?;
@@ -35,43 +35,33 @@ impl Sources {
 
     /// A ring for each thread. To `follow` the threads that they start, one for each processor instead.
     fn open(traced: &[ThreadId], follow: bool, period_ns: u32) -> Result<Self> {
-        let mut sources = Self::default();
-        if follow {
+        // Each ring's threads, and its processor.
+        let plan: Vec<(&[ThreadId], Option<u32>)> = if follow {
             (0..perf_ring::processors().map_err(|error| explain(&error))?)
-                .try_for_each(|cpu| sources.add_ring(traced, Some(cpu), period_ns))?;
+                .map(|cpu| (traced, Some(cpu)))
+                .collect()
         } else {
-            traced.iter().try_for_each(|&thread| sources.add_ring(&[thread], None, period_ns))?;
-        }
-        if sources.timers.is_empty() {
+            traced.chunks(1).map(|thread| (thread, None)).collect()
+        };
+        let mut timers = Holder::with_room_for(plan.len(), if follow { traced.len() } else { 1 });
+        let mut rings = Vec::new();
+        timers.fill(&plan, |&(traced, cpu), timers| {
+            open_ring(traced, cpu, period_ns, timers).map(|ring| rings.extend(ring))
+        })?;
+        if rings.is_empty() {
             return Err(Error::unavailable("the device's threads have all ended; name live ones"));
         }
-        Ok(sources)
-    }
-
-    fn add_ring(&mut self, traced: &[ThreadId], cpu: Option<u32>, period_ns: u32) -> Result<()> {
-        let first = self.timers.len();
-        for &thread in traced {
-            let timer = match Timer::open(thread, cpu, period_ns) {
-                Err(error) if error.raw_os_error() == Some(libc::ESRCH) => continue,
-                timer => timer.map_err(|error| explain(&error))?,
-            };
-            match self.timers.get(first) {
-                Some(owner) => timer.share_ring_of(owner).map_err(|error| explain(&error))?,
-                None => self.rings.push(Ring::of(&timer).map_err(|error| {
-                    Error::unavailable(format!(
-                        "cannot map a ring for samples ({error}); raise `ulimit -l` or \
-                         kernel.perf_event_mlock_kb, or queue fewer traces at once"
-                    ))
-                })?),
-            }
-            self.timers.push(timer);
-        }
-        Ok(())
+        Ok(Self { timers, rings })
     }
 
     /// Starts or stops every timer, and says whether all obeyed.
     pub fn set_running(&self, running: bool) -> bool {
-        self.timers.iter().filter(|timer| timer.set_running(running).is_err()).count() == 0
+        let mut all_obeyed = true;
+        let visited = self.timers.visit(0..self.timers.count(), |timer| {
+            all_obeyed &= timer.set_running(running).is_ok();
+            Ok(())
+        });
+        visited.is_ok() && all_obeyed
     }
 
     /// The new samples, and whether the kernel left any out.
@@ -87,9 +77,38 @@ impl Sources {
     }
 }
 
+/// Adds a timer for each of `traced`, and gives the ring that they share. There is none if all have ended.
+fn open_ring(
+    traced: &[ThreadId],
+    cpu: Option<u32>,
+    period_ns: u32,
+    timers: &mut Vec<Timer>,
+) -> Result<Option<Ring>> {
+    let (first, mut ring) = (timers.len(), None);
+    for &thread in traced {
+        let timer = match Timer::open(thread, cpu, period_ns) {
+            Err(error) if error.raw_os_error() == Some(libc::ESRCH) => continue,
+            timer => timer.map_err(|error| explain(&error))?,
+        };
+        match timers.get(first) {
+            Some(owner) => timer.share_ring_of(owner).map_err(|error| explain(&error))?,
+            None => {
+                ring = Some(Ring::of(&timer).map_err(|error| {
+                    Error::unavailable(format!(
+                        "cannot map a ring for samples ({error}); raise `ulimit -l` or \
+                         kernel.perf_event_mlock_kb, or queue fewer traces at once"
+                    ))
+                })?)
+            }
+        }
+        timers.push(timer);
+    }
+    Ok(ring)
+}
+
 /// Whether this process may sample its threads.
 pub fn probe() -> Result<()> {
-    Sources::open(&[threads::current()], false, Options::default().period_ns).map(drop)
+    open_ring(&[threads::current()], None, Options::default().period_ns, &mut Vec::new()).map(drop)
 }
 
 fn explain(error: &io::Error) -> Error {

@@ -41,7 +41,7 @@ impl Sampler {
         if events.is_empty() {
             return Err(nothing_works(&members));
         }
-        let set = EventSet::open(&events, coverage)?;
+        let set = EventSet::open_direct(&events, coverage)?;
         Ok((Self { before: set.snapshot(), after: set.snapshot(), set, is_running: false }, members))
     }
 

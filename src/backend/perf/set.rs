@@ -1,16 +1,20 @@
 //! Events that are open on every covered thread. They run until dropped; a window is a difference.
 
+mod switches;
+
 use super::cores::{self, Home};
 use super::coverage::Coverage;
 use super::event::Event;
 use super::layout::{Layout, PlannedGroup};
 use super::tally::Count;
 use super::{refusal, shortage};
-use crate::model::counter::Reading;
+use crate::model::counter::{Reading, Scope};
 use crate::model::error::{Error, Result};
-use crate::sys::perf::{Encoding, Group};
+use crate::sys::perf::{self, Encoding, Group, Holder};
 use crate::sys::threads::{self, ThreadId};
 use std::io;
+use std::ops::Range;
+use switches::OwnSwitches;
 
 /// One open copy of some events for each covered thread.
 pub struct EventSet {
@@ -20,10 +24,15 @@ pub struct EventSet {
     /// Whether each group also counts the threads that its thread starts.
     inherited: bool,
     /// Each thread's groups in turn.
-    groups: Vec<Group>,
+    groups: Holder<Group>,
+    /// Only where keepers hold the groups. Boxed, to keep what a sample reads in few cache lines.
+    own_switches: Option<Box<OwnSwitches>>,
     layout: Layout,
     event_count: usize,
 }
+
+/// Makes the holder for a number of threads, each with a number of descriptors.
+type NewHolder = fn(usize, usize) -> Holder<Group>;
 
 /// Opens and reads `event` on the calling thread, in the way that `coverage` needs.
 pub fn probe(event: &Event, coverage: &Coverage) -> Result<()> {
@@ -35,14 +44,33 @@ pub fn probe(event: &Event, coverage: &Coverage) -> Result<()> {
 }
 
 impl EventSet {
-    /// Opens all of `events` on all of `coverage`, or nothing.
+    /// Opens all of `events` on all of `coverage`, or nothing. If the program would miss their descriptors,
+    /// they go to a keeper, which makes each read slower.
     pub fn open(events: &[Event], coverage: &Coverage) -> Result<Self> {
+        // Only a harness asks for this scope, for a few threads of its own.
+        if coverage.scope() == Scope::Thread {
+            return Self::open_direct(events, coverage);
+        }
+        Self::open_in(events, coverage, Holder::with_room_for)
+    }
+
+    /// As [`Self::open`], but whoever reads the events makes the calls itself, whatever the limit is.
+    pub fn open_direct(events: &[Event], coverage: &Coverage) -> Result<Self> {
+        Self::open_in(events, coverage, |_, _| Holder::direct())
+    }
+
+    fn open_in(events: &[Event], coverage: &Coverage, new_holder: NewHolder) -> Result<Self> {
         let layout = Layout::plan(&events.iter().map(cores::pieces).collect::<Result<Vec<_>>>()?, fit);
-        let (threads, groups) =
-            if events.is_empty() { Default::default() } else { cover(events, &layout, coverage)? };
+        let (threads, groups) = if events.is_empty() {
+            (Vec::new(), Holder::direct())
+        } else {
+            cover(events, &layout, coverage, new_holder)?
+        };
         let pooled = matches!(coverage, Coverage::Workers(_));
         let inherited = matches!(coverage, Coverage::Process);
-        Ok(Self { threads, pooled, inherited, groups, layout, event_count: events.len() })
+        let own_switches =
+            groups.is_kept().then(|| OwnSwitches::new(events, threads.len())).flatten().map(Box::new);
+        Ok(Self { threads, pooled, inherited, groups, own_switches, layout, event_count: events.len() })
     }
 
     /// Whether it occupies counter registers.
@@ -52,7 +80,7 @@ impl EventSet {
 
     /// Whether a snapshot is a single group read, with the events in their order.
     pub fn is_one_group(&self) -> bool {
-        self.groups.len() == 1
+        self.groups.at_hand().len() == 1
     }
 
     /// Room for one [`Self::read`]. It is written here, so that filling it causes no page fault.
@@ -60,18 +88,19 @@ impl EventSet {
     /// This is also the last moment at which a system call is cheap, so it asks whether the host has closed
     /// our descriptors. The read then fails without touching the files that have their numbers now.
     pub fn snapshot(&self) -> Box<[u64]> {
-        if self.groups.last().is_some_and(|last| !last.is_open()) {
-            self.groups.iter().for_each(|group| _ = group.is_open());
+        let groups = self.groups.at_hand();
+        if groups.last().is_some_and(|last| !last.is_open()) {
+            groups.iter().for_each(|group| _ = group.is_open());
         }
-        vec![u64::MAX; self.threads.len() * self.layout.words_per_thread].into()
+        vec![u64::MAX; self.group_words() + usize::from(self.own_switches.is_some())].into()
     }
 
     /// Reads every group.
     #[inline(always)]
     pub fn read(&self, snapshot: &mut [u64]) -> Result<()> {
-        match &self.groups[..] {
+        match self.groups.at_hand() {
             [group] => group.read(snapshot).map_err(unread),
-            _ => read_each(&self.groups, snapshot),
+            _ => self.read_threads(0..self.threads.len(), snapshot),
         }
     }
 
@@ -81,10 +110,7 @@ impl EventSet {
             // The caller may be counted through a thread that it inherited from.
             return self.read(snapshot);
         }
-        let caller = threads::current();
-        let Some(index) = self.threads.iter().position(|&thread| thread == caller) else { return Ok(()) };
-        let (groups, words) = (self.layout.groups.len(), self.layout.words_per_thread);
-        read_each(&self.groups[index * groups..][..groups], &mut snapshot[index * words..])
+        self.own_place().map_or(Ok(()), |own| self.read_threads(own..own + 1, snapshot))
     }
 
     /// Stops or resumes counting the calling thread. It gives `false` if that thread's counts cannot be
@@ -93,10 +119,9 @@ impl EventSet {
         if self.inherited {
             return Ok(false);
         }
-        let (caller, groups) = (threads::current(), self.layout.groups.len());
-        if let Some(index) = self.threads.iter().position(|&thread| thread == caller) {
-            let own = &self.groups[index * groups..][..groups];
-            own.iter().try_for_each(|group| group.set_running(counting)).map_err(unread)?;
+        if let Some(own) = self.own_place() {
+            self.visit(own..own + 1, |group| group.set_running(counting))?;
+            self.own_switches.as_ref().inspect(|switches| switches.set_stopped(own, !counting));
         }
         Ok(true)
     }
@@ -104,7 +129,7 @@ impl EventSet {
     /// Reads a set that is one group, if that needs no system call.
     #[inline(always)]
     pub fn read_registers(&self, snapshot: &mut [u64]) -> bool {
-        matches!(&self.groups[..], [group] if group.read_registers(snapshot))
+        matches!(self.groups.at_hand(), [group] if group.read_registers(snapshot))
     }
 
     /// Fails if a pool did nothing between two reads because its threads have ended.
@@ -117,12 +142,50 @@ impl EventSet {
 
     /// What `event` counted between two reads.
     pub fn count(&self, event: usize, before: &[u64], after: &[u64]) -> Count {
-        self.layout.count(event, before, after)
+        let Some(switches) = &self.own_switches else { return self.layout.count(event, before, after) };
+        let words = self.group_words();
+        switches.deduct(event, self.layout.count(event, &before[..words], &after[..words]), before, after)
     }
 
     /// What each event counted between two reads.
     pub fn readings(&self, before: &[u64], after: &[u64]) -> impl Iterator<Item = Reading> {
         (0..self.event_count).map(move |event| self.count(event, before, after).reading())
+    }
+
+    /// How many words of a snapshot the groups fill.
+    fn group_words(&self) -> usize {
+        self.threads.len() * self.layout.words_per_thread
+    }
+
+    /// The calling thread's place among the covered ones.
+    fn own_place(&self) -> Option<usize> {
+        let caller = threads::current();
+        self.threads.iter().position(|&thread| thread == caller)
+    }
+
+    /// Updates the part of `snapshot` that belongs to the threads at these places.
+    #[inline(never)]
+    fn read_threads(&self, places: Range<usize>, snapshot: &mut [u64]) -> Result<()> {
+        let mut filled = places.start * self.layout.words_per_thread;
+        self.visit(places, |group| {
+            let words = &mut snapshot[filled..][..group.words()];
+            filled += words.len();
+            group.read(words)
+        })?;
+        self.own_switches.as_ref().inspect(|switches| switches.stamp(snapshot));
+        Ok(())
+    }
+
+    /// Calls `each` on the groups of the threads at these places.
+    #[inline(always)]
+    fn visit(&self, places: Range<usize>, each: impl FnMut(&Group) -> io::Result<()> + Send) -> Result<()> {
+        let per_thread = self.layout.groups.len();
+        let visit = || self.groups.visit(places.start * per_thread..places.end * per_thread, each);
+        match self.own_switches.as_ref().map(|switches| (switches, self.own_place())) {
+            Some((switches, own)) if self.inherited || own.is_some() => switches.during(own, visit),
+            _ => visit(),
+        }
+        .map_err(unread)
     }
 }
 
@@ -147,16 +210,6 @@ fn unread(error: io::Error) -> Error {
         }
         _ => Error::lost(format!("the counters could not be read: {error}")),
     }
-}
-
-#[inline(never)]
-fn read_each(groups: &[Group], mut snapshot: &mut [u64]) -> Result<()> {
-    for group in groups {
-        let words;
-        (words, snapshot) = snapshot.split_at_mut(group.words());
-        group.read(words).map_err(unread)?;
-    }
-    Ok(())
 }
 
 /// A group can be accepted and never run, when the NMI watchdog holds one of its registers.
@@ -193,29 +246,40 @@ fn too_quick() -> Error {
 }
 
 /// Opens the planned groups on each covered thread.
-fn cover(events: &[Event], layout: &Layout, coverage: &Coverage) -> Result<(Vec<ThreadId>, Vec<Group>)> {
+fn cover(
+    events: &[Event],
+    layout: &Layout,
+    coverage: &Coverage,
+    new_holder: NewHolder,
+) -> Result<(Vec<ThreadId>, Holder<Group>)> {
     const ATTEMPTS: usize = 200;
     let inherit = matches!(coverage, Coverage::Process);
-    let list = || coverage.threads().map_err(|error| shortage::unreadable("the list of threads", &error));
-    'attempt: for _ in 0..ATTEMPTS {
+    let list = || {
+        let listed = coverage.threads().map_err(|error| shortage::unreadable("the list of threads", &error));
+        listed.map(perf::without_keepers)
+    };
+    let descriptors = layout.groups.iter().map(|planned| planned.encodings.len()).sum();
+    for _ in 0..ATTEMPTS {
         let listed = list()?;
-        let (mut covered, mut groups) = (Vec::new(), Vec::new());
-        for &thread in &listed {
+        let (mut covered, mut groups) = (Vec::new(), new_holder(listed.len(), descriptors));
+        let filled = groups.fill(&listed, |&thread, groups| {
             let opened = layout.groups.iter().map(|planned| open_group(planned, thread, inherit));
             match opened.collect::<Result<Vec<_>, _>>() {
                 Ok(opened) => {
                     covered.push(thread);
                     groups.extend(opened);
+                    Ok(())
                 }
-                Err((.., error)) if error.raw_os_error() == Some(libc::ESRCH) => {}
-                Err((event, encoding, error)) => {
-                    drop(groups);
-                    // A member is refused as invalid when a new thread has inherited half of its group.
-                    match explain(&events[event], encoding, inherit, &error) {
-                        failure if failure == too_quick() => continue 'attempt,
-                        failure => return Err(failure.about(&events[event].name)),
-                    }
-                }
+                Err((.., error)) if error.raw_os_error() == Some(libc::ESRCH) => Ok(()),
+                Err(refused) => Err(refused),
+            }
+        });
+        if let Err((event, encoding, error)) = filled {
+            drop(groups);
+            // A member is refused as invalid when a new thread has inherited half of its group.
+            match explain(&events[event], encoding, inherit, &error) {
+                failure if failure == too_quick() => continue,
+                failure => return Err(failure.about(&events[event].name)),
             }
         }
         if covered.is_empty() {

@@ -1,6 +1,7 @@
 //! An open event, whose number the host may close behind our back and give to a file of its own.
 
-use crate::sys::process::{self, Origin};
+use super::{budget, keeper};
+use crate::sys::process::Origin;
 use crate::sys::threads::ThreadId;
 use perf_event_open_sys::{bindings as abi, ioctls};
 use std::io;
@@ -15,6 +16,8 @@ pub struct Descriptor {
     /// The kernel gives no two events the same.
     id: u64,
     origin: Origin,
+    /// `None` in a keeper's table.
+    _entry: Option<budget::Entry>,
 }
 
 impl Descriptor {
@@ -30,13 +33,14 @@ impl Descriptor {
             // SAFETY: `attr` is a whole structure whose `size` field is right.
             match check(unsafe { perf_event_open_sys::perf_event_open(attr, thread, cpu, leader, flags) }) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                outcome => break move_high(outcome?),
+                outcome => break outcome?,
             }
         };
-        event_id(fd).map(|id| Self { fd: fd.into(), id, origin: Origin::here() }).inspect_err(|_| {
-            // SAFETY: we opened `fd` just now, and nothing else holds it.
-            unsafe { libc::close(fd) };
-        })
+        let (moved, _entry) = (!keeper::is_current()).then(|| budget::settle(fd)).unzip();
+        let fd = moved.unwrap_or(fd);
+        // SAFETY: we opened `fd` just now, and nothing else holds it.
+        let id = event_id(fd).inspect_err(|_| unsafe { close(fd) })?;
+        Ok(Self { fd: fd.into(), id, origin: Origin::here(), _entry })
     }
 
     /// The kernel's id for the event.
@@ -82,25 +86,18 @@ impl Drop for Descriptor {
     fn drop(&mut self) {
         if let Ok(fd) = self.verified() {
             // SAFETY: the descriptor is still the event that we opened.
-            unsafe { libc::close(fd) };
+            unsafe { close(fd) };
         }
     }
 }
 
-/// Moves `fd` out of the low numbers, which a host that closes every descriptor reuses first.
-fn move_high(fd: RawFd) -> RawFd {
-    let mut floor = (process::descriptor_limit() / 2).min(512) as RawFd;
-    while fd < floor {
-        // SAFETY: we own `fd`, and close it only once it has been duplicated.
-        unsafe {
-            if let high @ 0.. = libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, floor) {
-                libc::close(fd);
-                return high;
-            }
-        }
-        floor /= 2;
-    }
-    fd
+/// Bypasses libc, where a sanitizer would take a number in a keeper's table for one of the program's.
+///
+/// # Safety
+/// The caller must own `fd`.
+unsafe fn close(fd: RawFd) {
+    // SAFETY: the caller owns `fd`.
+    unsafe { libc::syscall(libc::SYS_close, fd) };
 }
 
 fn event_id(fd: RawFd) -> io::Result<u64> {

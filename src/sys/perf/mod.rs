@@ -1,11 +1,15 @@
 //! Counting with `perf_event_open`.
 
+mod budget;
 mod descriptor;
 mod group;
+mod holder;
+mod keeper;
 mod registers;
 
 pub(super) use descriptor::Descriptor;
 pub use group::{GROUP_HEADER_WORDS, Group};
+pub use holder::{Holder, without_keepers};
 
 use perf_event_open_sys::bindings as abi;
 
@@ -26,6 +30,11 @@ pub struct Encoding {
 }
 
 impl Encoding {
+    /// Whether this is the event `context-switches`.
+    pub fn is_context_switches(&self) -> bool {
+        (self.kind, self.config[0]) == (abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_CONTEXT_SWITCHES.into())
+    }
+
     pub(super) fn attributes(&self) -> abi::perf_event_attr {
         let size = size_of::<abi::perf_event_attr>() as u32;
         let mut attr = abi::perf_event_attr { size, type_: self.kind, ..Default::default() };

@@ -23,6 +23,17 @@ pub fn user() -> u32 {
     unsafe { libc::geteuid() }
 }
 
+/// How often the calling thread has left its processor, willingly or not.
+pub fn context_switches() -> u64 {
+    // SAFETY: `rusage` is plain data, and a valid place for the result.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
+        usage
+    };
+    (usage.ru_nvcsw + usage.ru_nivcsw) as u64
+}
+
 /// Every thread of the process, in ascending order.
 pub fn all() -> io::Result<Vec<ThreadId>> {
     let mut threads = Vec::new();
