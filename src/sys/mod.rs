@@ -17,6 +17,8 @@ pub mod perf;
 pub mod perf_ring;
 pub mod pfm;
 pub mod process;
+#[cfg(feature = "interpose")]
+mod sanitizer;
 pub mod shared_folder;
 pub mod signals;
 pub mod streams;
