@@ -3,6 +3,7 @@
 use super::Formula;
 use crate::model::error::{Error, Result};
 use crate::model::names;
+use std::borrow::Cow;
 
 /// One way to work out a metric.
 #[derive(Clone, Debug, PartialEq)]
@@ -99,17 +100,14 @@ impl Definitions {
     }
 }
 
-fn decode(bytes: &[u8]) -> Result<String> {
-    let wide = |unit: fn([u8; 2]) -> u16| {
-        let (units, []) = bytes.as_chunks() else { return None };
-        String::from_utf16(&Vec::from_iter(units.iter().copied().map(unit))).ok()
-    };
-    let text = match bytes {
-        [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
-        _ => std::str::from_utf8(bytes).ok().map(str::to_owned),
-    };
-    text.ok_or_else(|| Error::invalid("its encoding is not known; save it as UTF-8"))
+/// The text of a file in UTF-8, or in UTF-16 with a byte order mark.
+fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text),
+        (_, encoding, true) => {
+            Err(Error::invalid(format!("it is not valid {} text; save it as UTF-8", encoding.name())))
+        }
+    }
 }
 
 fn sections(text: &str) -> Result<Vec<Section>> {
@@ -191,6 +189,12 @@ mod tests {
         let wide: Vec<u8> =
             "\u{feff}[a]\nformula = x / 10".encode_utf16().flat_map(u16::to_le_bytes).collect();
         assert!(Definitions::parse(&wide).is_ok() && Definitions::parse(&wide[..wide.len() - 1]).is_err());
+    }
+
+    #[test]
+    fn another_encoding_is_refused_with_the_fix() {
+        let error = Definitions::parse(b"[a]\nformula = x\nunit = \xb5s").unwrap_err();
+        assert_eq!(error.message(), "it is not valid UTF-8 text; save it as UTF-8");
     }
 
     #[test]
