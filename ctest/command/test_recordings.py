@@ -4,6 +4,7 @@ import signal
 import socket
 from pathlib import Path
 
+from recording import ABRUPT_END, NORMAL_END, Recording
 from tool import COMMAND, LAUNCHES, Row, Word, launch_counts, need, only, rows, run
 
 
@@ -26,7 +27,30 @@ def test_a_killed_program_keeps_its_finished_launches() -> None:
     record("run", LAUNCHES, "touch", 256, 1, status=-signal.SIGKILL)
     report = run(COMMAND, "report", "--format", "csv", "run")
     assert launch_counts(rows(report.stdout)) == {"touch": 21}
-    assert "cut off" in report.stderr
+    assert report.stderr == ""
+
+
+def test_a_warning_comes_only_if_something_is_missing() -> None:
+    def warning(unfinished: int, ending: bytes) -> str:
+        Recording().launch().save("run.clpmu", unfinished, ending)
+        return run(COMMAND, "report", "run.clpmu").stderr
+
+    assert warning(0, NORMAL_END) == warning(0, ABRUPT_END) == ""
+    assert "1 launch had not finished" in warning(1, NORMAL_END)
+    assert "2 launches had not finished" in warning(2, NORMAL_END)
+    assert "killed: 1 launch was read, and 1 more has no result" in warning(1, ABRUPT_END)
+    assert "cut off" in warning(0, b"") and "cut off" in warning(0, ABRUPT_END + b"lost")
+    assert "damaged" in warning(0, b"\5\1\77")
+
+
+def test_a_closed_pipe_ends_every_format_quietly() -> None:
+    recording = Recording()
+    for _ in range(5000):
+        recording.launch()
+    recording.save("run.clpmu")
+    for name in ["table", "csv", "json", "trace"]:
+        script = f'set -o pipefail; "$0" report --per-launch --format {name} run.clpmu | head -c 1'
+        assert run("bash", "-c", script, COMMAND).stderr == ""
 
 
 def test_what_is_no_recording_is_refused() -> None:

@@ -20,7 +20,7 @@ def counted(*words: Word, status: int = 0) -> tuple[list[Row], int]:
     """The launches in order, and how many more were said to have no result."""
     options = ["-e", GROUPS, "--per-launch", "-o", "out.csv"]
     finished = run(need("setsid"), COMMAND, "stat", *options, *words, runtime="nvidia", status=status)
-    missing = re.search(r"(\d+) (launches had not finished|more have no result)", finished.stderr)
+    missing = re.search(r"(\d+) (launch(es)? had not finished|more ha(s|ve) no result)", finished.stderr)
     table = sorted(rows(Path("out.csv").read_text()), key=lambda row: int(row["launch"]))
     return table, int(missing[1]) if missing else 0
 

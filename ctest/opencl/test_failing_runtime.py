@@ -19,7 +19,7 @@ def counted(*words: Word, runtime: str = "pocl") -> tuple[int, list[Row], int]:
     finished = run(COMMAND, "stat", *options, PROGRAM, *words, runtime=runtime, env=LAYERS)
     table = rows(Path("out.csv").read_text())
     assert all(bool(row["value"]) != bool(row["reason"]) for row in table)
-    missing = re.search(r"(\d+) launches had not finished", finished.stderr)
+    missing = re.search(r"(\d+) launch(?:es)? had not finished", finished.stderr)
     assert bool(missing) == ("is not counted" in finished.stderr)
     return int(finished.stdout), table, int(missing[1]) if missing else 0
 

@@ -29,10 +29,16 @@ pub fn files_in(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Why the launches ran out.
-enum Stop {
-    Whole,
+/// How a file ends.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// Its process ran its exit handlers.
+    Normal,
+    /// Its process left by `_exit`, `exec` or a signal, or is still running. All that it wrote is there.
+    Abrupt,
+    /// The file has lost its end, or its process was killed while it wrote a record.
     CutOff,
+    /// A record is not valid, for this reason.
     Damaged(String),
 }
 
@@ -44,8 +50,9 @@ pub struct Reader<R = BufReader<File>> {
     process: Process,
     enqueued: u64,
     launches: u64,
+    skips_launches: bool,
     definitions: Definitions,
-    stop: Option<Stop>,
+    ending: Option<Ending>,
 }
 
 impl Reader {
@@ -89,13 +96,16 @@ impl<R: BufRead> Reader<R> {
             process: Process::default(),
             enqueued: enqueued.unwrap_or(0),
             launches: 0,
+            skips_launches: false,
             definitions: Definitions::default(),
-            stop: enqueued.is_none().then_some(Stop::CutOff),
+            ending: enqueued.is_none().then_some(Ending::CutOff),
         };
         if let Some(found) = reader.next_record() {
             match decode_process(&mut Decoder(&reader.body)).filter(|_| found == tag::PROCESS) {
                 Some(process) => reader.process = process,
-                None => reader.stop = Some(Stop::Damaged("it does not start with its process".to_owned())),
+                None => {
+                    reader.ending = Some(Ending::Damaged("it does not start with its process".to_owned()))
+                }
             }
         }
         Ok(reader)
@@ -104,6 +114,21 @@ impl<R: BufRead> Reader<R> {
     /// The launches and intervals among the remaining events.
     pub fn launches(&mut self) -> impl Iterator<Item = Launch> {
         self.filter_map(Event::into_launch)
+    }
+
+    /// Passes over launches and intervals from now on, which is much faster than decoding them.
+    pub fn skip_launches(&mut self) {
+        self.skips_launches = true;
+    }
+
+    /// Has `change` applied to each device that is read from now on.
+    pub fn change_devices(&mut self, change: impl Fn(&mut Device) + 'static) {
+        self.definitions.change_device = Some(Box::new(change));
+    }
+
+    /// The devices that have been read.
+    pub fn devices(&self) -> &[Arc<Device>] {
+        &self.definitions.devices
     }
 
     /// Who wrote the file.
@@ -116,54 +141,73 @@ impl<R: BufRead> Reader<R> {
         self.offset
     }
 
-    /// What a reader of the report should know, once the launches have run out.
-    pub fn warning(&self) -> Option<String> {
-        let (read, missing) = (self.launches, self.enqueued.saturating_sub(self.launches));
-        match self.stop.as_ref()? {
-            Stop::Whole if missing == 0 => None,
-            Stop::Whole => Some(format!("{missing} launches had not finished when the program ended")),
-            Stop::CutOff => Some(format!(
-                "the recording is cut off, as happens when a program is killed: \
-                 {read} launches were read, and {missing} more have no result"
-            )),
-            Stop::Damaged(cause) => Some(format!(
-                "the recording is damaged before byte {} ({cause}): {read} launches were read, and {missing} were not",
-                self.offset
-            )),
-        }
+    /// How the file ends, once the events have run out.
+    pub fn ending(&self) -> Option<&Ending> {
+        self.ending.as_ref()
     }
 
-    /// Fills `body` and returns the tag, or sets `stop`.
+    /// How many of the enqueued launches have not been read. Once the events have run out, these have no result.
+    pub fn missing_launches(&self) -> u64 {
+        self.enqueued.saturating_sub(self.launches)
+    }
+
+    /// What is missing from the file, if anything, once the events have run out.
+    pub fn warning(&self) -> Option<String> {
+        let counted =
+            |count: u64, one: &str, many: &str| format!("{count} {}", if count == 1 { one } else { many });
+        let missing = self.missing_launches();
+        let mut counts = counted(self.launches, "launch was read", "launches were read");
+        if missing > 0 {
+            counts += &format!(", and {} no result", counted(missing, "more has", "more have"));
+        }
+        Some(match self.ending.as_ref()? {
+            Ending::Normal | Ending::Abrupt if missing == 0 => return None,
+            Ending::Normal => {
+                format!("{} had not finished when the program ended", counted(missing, "launch", "launches"))
+            }
+            Ending::Abrupt => {
+                format!("the recording is cut off, as happens when a program is killed: {counts}")
+            }
+            Ending::CutOff => format!("the recording is cut off, and its end is missing: {counts}"),
+            Ending::Damaged(cause) => {
+                format!("the recording is damaged before byte {} ({cause}): {counts}", self.offset)
+            }
+        })
+    }
+
+    /// Fills `body` and returns the tag, or sets `ending`.
     fn next_record(&mut self) -> Option<u8> {
-        if self.stop.is_some() {
+        if self.ending.is_some() {
             return None;
         }
-        self.read_record().map_err(|stop| self.stop = Some(stop)).ok()
+        self.read_record().map_err(|ending| self.ending = Some(ending)).ok()
     }
 
-    fn read_record(&mut self) -> Result<u8, Stop> {
-        let stop_for = |error: io::Error| match error.kind() {
-            io::ErrorKind::UnexpectedEof => Stop::CutOff,
-            _ => Stop::Damaged(error.to_string()),
+    fn read_record(&mut self) -> Result<u8, Ending> {
+        let ending_for = |error: io::Error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => Ending::CutOff,
+            _ => Ending::Damaged(error.to_string()),
         };
         let mut next_byte = || {
             let mut byte = [0];
             self.offset += 1;
-            self.source.read_exact(&mut byte).map(|()| byte[0]).map_err(stop_for)
+            self.source.read_exact(&mut byte).map(|()| byte[0]).map_err(ending_for)
         };
         let tag = next_byte()?;
         if tag == 0 {
-            return Err(Stop::CutOff);
+            // The space that a writer has reserved is all zeros. Anything else was meant to be read.
+            let is_unused = (&mut self.source).bytes().all(|byte| matches!(byte, Ok(0)));
+            return Err(if is_unused { Ending::Abrupt } else { Ending::CutOff });
         }
         let mut failure = None;
-        let length = codec::read_number(|| next_byte().map_err(|stop| failure = Some(stop)).ok());
+        let length = codec::read_number(|| next_byte().map_err(|ending| failure = Some(ending)).ok());
         let length = length.filter(|&length| length <= codec::MAX_RECORD_BYTES as u64).ok_or_else(|| {
             failure.unwrap_or_else(|| {
-                Stop::Damaged(format!("a record is over {} bytes", codec::MAX_RECORD_BYTES))
+                Ending::Damaged(format!("a record is over {} bytes", codec::MAX_RECORD_BYTES))
             })
         })?;
         self.body.resize(length as usize, 0);
-        self.source.read_exact(&mut self.body).map_err(stop_for)?;
+        self.source.read_exact(&mut self.body).map_err(ending_for)?;
         self.offset += length;
         Ok(tag)
     }
@@ -178,6 +222,10 @@ impl<R: BufRead> Iterator for Reader<R> {
             let body = &mut Decoder(&self.body);
             let mut event = None;
             let understood = match tag {
+                tag::LAUNCH if self.skips_launches => {
+                    self.launches += 1;
+                    continue;
+                }
                 tag::LAUNCH => self.definitions.launch(body).map(|launch| {
                     self.launches += 1;
                     event = Some(launch.into());
@@ -189,7 +237,7 @@ impl<R: BufRead> Iterator for Reader<R> {
                 tag::KERNEL => self.definitions.define_kernel(body),
                 tag::REASON => self.definitions.define_reason(body),
                 tag::END => {
-                    self.stop = Some(Stop::Whole);
+                    self.ending = Some(Ending::Normal);
                     Some(())
                 }
                 // Later releases may add kinds of record within one version.
@@ -199,14 +247,18 @@ impl<R: BufRead> Iterator for Reader<R> {
                 return event;
             }
             if understood.is_none() {
-                self.stop = Some(Stop::Damaged(format!("a record of kind {tag} is not valid")));
+                self.ending = Some(Ending::Damaged(format!("a record of kind {tag} is not valid")));
             }
         }
     }
 }
 
+type ChangeDevice = Box<dyn Fn(&mut Device)>;
+
+/// What later records refer to by id.
 #[derive(Default)]
 struct Definitions {
+    change_device: Option<ChangeDevice>,
     devices: Vec<Arc<Device>>,
     kernels: Vec<Arc<Kernel>>,
     reasons: Vec<Error>,
@@ -231,7 +283,11 @@ impl Definitions {
         // The first release's records end here.
         let identity =
             if body.0.is_empty() { DeviceId::default() } else { DeviceId::from_text(&body.text()?) };
-        define(&mut self.devices, id, Arc::new(Device { id: identity, name, counters }))
+        let mut device = Device { id: identity, name, counters };
+        if let Some(change) = &self.change_device {
+            change(&mut device);
+        }
+        define(&mut self.devices, id, Arc::new(device))
     }
 
     fn define_kernel(&mut self, body: &mut Decoder<'_>) -> Option<()> {

@@ -90,6 +90,33 @@ fn a_file_cut_anywhere_gives_a_prefix_and_a_warning() {
 }
 
 #[test]
+fn a_file_that_was_never_finished_warns_only_of_what_it_lacks() {
+    let warning = |enqueued_launches, change: fn(&mut Vec<u8>)| {
+        let directory = tempfile::tempdir().unwrap();
+        let (mut writer, enqueued) = Writer::create(directory.path(), &Process::current()).unwrap();
+        enqueued.add(enqueued_launches);
+        writer.write(&varied_launches().remove(0).into()).unwrap();
+        let mut bytes = std::fs::read(&files_in(directory.path()).unwrap()[0]).unwrap();
+        change(&mut bytes);
+        let mut reader = Reader::new(&bytes[..]).unwrap();
+        assert_eq!(reader.launches().count(), 1);
+        reader.warning()
+    };
+    assert_eq!(warning(1, |_| ()), None);
+    assert!(warning(2, |_| ()).unwrap().ends_with("1 launch was read, and 1 more has no result"));
+    assert!(warning(3, |_| ()).unwrap().ends_with("and 2 more have no result"));
+    assert!(warning(1, |bytes| bytes.push(1)).unwrap().contains("cut off"));
+}
+
+#[test]
+fn a_launchers_temporary_folder_is_not_made_again() {
+    let parent = tempfile::tempdir().unwrap();
+    let gone = parent.path().join(format!("outer/run{TEMPORARY_FOLDER_SUFFIX}/"));
+    assert!(Writer::create(&gone, &Process::current()).err().unwrap().message().contains("is gone"));
+    assert_eq!(parent.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
 fn a_number_or_a_text_beyond_the_formats_limit_is_damage() {
     let number = |last| codec::Decoder(&[&[0xff; 9][..], &[last]].concat()).number();
     assert_eq!((number(1), number(2)), (Some(u64::MAX), None));

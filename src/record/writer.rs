@@ -1,7 +1,7 @@
 //! Writing one process's recording as it goes.
 
-use super::EXTENSION;
 use super::codec::{self, Encoder, flag, tag};
+use super::{EXTENSION, is_temporary_folder};
 use crate::model::counter::{Status, Value};
 use crate::model::error::{Error, Result};
 use crate::model::event::{Device, Event, Kernel, Launch, Process};
@@ -30,14 +30,27 @@ pub struct LaunchCount(MappedWord);
 impl LaunchCount {
     /// Notes one more launch.
     pub fn increment(&self) {
-        self.0.increment();
+        self.add(1);
+    }
+
+    /// Notes several more launches.
+    pub fn add(&self, launches: u64) {
+        self.0.add(launches);
     }
 }
 
 impl Writer {
-    /// Starts a new file in `directory`, which is made if need be. No existing file is touched.
+    /// Starts a new file in `directory`, which is made if need be, unless it is a launcher's temporary
+    /// folder. No existing file is touched.
     pub fn create(directory: &Path, process: &Process) -> Result<(Self, LaunchCount)> {
-        Self::start(directory, process).map_err(|error| failure(directory, &error))
+        Self::start(directory, process).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound if is_temporary_folder(directory) => Error::system(format!(
+                "process {} cannot be recorded: {} is gone, as it is once the clpmu command has ended",
+                process.pid,
+                directory.display()
+            )),
+            _ => failure(directory, &error),
+        })
     }
 
     /// Makes `directory` if need be. It refuses a link that anyone may have planted.
@@ -45,7 +58,9 @@ impl Writer {
         // This drops a closing slash, with which a link would be followed.
         let directory = directory.components().as_path();
         shared_folder::refuse_planted_links(directory)?;
-        std::fs::create_dir_all(directory)?;
+        if !is_temporary_folder(directory) {
+            std::fs::create_dir_all(directory)?;
+        }
         // One may have been planted just before the folder was made.
         shared_folder::refuse_planted_links(directory)
     }

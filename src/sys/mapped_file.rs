@@ -36,12 +36,14 @@ impl MappedFile {
     }
 
     /// Appends `bytes`. The first byte is stored last, so a reader that finds it non-zero finds them all.
+    ///
+    /// A zero byte always follows, by which a reader tells an unfinished file from one that was truncated.
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         let Some((&first, rest)) = bytes.split_first() else { return Ok(()) };
-        if self.length + bytes.len() as u64 > self.chunk_offset + self.chunk.length as u64 {
+        if self.length + bytes.len() as u64 >= self.chunk_offset + self.chunk.length as u64 {
             const LARGEST_PAGE: u64 = 64 * 1024;
             let offset = self.length / LARGEST_PAGE * LARGEST_PAGE;
-            let needed = (self.length - offset) as usize + bytes.len();
+            let needed = (self.length - offset) as usize + bytes.len() + 1;
             self.chunk = Mapping::reserve_chunk(&self.reopen()?, offset, needed)?;
             self.chunk_offset = offset;
         }
@@ -89,11 +91,11 @@ pub struct MappedWord {
 }
 
 impl MappedWord {
-    /// Adds one.
-    pub fn increment(&self) {
+    /// Adds `amount`.
+    pub fn add(&self, amount: u64) {
         // SAFETY: the mapping is page-aligned and covers the word, which is only accessed atomically.
         let word = unsafe { AtomicU64::from_ptr(self.mapping.start.cast::<u64>().add(self.index)) };
-        word.fetch_add(1, Ordering::Relaxed);
+        word.fetch_add(amount, Ordering::Relaxed);
     }
 }
 

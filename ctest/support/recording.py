@@ -1,0 +1,74 @@
+"""Writing recordings from docs/recordings.md, for what no program on one machine can produce."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+NORMAL_END = b"\6\0"
+ABRUPT_END = bytes(100)
+
+
+def encoded(*fields: int | str) -> bytes:
+    body = bytearray()
+    for field in fields:
+        if isinstance(field, str):
+            body += encoded(len(field.encode())) + field.encode()
+            continue
+        while field >= 0x80:
+            body.append(field & 0x7F | 0x80)
+            field >>= 7
+        body.append(field)
+    return bytes(body)
+
+
+class Recording:
+    """One process's file."""
+
+    def __init__(
+        self, host: str = "node", pid: int = 1, rank: int | None = None, command: Sequence[str] = ("app",)
+    ) -> None:
+        self.records = bytearray()
+        self.numbers: Counter[tuple[str, str]] = Counter()
+        self.devices: dict[tuple[str, str], int] = {}
+        self.add(1, host, pid, 0 if rank is None else rank + 1, len(command), *command)
+
+    def add(self, kind: int, *fields: int | str) -> Self:
+        body = encoded(*fields)
+        self.records += encoded(kind, len(body)) + body
+        return self
+
+    def launch(
+        self,
+        device: str = "GPU",
+        identity: str = "a",
+        counts: Mapping[str, int] | None = None,
+        kernel: str = "k",
+        build: int = 1 << 32,
+    ) -> Self:
+        """An empty `identity` gives the first release's record, which has none."""
+        counts = counts or {"events": 1}
+        if (device, identity) not in self.devices:
+            counters: list[int | str] = []
+            for name in counts:
+                counters += [name, "count", 3, 0, ""]
+            self.add(2, len(self.devices), device, len(counts), *counters, *filter(None, [identity]))
+            self.devices[device, identity] = len(self.devices)
+        index = self.devices[device, identity]
+        self.numbers[identity, kernel] += 1
+        self.add(3, 0, index, kernel, build, 64, 0, 0, 0, 0, 0)
+        readings = [field for count in counts.values() for field in (0, count)]
+        number = self.numbers[identity, kernel]
+        return self.add(5, 0, number, index + 1, 2, 2000 * number, 1000, *readings)
+
+    def filtered(self, kernel: str, launches: int) -> Self:
+        return self.add(7, kernel, launches)
+
+    def warning(self, text: str) -> Self:
+        return self.add(8, text)
+
+    def save(self, path: str | Path, unfinished: int = 0, ending: bytes = NORMAL_END) -> None:
+        enqueued = self.numbers.total() + unfinished
+        header = b"\x89clpmu\r\n" + (1).to_bytes(8, "little") + enqueued.to_bytes(8, "little")
+        Path(path).parent.mkdir(exist_ok=True)
+        Path(path).write_bytes(header + self.records + ending)
