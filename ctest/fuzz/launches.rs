@@ -4,6 +4,7 @@ use crate::engine::Target;
 use crate::mutation::{Choices, noise};
 use crate::reports;
 use clpmu::model::counter::{Reading, Rollup, Scope, Span, Status, Value};
+use clpmu::model::device_id::DeviceId;
 use clpmu::model::error::Error;
 use clpmu::model::event::{Device, Heading, Kernel, Launch, Process, Variant};
 use clpmu::model::metric::Formula;
@@ -96,7 +97,7 @@ fn device(choices: &mut Choices<'_>) -> Arc<Device> {
         rollup: choices.pick(&[Rollup::Sum, Rollup::Mean]),
         formula: Formula::parse(choices.pick(&["", "", "", "a / b", "a * a / time"])).ok(),
     });
-    Arc::new(Device { id: Default::default(), name, counters: counters.collect() })
+    Arc::new(Device { counters: counters.collect(), name, id: DeviceId::from_text(choices.pick(&TEXTS)) })
 }
 
 fn kernel(choices: &mut Choices<'_>, devices: &[Arc<Device>]) -> Arc<Kernel> {

@@ -9,6 +9,9 @@ mod mutation;
 mod names;
 mod reports;
 mod settings;
+/// The command's own reports, which are not in the library.
+#[path = "../../src/bin/clpmu/views/mod.rs"]
+mod views;
 
 use engine::{Budget, Target};
 use std::time::Duration;

@@ -1,8 +1,9 @@
 //! What must hold of every report of any launches.
 
+use crate::views::{diff, html, imbalance, per_launch, trace};
 use clpmu::model::counter::{Rollup, Status, Value};
-use clpmu::model::event::{Launch, Process};
-use clpmu::report::{self, Format, Grouping, Summary, diff, html, imbalance, per_launch, text, trace};
+use clpmu::model::event::{Device, Launch, Process};
+use clpmu::report::{self, DeviceNames, Format, Grouping, Summary, text};
 use serde_json::Value as Json;
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -58,9 +59,19 @@ fn summarize(launches: &[Launch]) -> Summary {
 fn check_totals(summary: &Summary, launches: &[Launch]) {
     let kernels = summary.kernels();
     assert_eq!(kernels.iter().map(|kernel| kernel.totals.launches).sum::<u64>(), launches.len() as u64);
+    let mut names = DeviceNames::default();
+    launches.iter().for_each(|launch| names.add("", &launch.kernel.device));
     for kernel in &kernels {
-        let is_own =
-            |launch: &&Launch| *launch.kernel.device == *kernel.device && launch.kernel.name == kernel.name;
+        let is_own = |launch: &&Launch| {
+            let (device, shown) = (&launch.kernel.device, kernel.device);
+            (&launch.kernel.name[..], &device.id, &device.counters)
+                == (kernel.name, &shown.id, &shown.counters)
+                && names.name("", device) == shown.name
+        };
+        let has_identity = |device: &Device| !device.id.as_str().is_empty();
+        for other in kernels.iter().map(|other| other.device).filter(|other| other.id != kernel.device.id) {
+            assert!(other.name != kernel.device.name || !has_identity(other) || !has_identity(kernel.device));
+        }
         for (index, (counter, total)) in
             kernel.device.counters.iter().zip(&kernel.totals.counters).enumerate()
         {

@@ -69,7 +69,7 @@ def test_replay_joins_passes_and_says_when_runs_differ() -> None:
     Path("runs").unlink()
     shrinking = program % "$((5 - $(wc -l < runs)))"
     warning = run(COMMAND, "stat", "-o", "out.csv", *options, "sh", "-c", shrinking, env=stand_in()).stderr
-    assert "the runs differed: 1 launches" in warning
+    assert "the runs differed: 1 launch has" in warning
     only(rows(Path("out.csv").read_text()), counter="warps-a-group", value="", status="lost")
 
 

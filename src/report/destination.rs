@@ -17,52 +17,53 @@ const PAUSE: Duration = Duration::from_millis(1);
 /// pipes are written directly. In a shared folder, whatever is another user's is refused.
 pub struct Destination {
     path: PathBuf,
-    draft: Option<PathBuf>,
-    file: File,
+    /// The open device or pipe, if the path names one.
+    stream: Option<File>,
 }
 
 impl Destination {
     /// Makes sure that `path` can be written, without changing it yet.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::prepare(path).map_err(|error| failure(path, &error))
+        let stream = Self::prepare(path).map_err(|error| failure(path, &error))?;
+        Ok(Self { path: path.to_owned(), stream })
     }
 
-    fn prepare(path: &Path) -> io::Result<Self> {
-        let direct = |file| Self { path: path.to_owned(), draft: None, file };
+    fn prepare(path: &Path) -> io::Result<Option<File>> {
         if names_a_descriptor(path) {
-            return open_stream(path, 0).map(direct);
+            return open_stream(path, 0).map(Some);
         }
-        let old = shared_folder::replaceable(path)?;
-        if let Some(special) = old.as_ref().filter(|old| !old.is_file() && !old.is_symlink()) {
-            return open_special(path, special).map(direct);
+        match shared_folder::replaceable(path)?.filter(|old| !old.is_file() && !old.is_symlink()) {
+            Some(special) => open_special(path, &special).map(Some),
+            // This draft is only a trial. A program that runs before the report should not come across it.
+            None => Draft::create(path).map(|_| None),
         }
-        let mode =
-            old.filter(|old| old.is_file() && old.uid() == threads::user()).map(|old| old.mode() & 0o777);
-        for attempt in 0.. {
-            let draft = path.with_file_name(format!(".clpmu-{}-{attempt}.tmp", std::process::id()));
-            let file = match OpenOptions::new()
-                .write(true)
-                .create_new(true)
-                .mode(mode.unwrap_or(0o666))
-                .open(&draft)
-            {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
-                file => file?,
-            };
-            // The umask may have taken some of the old file's bits.
-            let _ = mode.map(|mode| file.set_permissions(Permissions::from_mode(mode)));
-            return Ok(Self { path: path.to_owned(), file, draft: Some(draft) });
-        }
-        Err(io::ErrorKind::AlreadyExists.into())
+    }
+
+    /// The device or pipe that the path names, if it names one.
+    pub fn stream(&self) -> Option<&File> {
+        self.stream.as_ref()
     }
 
     /// Writes the report and puts it in place.
-    pub fn write(mut self, report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        Self::send(&self.file, report)
-            .and_then(|()| self.put_in_place())
-            .map_err(|error| failure(&self.path, &error))?;
-        self.draft = None;
-        Ok(())
+    pub fn write(self, report: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        self.write_noting_draft(|_| (), report)
+    }
+
+    /// The same, but `note` learns the draft's path, so that it can remove the draft if a signal comes.
+    pub fn write_noting_draft(
+        self,
+        note: impl FnOnce(&Path),
+        report: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
+        let written = match &self.stream {
+            Some(stream) => Self::send(stream, report),
+            None => Draft::create(&self.path).and_then(|draft| {
+                note(&draft.path);
+                Self::send(&draft.file, report)?;
+                draft.put_at(&self.path)
+            }),
+        };
+        written.map_err(|error| failure(&self.path, &error))
     }
 
     /// Writes a report to `stream`. That raises no signal, and waits while a pipe is full.
@@ -72,24 +73,53 @@ impl Destination {
             report(&mut out).and_then(|()| out.flush())
         })
     }
+}
 
-    fn put_in_place(&self) -> io::Result<()> {
-        let Some(draft) = &self.draft else { return Ok(()) };
+/// A new file beside the report's own name. It is removed unless it is put in place.
+struct Draft {
+    path: PathBuf,
+    file: File,
+    is_in_place: bool,
+}
+
+impl Draft {
+    fn create(report: &Path) -> io::Result<Self> {
+        let old = shared_folder::replaceable(report)?;
+        let mode =
+            old.filter(|old| old.is_file() && old.uid() == threads::user()).map(|old| old.mode() & 0o777);
+        for attempt in 0.. {
+            let path = report.with_file_name(format!(".clpmu-{}-{attempt}.tmp", std::process::id()));
+            let file =
+                match OpenOptions::new().write(true).create_new(true).mode(mode.unwrap_or(0o666)).open(&path)
+                {
+                    Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
+                    file => file?,
+                };
+            // The umask may have taken some of the old file's bits.
+            let _ = mode.map(|mode| file.set_permissions(Permissions::from_mode(mode)));
+            return Ok(Self { path, file, is_in_place: false });
+        }
+        Err(io::ErrorKind::AlreadyExists.into())
+    }
+
+    fn put_at(mut self, report: &Path) -> io::Result<()> {
         // A network file system tells only now that it is full.
         match self.file.sync_data() {
             Err(error) if matches!(error.raw_os_error(), Some(libc::EINVAL | libc::ENOSYS | libc::EPERM)) => {
             }
             synced => synced?,
         }
-        shared_folder::replaceable(&self.path)?;
-        std::fs::rename(draft, &self.path)
+        shared_folder::replaceable(report)?;
+        std::fs::rename(&self.path, report)?;
+        self.is_in_place = true;
+        Ok(())
     }
 }
 
-impl Drop for Destination {
+impl Drop for Draft {
     fn drop(&mut self) {
-        if let Some(draft) = &self.draft {
-            let _ = std::fs::remove_file(draft);
+        if !self.is_in_place {
+            let _ = std::fs::remove_file(&self.path);
         }
     }
 }

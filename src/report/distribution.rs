@@ -7,12 +7,13 @@ const EXACT_VALUES: usize = 1024;
 /// Beyond that, values keep 9 bits of their mantissa, which is within 0.1%.
 const DROPPED_BITS: u32 = 52 - 9;
 
-/// How often each value occurred.
+/// How often each value occurred. A key is a value's bits, changed so that keys sort as the values do.
 #[derive(Clone, Default)]
 pub struct Distribution {
-    counts: BTreeMap<i64, u64>,
-    total: u64,
-    rounded: bool,
+    /// Sorted by key. A vector takes little room, and a tuner has thousands of these with a few values each.
+    exact: Vec<(i64, u64)>,
+    /// Takes over from `exact` once that is full.
+    rounded: BTreeMap<i64, u64>,
 }
 
 impl Distribution {
@@ -23,7 +24,7 @@ impl Distribution {
 
     /// Adds all of `other`'s values.
     pub fn merge(&mut self, other: &Self) {
-        other.counts.iter().for_each(|(&key, &count)| self.add_key(key, count));
+        other.counts().for_each(|(key, count)| self.add_key(key, count));
     }
 
     /// The middle value, or the lower of the two.
@@ -35,13 +36,21 @@ impl Distribution {
     pub fn spread_percent(&self) -> Option<f64> {
         let (low, median, high) = (self.quartile(1)?, self.median()?, self.quartile(3)?);
         let spread = if high == low { 0.0 } else { 50.0 * (high - low) / median.abs() };
-        (self.total > 1 && spread.is_finite()).then_some(spread)
+        (self.total() > 1 && spread.is_finite()).then_some(spread)
+    }
+
+    fn counts(&self) -> impl Iterator<Item = (i64, u64)> {
+        self.exact.iter().copied().chain(self.rounded.iter().map(|(&key, &count)| (key, count)))
+    }
+
+    fn total(&self) -> u64 {
+        self.counts().map(|(_, count)| count).sum()
     }
 
     fn quartile(&self, which: u64) -> Option<f64> {
-        let rank = (self.total * which).div_ceil(4);
+        let rank = (self.total() * which).div_ceil(4);
         let mut seen = 0;
-        let (&key, _) = self.counts.iter().find(|&(_, count)| {
+        let (key, _) = self.counts().find(|&(_, count)| {
             seen += count;
             seen >= rank
         })?;
@@ -49,13 +58,20 @@ impl Distribution {
     }
 
     fn add_key(&mut self, key: i64, count: u64) {
-        let key = if self.rounded { round(key) } else { key };
-        *self.counts.entry(key).or_default() += count;
-        self.total += count;
-        if !self.rounded && self.counts.len() > EXACT_VALUES {
-            let exact = std::mem::replace(self, Self { rounded: true, ..Self::default() });
-            self.merge(&exact);
+        if !self.rounded.is_empty() {
+            return self.add_rounded(key, count);
         }
+        match self.exact.binary_search_by_key(&key, |&(known, _)| known) {
+            Ok(index) => self.exact[index].1 += count,
+            Err(index) => self.exact.insert(index, (key, count)),
+        }
+        if self.exact.len() > EXACT_VALUES {
+            std::mem::take(&mut self.exact).into_iter().for_each(|(key, count)| self.add_rounded(key, count));
+        }
+    }
+
+    fn add_rounded(&mut self, key: i64, count: u64) {
+        *self.rounded.entry(round(key)).or_default() += count;
     }
 }
 
@@ -90,7 +106,7 @@ mod tests {
         let many = of((1..=1_000_001).map(f64::from));
         assert!((many.median().unwrap() / 500_001.0 - 1.0).abs() < 0.001);
         assert!((many.spread_percent().unwrap() - 50.0).abs() < 0.2);
-        assert!(many.counts.len() < 8000);
+        assert!(many.counts().count() < 8000);
     }
 
     #[test]

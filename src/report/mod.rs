@@ -1,26 +1,27 @@
-//! Turning launches into output. The command and the preloaded library share it, so they agree.
+//! The summary of a run, as a table, CSV or JSON. The library writes it when it has no launcher, and the
+//! command uses the same code, so the two agree. The reports that only the command makes are in its `views`.
 
+mod build_names;
 mod destination;
-pub mod diff;
+mod device_names;
 mod distribution;
-pub mod html;
-pub mod imbalance;
+pub mod json;
 mod layout;
-mod limit;
+pub mod limit;
 mod notices;
-pub mod per_launch;
 mod rows;
 mod summary;
 mod summary_rows;
 mod summary_table;
 pub mod text;
-pub mod trace;
 
+pub use build_names::BuildNames;
 pub use destination::Destination;
+pub use device_names::DeviceNames;
 pub use layout::{Align, Footnotes, Grid};
 pub use notices::Notices;
-pub use rows::{Cell, Rows};
-pub use summary::{Grouping, Summary};
+pub use rows::{Cell, write_rows};
+pub use summary::{Grouping, KernelTotals, Summary, Total, Totals};
 
 use crate::model::error::{Error, Result};
 use std::io::{self, Write};

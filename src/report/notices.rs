@@ -69,11 +69,6 @@ impl Notices {
         self.end_process();
     }
 
-    /// Whether the program is known to have launched a kernel, counted or not.
-    pub fn saw_a_kernel(&self) -> bool {
-        self.any_launch || !self.left_out.is_empty()
-    }
-
     /// The messages. Each is one line of printable text.
     pub fn messages(&self) -> Vec<String> {
         let warnings = self.warnings.iter().map(String::as_str);

@@ -1,7 +1,9 @@
 //! Rows of cells as CSV or JSON, written as they come.
 
-use super::{Format, text};
+use super::text::{self, Digits};
+use super::{Format, json};
 use crate::model::counter::Value;
+use serde::ser::{Serialize, SerializeSeq, Serializer};
 use std::io::{self, Write};
 
 /// One field of a row.
@@ -47,93 +49,87 @@ impl<'a, T: Into<Cell<'a>>> From<Option<T>> for Cell<'a> {
     }
 }
 
-/// A CSV or JSON document with `N` columns.
-pub struct Rows<'a, const N: usize> {
-    out: &'a mut dyn Write,
-    json: bool,
-    columns: [&'static str; N],
-    line: Vec<u8>,
-    empty: bool,
-}
-
-impl<'a, const N: usize> Rows<'a, N> {
-    /// Starts JSON if `format` says so, else CSV.
-    pub fn new(format: Format, columns: [&'static str; N], out: &'a mut dyn Write) -> io::Result<Self> {
-        let json = format == Format::Json;
-        if json { write!(out, "[") } else { writeln!(out, "{}", columns.join(",")) }?;
-        Ok(Self { out, json, columns, line: Vec::new(), empty: true })
-    }
-
-    /// Writes one row.
-    pub fn row(&mut self, cells: [Cell<'_>; N]) -> io::Result<()> {
-        let line = &mut self.line;
-        line.clear();
-        if self.json {
-            line.extend(if self.empty { &b"\n{"[..] } else { b",\n{" });
-        }
-        for (index, (column, cell)) in self.columns.iter().zip(cells).enumerate() {
-            if index > 0 {
-                line.push(b',');
-            }
-            if self.json {
-                line.extend([&b"\""[..], column.as_bytes(), b"\":"].into_iter().flatten());
-            }
-            match cell {
-                Cell::Text(text) if self.json => json_text(text, line)?,
-                Cell::Text(text) => csv_text(text, line),
-                Cell::Flag(flag) => write!(line, "{flag}")?,
-                Cell::Number(Value::Count(count)) => write!(line, "{count}")?,
-                Cell::Number(Value::Real(real)) if real.is_finite() => write!(line, "{}", Digits(real))?,
-                Cell::Missing | Cell::Number(_) => line.extend(if self.json { &b"null"[..] } else { b"" }),
-            }
-        }
-        line.push(if self.json { b'}' } else { b'\n' });
-        self.empty = false;
-        self.out.write_all(line)
-    }
-
-    /// Ends the document.
-    pub fn finish(self) -> io::Result<()> {
-        if self.json { writeln!(self.out, "\n]") } else { Ok(()) }
-    }
-}
-
-/// Every digit of a finite number, with an exponent in place of dozens of zeros.
-pub(super) struct Digits(pub f64);
-
-impl std::fmt::Display for Digits {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let is_plain = self.0 == 0.0 || (1e-20..1e20).contains(&self.0.abs());
-        if is_plain { write!(formatter, "{}", self.0) } else { write!(formatter, "{:e}", self.0) }
-    }
-}
-
-fn csv_text(text: &str, line: &mut Vec<u8>) {
-    let text = text::printable(text);
-    // A spreadsheet runs a field that starts like a formula, even in quotes.
-    let guarded = text.trim_start().starts_with(['=', '+', '-', '@']);
-    if guarded || text.contains([',', '"', ';']) {
-        line.extend(if guarded { &b"\"'"[..] } else { b"\"" });
-        line.extend(text.replace('"', "\"\"").as_bytes());
-        line.push(b'"');
-    } else {
-        line.extend(text.as_bytes());
-    }
-}
-
-/// Writes `text` as a JSON string.
-pub(super) fn json_text(text: &str, out: &mut Vec<u8>) -> io::Result<()> {
-    out.push(b'"');
-    for character in text.chars() {
-        match character {
-            '"' | '\\' => out.extend([b'\\', character as u8]),
-            ' '..='~' => out.push(character as u8),
-            _ if text::is_active(character) => write!(out, "\\u{:04x}", character as u32)?,
-            _ => out.extend(character.encode_utf8(&mut [0; 4]).as_bytes()),
+impl Serialize for Cell<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Missing => serializer.serialize_none(),
+            Self::Text(text) => serializer.serialize_str(text),
+            Self::Number(Value::Count(count)) => serializer.serialize_u64(count),
+            Self::Number(Value::Real(real)) => serializer.serialize_f64(real),
+            Self::Flag(flag) => serializer.serialize_bool(flag),
         }
     }
-    out.push(b'"');
+}
+
+/// Writes one row, which has a cell for each column.
+type WriteRow<'a> = dyn FnMut(&[Cell<'_>]) -> io::Result<()> + 'a;
+
+/// Writes a JSON document if `format` says so, and otherwise CSV. `fill` calls its argument with each row.
+pub fn write_rows(
+    format: Format,
+    columns: &[&str],
+    out: &mut dyn Write,
+    fill: impl FnOnce(&mut WriteRow<'_>) -> io::Result<()>,
+) -> io::Result<()> {
+    if format == Format::Json {
+        return json::write(out, |serializer| {
+            let mut array = serializer.serialize_seq(None)?;
+            fill(&mut |cells| Ok(array.serialize_element(&Object { columns, cells })?))?;
+            Ok(array.end()?)
+        });
+    }
+    // In many languages a spreadsheet splits fields at `;`. The writer quotes fields with its comment sign.
+    let mut writer = csv::WriterBuilder::new().comment(Some(b';')).buffer_capacity(1 << 16).from_writer(out);
+    writer.write_record(columns).map_err(io_error)?;
+    let (mut record, mut digits) = (csv::ByteRecord::new(), Vec::new());
+    fill(&mut |cells| {
+        record.clear();
+        cells.iter().try_for_each(|&cell| push_field(&mut record, cell, &mut digits))?;
+        writer.write_byte_record(&record).map_err(io_error)
+    })?;
+    writer.flush()
+}
+
+/// A row as a JSON object.
+struct Object<'a> {
+    columns: &'a [&'a str],
+    cells: &'a [Cell<'a>],
+}
+
+impl Serialize for Object<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.columns.iter().zip(self.cells))
+    }
+}
+
+/// `digits` is space in which to format a float.
+fn push_field(record: &mut csv::ByteRecord, cell: Cell<'_>, digits: &mut Vec<u8>) -> io::Result<()> {
+    match cell {
+        Cell::Text(text) => match text::printable(text) {
+            // A spreadsheet runs a field that starts like a formula, even in quotes.
+            text if text.trim_start().starts_with(['=', '+', '-', '@']) => {
+                record.push_field(format!("'{text}").as_bytes());
+            }
+            text => record.push_field(text.as_bytes()),
+        },
+        Cell::Flag(flag) => record.push_field(if flag { b"true" } else { b"false" }),
+        Cell::Number(Value::Count(count)) => record.push_field(itoa::Buffer::new().format(count).as_bytes()),
+        Cell::Number(Value::Real(real)) if real.is_finite() => {
+            digits.clear();
+            write!(digits, "{}", Digits(real))?;
+            record.push_field(digits);
+        }
+        Cell::Missing | Cell::Number(_) => record.push_field(b""),
+    }
     Ok(())
+}
+
+/// The crate's own conversion hides the error's kind, by which callers know a closed pipe.
+fn io_error(error: csv::Error) -> io::Error {
+    match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    }
 }
 
 #[cfg(test)]
@@ -143,9 +139,7 @@ mod tests {
 
     fn document(format: Format, cells: [Cell<'_>; 2]) -> String {
         let mut out = Vec::new();
-        let mut rows = Rows::new(format, ["a", "b"], &mut out).unwrap();
-        rows.row(cells).unwrap();
-        rows.finish().unwrap();
+        write_rows(format, &["a", "b"], &mut out, |row| row(&cells)).unwrap();
         String::from_utf8(out).unwrap()
     }
 
@@ -157,6 +151,22 @@ mod tests {
     #[test]
     fn only_extreme_numbers_get_an_exponent() {
         assert_eq!(document(Format::Csv, [1e300.into(), 0.00025.into()]), "a,b\n1e300,0.00025\n");
+    }
+
+    #[test]
+    fn a_semicolon_cannot_start_a_field_in_any_spreadsheet() {
+        assert_eq!(
+            document(Format::Csv, ["x;=1".into(), u64::MAX.into()]),
+            "a,b\n\"x;=1\",18446744073709551615\n"
+        );
+    }
+
+    #[test]
+    fn json_has_a_row_on_each_line_whole_floats_without_a_point_and_no_control_character() {
+        let cells = ["\u{7f}\u{9b}\u{202e}é".into(), 256.0.into()];
+        assert_eq!(document(Format::Json, cells), "[\n{\"a\":\"\\u007f\\u009b\\u202eé\",\"b\":256}\n]\n");
+        let cells = [f64::INFINITY.into(), 1e300.into()];
+        assert_eq!(document(Format::Json, cells), "[\n{\"a\":null,\"b\":1e300}\n]\n");
     }
 
     proptest! {

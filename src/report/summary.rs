@@ -1,5 +1,7 @@
 //! Totals for each kernel, gathered one launch at a time.
 
+use super::build_names::BuildNames;
+use super::device_names::DeviceNames;
 use super::distribution::Distribution;
 use crate::model::counter::{Reading, Rollup, Status, Value};
 use crate::model::error::Error;
@@ -7,7 +9,7 @@ use crate::model::event::{Device, Heading, Launch, Variant};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-/// A kernel's builds and work sizes beyond this many are put together.
+/// A bounded summary adds together a kernel's builds and work sizes beyond this many.
 const MAX_VARIANTS: usize = 64;
 
 /// What one row of a summary stands for.
@@ -34,7 +36,7 @@ pub struct Total {
     pub status: Status,
     reason: Option<Error>,
     /// What stands in for the sum: a metric's value from its inputs' totals, or word of an overflow.
-    derived: Option<Reading>,
+    derived: Option<Box<Reading>>,
     /// The values of the launches that had one.
     pub values: Distribution,
 }
@@ -108,7 +110,7 @@ impl Total {
 
     fn replace_with(&mut self, reading: Reading) {
         self.status = reading.status();
-        self.derived = Some(reading);
+        self.derived = Some(reading.into());
     }
 
     fn reading(&self) -> Reading {
@@ -223,39 +225,91 @@ pub struct KernelTotals<'a> {
     pub name: &'a str,
     /// All its launches.
     pub totals: Totals,
-    /// The same by build and work size, longest first. `None` holds those beyond the limit.
-    pub variants: Vec<(Option<Variant>, Totals)>,
+    variants: &'a Variants,
 }
 
-type Variants = BTreeMap<Option<Variant>, Totals>;
+impl KernelTotals<'_> {
+    /// The totals of each build and work size, longest first. `None` stands for all those that a bounded
+    /// summary added together.
+    pub fn variants(&self) -> impl ExactSizeIterator<Item = (Option<Variant>, Totals)> {
+        let mut variants = Vec::from_iter(self.variants);
+        variants.sort_by_key(|(_, totals)| longest_first(totals));
+        let counters = &self.device.counters;
+        variants.into_iter().map(|(&variant, totals)| (variant, Totals::clone(totals).with_derived(counters)))
+    }
 
-/// Totals for each kernel. Its size depends on the number of kernels, not of launches.
+    /// Whether its launches come from more than one build.
+    pub fn has_several_builds(&self) -> bool {
+        let mut builds = self.variants.keys().map(|variant| variant.map(|variant| variant.build));
+        builds.next().is_some_and(|first| builds.any(|build| build != first))
+    }
+}
+
+fn longest_first(totals: &Totals) -> std::cmp::Reverse<u128> {
+    std::cmp::Reverse(totals.time.whole)
+}
+
+/// The totals are boxed, since half of a tree's slots may be empty.
+type Variants = BTreeMap<Option<Variant>, Box<Totals>>;
+
+/// The kernels of one device.
+struct DeviceTotals {
+    /// The device as launches refer to it.
+    recorded: Arc<Device>,
+    /// The same, under a name that no other device of the summary has.
+    shown: Device,
+    kernels: HashMap<String, Variants>,
+}
+
+/// Totals for each kernel. The default summary is bounded: its size depends on the number of kernels, and not
+/// on the number of launches, builds or work sizes.
 #[derive(Default)]
 pub struct Summary {
-    devices: Vec<(Arc<Device>, HashMap<String, Variants>)>,
+    devices: Vec<DeviceTotals>,
+    device_names: DeviceNames,
+    build_names: BuildNames,
+    keeps_every_variant: bool,
 }
 
 impl Summary {
+    /// A summary from which rows of this kind can be written. One by variant grows with the variants.
+    pub fn for_grouping(grouping: Grouping) -> Self {
+        Self { keeps_every_variant: grouping == Grouping::Variant, ..Self::default() }
+    }
+
     /// Adds one launch.
     pub fn add(&mut self, launch: &Launch) {
         let kernel = &*launch.kernel;
-        let index =
-            self.devices.iter().position(|(device, _)| *device == kernel.device).unwrap_or_else(|| {
-                self.devices.push((Arc::clone(&kernel.device), HashMap::new()));
-                self.devices.len() - 1
-            });
-        let (device, kernels) = &mut self.devices[index];
+        let known = self.devices.iter().position(|device| device.recorded == kernel.device);
+        let index = known.unwrap_or_else(|| self.add_device(&kernel.device));
+        let DeviceTotals { recorded, kernels, .. } = &mut self.devices[index];
         // Sharing the launch's allocation makes the next comparison one of addresses.
-        if !Arc::ptr_eq(device, &kernel.device) {
-            *device = Arc::clone(&kernel.device);
+        if !Arc::ptr_eq(recorded, &kernel.device) {
+            *recorded = Arc::clone(&kernel.device);
         }
         let variants = match kernels.get_mut(&kernel.name) {
             Some(variants) => variants,
             None => kernels.entry(kernel.name.clone()).or_default(),
         };
-        let key = Some(kernel.variant)
-            .filter(|&key| variants.len() < MAX_VARIANTS || variants.contains_key(&Some(key)));
-        variants.entry(key).or_insert_with(|| Totals::new(&device.counters)).add(launch);
+        let has_room = self.keeps_every_variant || variants.len() < MAX_VARIANTS;
+        let key = Some(kernel.variant).filter(|&key| has_room || variants.contains_key(&Some(key)));
+        let totals = variants.entry(key).or_insert_with(|| {
+            self.build_names.add(key.unwrap_or_default().build);
+            Totals::new(&recorded.counters).into()
+        });
+        totals.add(launch);
+    }
+
+    fn add_device(&mut self, device: &Arc<Device>) -> usize {
+        // A summary knows no hosts. Whoever adds up several has named their devices already.
+        self.device_names.add("", device);
+        let name = self.device_names.name("", device);
+        let shown = Device { id: device.id.clone(), name, counters: device.counters.clone() };
+        if let Some(index) = self.devices.iter().position(|known| known.shown == shown) {
+            return index;
+        }
+        self.devices.push(DeviceTotals { recorded: Arc::clone(device), shown, kernels: HashMap::new() });
+        self.devices.len() - 1
     }
 
     /// Whether no launch has been added.
@@ -263,20 +317,19 @@ impl Summary {
         self.devices.is_empty()
     }
 
+    /// The names of the builds.
+    pub fn build_names(&self) -> &BuildNames {
+        &self.build_names
+    }
+
     /// Each device's kernels in turn, longest first.
     pub fn kernels(&self) -> Vec<KernelTotals<'_>> {
-        let longest_first = |totals: &Totals| std::cmp::Reverse(totals.time.whole);
         let mut all = Vec::new();
-        for (device, kernels) in &self.devices {
+        for DeviceTotals { shown: device, kernels, .. } in &self.devices {
             let start = all.len();
             for (name, variants) in kernels {
                 let mut totals = Totals::new(&device.counters);
                 variants.values().for_each(|variant| totals.merge(variant));
-                let mut variants: Vec<_> = variants
-                    .iter()
-                    .map(|(&variant, totals)| (variant, totals.clone().with_derived(&device.counters)))
-                    .collect();
-                variants.sort_by_key(|(_, totals)| longest_first(totals));
                 all.push(KernelTotals {
                     device,
                     name,
@@ -293,6 +346,8 @@ impl Summary {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::device_id::DeviceId;
+    use crate::model::event::Kernel;
     use crate::record::tests::{kernel, launch};
 
     fn count(count: u64) -> Reading {
@@ -308,7 +363,7 @@ mod tests {
         let kernels = summary.kernels();
         assert_eq!(kernels.iter().map(|kernel| kernel.name).collect::<Vec<_>>(), ["b", "a"]);
         assert_eq!(kernels[1].totals.counters[0].value(), Some(Value::Count((1 << 60) + 1)));
-        assert_eq!((kernels[1].totals.launches, kernels[1].variants.len()), (2, 2));
+        assert_eq!((kernels[1].totals.launches, kernels[1].variants().len()), (2, 2));
     }
 
     #[test]
@@ -340,10 +395,24 @@ mod tests {
     }
 
     #[test]
+    fn devices_that_differ_only_in_identity_get_different_names() {
+        let mut summary = Summary::default();
+        for id in ["first", "second", "first"] {
+            let counters = kernel("a", 1).device.counters.clone();
+            let device = Device { id: DeviceId::from_text(id), name: "cpu".into(), counters }.into();
+            let kernel = Kernel { device, name: "a".into(), variant: Variant::default() }.into();
+            summary.add(&launch(&kernel, 1, count(1)));
+        }
+        let kernels = summary.kernels();
+        let shown = kernels.iter().map(|kernel| (kernel.device.name.as_str(), kernel.totals.launches));
+        assert_eq!(Vec::from_iter(shown), [("cpu", 2), ("cpu #2", 1)]);
+    }
+
+    #[test]
     fn endless_sizes_take_bounded_room_and_lose_no_launch() {
         let mut summary = Summary::default();
         (1..=1000).for_each(|size| summary.add(&launch(&kernel("a", size), size, count(1))));
         let kernels = summary.kernels();
-        assert_eq!((kernels[0].variants.len(), kernels[0].totals.launches), (MAX_VARIANTS + 1, 1000));
+        assert_eq!((kernels[0].variants().len(), kernels[0].totals.launches), (MAX_VARIANTS + 1, 1000));
     }
 }

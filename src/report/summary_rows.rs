@@ -1,7 +1,8 @@
 //! A summary for programs: one row for each kernel and counter.
 
-use super::summary::{Grouping, Summary};
-use super::{Format, Rows, text};
+use super::summary::{Grouping, KernelTotals, Summary, Totals};
+use super::{Cell, Format, text, write_rows};
+use crate::model::event::Variant;
 use std::io::{self, Write};
 
 #[rustfmt::skip]
@@ -12,43 +13,53 @@ const COLUMNS: [&str; 20] = [
 ];
 
 pub fn write(summary: &Summary, format: Format, grouping: Grouping, out: &mut dyn Write) -> io::Result<()> {
-    let mut rows = Rows::new(format, COLUMNS, out)?;
-    for kernel in summary.kernels() {
-        let groups = match (grouping, &kernel.variants[..]) {
-            (Grouping::Variant, _) | (_, [_]) => {
-                kernel.variants.iter().map(|(variant, totals)| (*variant, totals)).collect()
-            }
-            (Grouping::Name, _) => vec![(None, &kernel.totals)],
-        };
-        for (variant, totals) in groups {
-            let variant = variant.unwrap_or_default();
-            let shape =
-                [text::build_name(&variant), text::work_size(variant.global), text::work_size(variant.local)];
-            for (counter, total) in kernel.device.counters.iter().zip(&totals.counters) {
-                rows.row([
-                    kernel.name.into(),
-                    totals.launches.into(),
-                    counter.name.as_str().into(),
-                    total.value().into(),
-                    counter.unit.as_str().into(),
-                    counter.scope.name().into(),
-                    total.status.name().into(),
-                    total.reason().unwrap_or_default().as_str().into(),
-                    total.values.median().into(),
-                    total.values.spread_percent().map(|spread| (spread * 100.0).round() / 100.0).into(),
-                    total.fraction().into(),
-                    total.measured.into(),
-                    totals.time.value().into(),
-                    totals.time.values.median().into(),
-                    totals.first_launches.into(),
-                    totals.first_time.value().into(),
-                    kernel.device.name.as_str().into(),
-                    shape[0].as_str().into(),
-                    shape[1].as_str().into(),
-                    shape[2].as_str().into(),
-                ])?;
+    write_rows(format, &COLUMNS, out, |row| {
+        for kernel in summary.kernels() {
+            let mut write_group = |variant: Option<Variant>, totals: &Totals| {
+                let Variant { build, global, local } = variant.unwrap_or_default();
+                let shape =
+                    [summary.build_names().name(build), text::work_size(global), text::work_size(local)];
+                write_counters(&kernel, &shape, totals, row)
+            };
+            let mut variants = kernel.variants();
+            if grouping == Grouping::Variant || variants.len() == 1 {
+                variants.try_for_each(|(variant, totals)| write_group(variant, &totals))?;
+            } else {
+                write_group(None, &kernel.totals)?;
             }
         }
-    }
-    rows.finish()
+        Ok(())
+    })
+}
+
+fn write_counters(
+    kernel: &KernelTotals<'_>,
+    [build, global_size, local_size]: &[String; 3],
+    totals: &Totals,
+    row: &mut dyn FnMut(&[Cell<'_>]) -> io::Result<()>,
+) -> io::Result<()> {
+    kernel.device.counters.iter().zip(&totals.counters).try_for_each(|(counter, total)| {
+        row(&[
+            kernel.name.into(),
+            totals.launches.into(),
+            counter.name.as_str().into(),
+            total.value().into(),
+            counter.unit.as_str().into(),
+            counter.scope.name().into(),
+            total.status.name().into(),
+            total.reason().unwrap_or_default().as_str().into(),
+            total.values.median().into(),
+            total.values.spread_percent().map(|spread| (spread * 100.0).round() / 100.0).into(),
+            total.fraction().into(),
+            total.measured.into(),
+            totals.time.value().into(),
+            totals.time.values.median().into(),
+            totals.first_launches.into(),
+            totals.first_time.value().into(),
+            kernel.device.name.as_str().into(),
+            build.as_str().into(),
+            global_size.as_str().into(),
+            local_size.as_str().into(),
+        ])
+    })
 }

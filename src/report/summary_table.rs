@@ -2,7 +2,7 @@
 
 use super::Align::{Left, Right};
 use super::summary::{KernelTotals, Summary, Total, Totals};
-use super::{Footnotes, Grid, limit, text};
+use super::{BuildNames, Footnotes, Grid, limit, text};
 use crate::model::counter::{Status, Value};
 use crate::model::event::Variant;
 use std::io::{self, Write};
@@ -24,7 +24,7 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
             ("scope", Left),
             ("status", Left),
         ]);
-        let mut table = Table { grid, notes: &mut notes };
+        let mut table = Table { grid, notes: &mut notes, build_names: summary.build_names() };
         for (index, kernel) in kernels.iter().enumerate() {
             if index > 0 {
                 table.grid.row([""]);
@@ -39,6 +39,7 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
 struct Table<'a> {
     grid: Grid,
     notes: &'a mut Footnotes,
+    build_names: &'a BuildNames,
 }
 
 impl Table<'_> {
@@ -49,20 +50,24 @@ impl Table<'_> {
         if let Some(limit) = limit::of(kernel) {
             self.grid.row([format!("  {limit}")]);
         }
-        let variants = &kernel.variants;
-        if variants.len() == 1 {
+        let mut variants = kernel.variants();
+        let count = variants.len();
+        if count == 1 {
             return;
         }
-        let build = |variant: &Option<Variant>| variant.map(|variant| variant.build);
-        let builds_differ = variants.iter().any(|(variant, _)| build(variant) != build(&variants[0].0));
-        for (variant, totals) in variants.iter().take(VARIANTS_SHOWN) {
-            self.time(&format!("  > {}", describe(variant, builds_differ)), totals);
-            if variants.len() <= VARIANTS_IN_FULL {
-                self.counters("      ", kernel, totals);
+        let build_names = kernel.has_several_builds().then_some(self.build_names);
+        for (variant, totals) in variants.by_ref().take(VARIANTS_SHOWN) {
+            self.time(&format!("  > {}", describe(variant, build_names)), &totals);
+            if count <= VARIANTS_IN_FULL {
+                self.counters("      ", kernel, &totals);
             }
         }
-        if let Some(more @ 1..) = variants.len().checked_sub(VARIANTS_SHOWN) {
-            self.grid.row([format!("  > and {more} more: `--by variant --format csv` has them all")]);
+        // How many variants remain is not known if a bounded summary has added some together.
+        if let rest @ 1.. = variants.map(|(_, totals)| totals.launches).sum::<u64>() {
+            let rest = text::launches(rest);
+            self.grid.row([format!(
+                "  > and {rest} of other builds or sizes: `clpmu stat --by variant --format csv` lists all"
+            )]);
         }
     }
 
@@ -102,14 +107,14 @@ fn figures(total: &Total, unit: &str) -> [String; 3] {
     [shown(total.value()), shown(total.values.median().map(Value::Real)), spread]
 }
 
-fn describe(variant: &Option<Variant>, with_build: bool) -> String {
-    let Some(variant) = variant else { return "other sizes".to_owned() };
+fn describe(variant: Option<Variant>, build_names: Option<&BuildNames>) -> String {
+    let Some(variant) = variant else { return "later builds and sizes, together".to_owned() };
     let mut words = format!("size {}", text::work_size(variant.global));
     if variant.local != [0; 3] {
         words += &format!("/{}", text::work_size(variant.local));
     }
-    if with_build {
-        words += &format!(", build {}", text::build_name(variant));
+    if let Some(names) = build_names {
+        words += &format!(", build {}", names.name(variant.build));
     }
     words
 }

@@ -1,9 +1,8 @@
 //! Text and numbers for people to read.
 
 use crate::model::counter::Value;
-use crate::model::event::Variant;
 use std::borrow::Cow;
-use std::fmt::Write;
+use std::fmt::{self, Write};
 use unicode_width::UnicodeWidthStr;
 
 /// The width that tables and notes keep to.
@@ -14,9 +13,14 @@ pub(super) fn is_active(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Whether `text` has only visible ASCII and spaces. Most text has, and this is quick to find out.
+pub(super) fn is_plain_ascii(text: &str) -> bool {
+    text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'))
+}
+
 /// `text` with every character that a terminal would act on written as an escape.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_active) {
+    if is_plain_ascii(text) || !text.contains(is_active) {
         return text.into();
     }
     let mut shown = String::new();
@@ -94,13 +98,25 @@ pub fn launches(count: u64) -> String {
 /// A work size as `64x4`, or nothing if it was not given.
 pub fn work_size(size: [u64; 3]) -> String {
     let used = size.iter().rposition(|&extent| extent != 0).map_or(0, |last| last + 1);
-    size[..used].iter().map(u64::to_string).collect::<Vec<_>>().join("x")
+    let mut text = String::new();
+    for (index, &extent) in size[..used].iter().enumerate() {
+        text.extend([if index > 0 { "x" } else { "" }, itoa::Buffer::new().format(extent)]);
+    }
+    text
 }
 
-/// A build's short name, or nothing if it is not known.
-pub fn build_name(variant: &Variant) -> String {
-    // The letter keeps a spreadsheet from reading it as a number.
-    if variant.build == 0 { String::new() } else { format!("b{:08x}", variant.build >> 32) }
+/// Shows every digit of a finite number, with an exponent in place of dozens of zeros.
+pub(super) struct Digits(pub f64);
+
+impl fmt::Display for Digits {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Most are whole, and formatting a float is slow.
+        if (1.0..1e15).contains(&self.0) && self.0 as u64 as f64 == self.0 {
+            return formatter.write_str(itoa::Buffer::new().format(self.0 as u64));
+        }
+        let is_plain = self.0 == 0.0 || (1e-20..1e20).contains(&self.0.abs());
+        if is_plain { write!(formatter, "{}", self.0) } else { write!(formatter, "{:e}", self.0) }
+    }
 }
 
 #[cfg(test)]

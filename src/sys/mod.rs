@@ -1,7 +1,5 @@
 //! Declarations, loading and owning wrappers for everything outside Rust.
 
-#[cfg(feature = "cli")]
-pub mod child;
 pub mod cuda;
 pub mod cupti;
 mod environment;

@@ -7,7 +7,7 @@ use clpmu::backend::aqlprofile::trace_settings::TraceSettings;
 use clpmu::backend::cupti;
 use clpmu::device::{Column, Profiler, Resolution};
 use clpmu::model::error::{Error, ErrorKind, Result};
-use clpmu::report::{Format, Rows, text};
+use clpmu::report::{self, Format, text};
 use clpmu::session::settings::{self, Settings};
 use clpmu::sys::logging;
 use clpmu::sys::opencl::{Device, Runtime};
@@ -125,7 +125,7 @@ fn describe_settings() -> Result<String> {
         settings::Output::Recording(folder) => format!("a recording in {}", folder.display()),
         settings::Output::Report(None, _) => "stderr".to_owned(),
         settings::Output::Report(Some(file), _) => {
-            clpmu::report::Destination::open(file)
+            report::Destination::open(file)
                 .map_err(|error| Error::invalid(error.message()).about(settings::OUTPUT))?;
             file.display().to_string()
         }
@@ -149,10 +149,11 @@ fn write_text(findings: &[Finding], out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn write_rows(findings: &[Finding], format: Format, out: &mut dyn Write) -> io::Result<()> {
-    let mut rows = Rows::new(format, ["subject", "status", "detail"], out)?;
-    for finding in findings {
-        let (verdict, detail) = finding.verdict();
-        rows.row([finding.subject.as_str().into(), verdict.into(), detail.into()])?;
-    }
-    rows.finish()
+    report::write_rows(format, &["subject", "status", "detail"], out, |row| {
+        for finding in findings {
+            let (verdict, detail) = finding.verdict();
+            row(&[finding.subject.as_str().into(), verdict.into(), detail.into()])?;
+        }
+        Ok(())
+    })
 }

@@ -1,20 +1,22 @@
 //! `clpmu diff`: how each kernel changed between two recordings.
 
 use crate::arguments::Diff;
+use crate::messages::Messages;
 use crate::output::{Output, Stream};
-use crate::recordings;
+use crate::recordings::{self, Launches};
+use crate::views::diff::{self, Change};
 use clpmu::model::error::{Error, Result};
 use clpmu::model::names;
-use clpmu::report::diff::{self, Change};
-use clpmu::report::text;
+use clpmu::report::{DeviceNames, Grouping, Summary, text};
 use clpmu::sys::logging::tell_user;
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::process::ExitCode;
 
 pub fn run(arguments: &Diff) -> Result<ExitCode> {
-    let summarize =
-        |path| recordings::summarize(recordings::files_of(std::slice::from_ref(path))?, arguments.skip_first);
-    let mut changes = diff::changes(&summarize(&arguments.before)?, &summarize(&arguments.after)?);
+    let (before, device_names) = summarize(&arguments.before, arguments.skip_first, &DeviceNames::default())?;
+    let (after, _) = summarize(&arguments.after, arguments.skip_first, &device_names)?;
+    let mut changes = diff::changes(&before, &after);
     narrow(&mut changes, &names::split_list(&arguments.events.join(","))?)?;
     let output = Output::open(&arguments.output, Stream::Stdout)?;
     let format = output.format;
@@ -26,9 +28,16 @@ pub fn run(arguments: &Diff) -> Result<ExitCode> {
         let how = change
             .percent()
             .map_or("has no value any more".to_owned(), |_| format!("rose by more than {threshold}%"));
-        tell_user(&text::printable(&format!("{} of {} {how}", change.counter, change.kernel)));
+        tell_user(&text::printable(&format!("{} of {} {how}", change.counter, change.subject())));
     }
     Ok(if changes.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// The totals of a recording, and the names of its devices.
+fn summarize(path: &Path, skip_first: bool, earlier: &DeviceNames) -> Result<(Summary, DeviceNames)> {
+    let mut launches = Launches::open(recordings::files_of(&[path.to_owned()])?, skip_first, earlier)?;
+    let summarized = (launches.summarize(Grouping::Name), launches.device_names().clone());
+    launches.finish(Messages::Stderr).map(|()| summarized)
 }
 
 /// Keeps the `wanted` counters. One that neither recording has is an error, or a check could never fail.

@@ -8,7 +8,7 @@ use clpmu::model::error::{Error, Result};
 use clpmu::model::metric::Derived;
 use clpmu::model::names;
 use clpmu::report::Align::Left;
-use clpmu::report::{Cell, Footnotes, Format, Grid, Rows, text};
+use clpmu::report::{self, Cell, Footnotes, Format, Grid, text};
 use clpmu::sys::logging::tell_user;
 use std::collections::BTreeSet;
 use std::io::{self, Write};
@@ -81,23 +81,24 @@ fn metrics(device: &Profiler, pattern: &str) -> Vec<Column> {
 }
 
 fn write_rows(listed: &[(&str, Vec<Column>)], format: Format, out: &mut dyn Write) -> io::Result<()> {
-    let mut rows = Rows::new(format, COLUMNS, out)?;
-    for (device, columns) in listed {
-        for Column { counter, refusal } in columns {
-            rows.row([
-                (*device).into(),
-                counter.name.as_str().into(),
-                counter.id.map(|id| id.block).into(),
-                counter.id.map(|id| id.event).into(),
-                counter.unit.as_str().into(),
-                counter.scope.name().into(),
-                Cell::Flag(refusal.is_none()),
-                refusal.as_ref().map_or("", Error::message).into(),
-                counter.description.as_str().into(),
-            ])?;
+    report::write_rows(format, &COLUMNS, out, |row| {
+        for (device, columns) in listed {
+            for Column { counter, refusal } in columns {
+                row(&[
+                    (*device).into(),
+                    counter.name.as_str().into(),
+                    counter.id.map(|id| id.block).into(),
+                    counter.id.map(|id| id.event).into(),
+                    counter.unit.as_str().into(),
+                    counter.scope.name().into(),
+                    Cell::Flag(refusal.is_none()),
+                    refusal.as_ref().map_or("", Error::message).into(),
+                    counter.description.as_str().into(),
+                ])?;
+            }
         }
-    }
-    rows.finish()
+        Ok(())
+    })
 }
 
 fn write_table(listed: &[(&str, Vec<Column>)], out: &mut dyn Write) -> io::Result<()> {

@@ -1,36 +1,34 @@
 //! The `clpmu` command.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code)]
+mod sys;
 
 mod arguments;
-
-mod output;
-
-mod library_path;
-
-mod list;
-
-mod request;
-
-mod launcher;
-
-mod join;
-
-mod run;
-
-mod recordings;
-
 mod check;
-
 mod diff;
-
+mod environment;
+mod findings;
 mod generate;
-
+mod launcher;
+mod library_path;
+mod list;
+mod messages;
+mod output;
 mod record;
-
+mod recordings;
+mod replay;
 mod report;
-
+mod request;
+mod run;
 mod stat;
+mod survivors;
+mod temporary;
+mod views;
+
+#[cfg(test)]
+mod tests;
 
 use arguments::{Arguments, Record, Stat, Verb};
 use clap::Parser;

@@ -1,11 +1,15 @@
 //! `clpmu record`: run a program and keep its launches.
 
 use crate::arguments::Record;
-use crate::run;
+use crate::findings::Findings;
+use crate::messages::Messages;
+use crate::sys::child;
+use crate::{run, temporary};
 use clpmu::model::error::{Error, Result};
-use clpmu::record;
-use clpmu::sys::child;
+use clpmu::model::event::{Event, Process};
+use clpmu::record::{self, Reader};
 use clpmu::sys::logging::tell_user;
+use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
 pub fn run(arguments: &Record) -> Result<ExitCode> {
@@ -21,18 +25,37 @@ fn measure(arguments: &Record) -> Result<ExitStatus> {
         ))
     })?;
     // Several launchers may share the folder, as under mpirun, so nothing in it is removed.
-    let earlier = record::files_in(folder)?.len();
-    if earlier > 0 && clpmu::model::event::Process::rank().is_none() {
+    let earlier = record::files_in(folder)?;
+    if !earlier.is_empty() && Process::rank().is_none() {
         tell_user(&format_args!(
             "{} has recordings already; a report of it will add them all up",
             folder.display()
         ));
     }
-    let outcome = run::record(&arguments.collection, folder)?;
-    if outcome.is_ok() && record::files_in(folder).is_ok_and(|files| files.len() == earlier) {
-        tell_user(
-            &"the program launched no kernel, so nothing was recorded; `clpmu check` shows the devices",
-        );
+    temporary::prepare()?;
+    let outcome = run::record(&arguments.collection, folder, Messages::Stderr)?;
+    if outcome.is_ok() {
+        match review(folder, &earlier) {
+            Ok(findings) => findings.tell(Messages::Stderr),
+            Err(error) => Messages::Stderr.tell(&format!("warning: {error}")),
+        }
     }
     Ok(outcome.unwrap_or_else(|not_started| not_started))
+}
+
+/// Looks through the files that are not among the sorted `earlier` ones.
+fn review(folder: &Path, earlier: &[PathBuf]) -> Result<Findings> {
+    let mut findings = Findings::default();
+    for file in record::files_in(folder)?.iter().filter(|file| earlier.binary_search(file).is_err()) {
+        let mut reader = Reader::open(file)?;
+        while let Some(event) = reader.next() {
+            findings.add(&event);
+            // One launch is enough to show that the filters matched.
+            if matches!(event, Event::Launch(_)) {
+                reader.skip_launches();
+            }
+        }
+        findings.end_file(&reader);
+    }
+    Ok(findings)
 }

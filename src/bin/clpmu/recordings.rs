@@ -1,29 +1,39 @@
 //! From recordings to a report.
 
 use crate::arguments::{By, View};
+use crate::findings::Findings;
+use crate::messages::Messages;
 use crate::output::Output;
+use crate::views::{html, imbalance, per_launch, trace};
+use clpmu::model::device_id::DeviceId;
 use clpmu::model::error::{Error, Result};
-use clpmu::model::event::{Launch, Process};
+use clpmu::model::event::{Event, Launch, Process};
 use clpmu::record::{self, Reader};
-use clpmu::report::{self, Format, Grouping, Summary, html, imbalance, per_launch, text, trace};
-use clpmu::sys::logging::tell_user;
+use clpmu::report::{self, DeviceNames, Format, Grouping, Summary};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 
 /// Recordings larger than this take long enough to read for a progress bar to help.
 const LONG_READ_BYTES: u64 = 16 << 20;
 
 /// The launches of several files, one file after another.
+///
+/// Devices come under the names that the report shows. Each has that name as its identity too, so that the
+/// same device of each host adds up. The identities stay empty if no file has any.
 pub struct Launches {
     files: std::vec::IntoIter<PathBuf>,
     current: Option<(Arc<Process>, Reader)>,
     skip_first: bool,
+    device_names: Rc<DeviceNames>,
     /// It shows only on a terminal.
     progress: ProgressBar,
     /// How much of the current file the bar has been told of.
     shown_bytes: u64,
+    findings: Findings,
+    /// What is missing from each file that is not whole.
     warnings: Vec<String>,
     /// Why a file that could be opened at first could not be read after all.
     failure: Option<Error>,
@@ -31,8 +41,9 @@ pub struct Launches {
 
 impl Launches {
     /// Fails before any output if one of `files` is no recording that we can read.
-    pub fn open(files: Vec<PathBuf>, skip_first: bool) -> Result<Self> {
-        files.iter().try_for_each(|file| Reader::open(file).map(drop))?;
+    /// Devices that `earlier` knows keep the names that they have there.
+    pub fn open(files: Vec<PathBuf>, skip_first: bool, earlier: &DeviceNames) -> Result<Self> {
+        let device_names = name_devices(&files, earlier)?.into();
         let bytes = files.iter().filter_map(|file| file.metadata().ok()).map(|found| found.len()).sum();
         let progress = if bytes > LONG_READ_BYTES { ProgressBar::new(bytes) } else { ProgressBar::hidden() };
         if let Ok(style) = ProgressStyle::with_template("reading {wide_bar} {percent}%") {
@@ -44,18 +55,57 @@ impl Launches {
             files: files.into_iter(),
             current: None,
             skip_first,
+            device_names,
+            findings: Findings::default(),
             warnings: Vec::new(),
             failure: None,
         })
     }
 
-    /// Says what was missing from the files that have been read. It fails if one was left out.
-    pub fn finish(self) -> Result<()> {
-        self.warnings
-            .iter()
-            .for_each(|warning| tell_user(&format_args!("warning: {}", text::printable(warning))));
-        self.failure.map_or(Ok(()), Err)
+    /// The names of the devices.
+    pub fn device_names(&self) -> &DeviceNames {
+        &self.device_names
     }
+
+    /// Adds up the remaining launches.
+    pub fn summarize(&mut self, grouping: Grouping) -> Summary {
+        let mut summary = Summary::for_grouping(grouping);
+        self.for_each(|(_, launch)| summary.add(&launch));
+        summary
+    }
+
+    /// Says what was missing from the files that have been read. It fails if one was left out.
+    pub fn finish(self, messages: Messages) -> Result<()> {
+        // These say that rows are missing, which even a program that parses stderr must not overlook.
+        self.warnings.iter().for_each(|warning| Messages::Stderr.tell(warning));
+        self.failure.map_or(Ok(()), Err).inspect(|()| self.findings.tell(messages))
+    }
+
+    fn start_file(&mut self, mut reader: Reader) {
+        let process = Arc::new(reader.process().clone());
+        if !self.device_names.is_empty() {
+            let (names, host) = (Rc::clone(&self.device_names), process.host.clone());
+            reader.change_devices(move |device| {
+                device.name = names.name(&host, device);
+                device.id = DeviceId::from_text(&device.name);
+            });
+        }
+        self.current = Some((process, reader));
+    }
+}
+
+/// A device's name depends on which others there are, so this takes a quick first look at every file.
+fn name_devices(files: &[PathBuf], earlier: &DeviceNames) -> Result<DeviceNames> {
+    let mut devices = Vec::new();
+    for file in files {
+        let mut reader = Reader::open(file)?;
+        reader.skip_launches();
+        reader.by_ref().for_each(drop);
+        devices.extend(
+            reader.devices().iter().map(|device| (reader.process().host.clone(), Arc::clone(device))),
+        );
+    }
+    Ok(DeviceNames::of(devices.iter().map(|(host, device)| (host.as_str(), &**device)), earlier))
 }
 
 impl Iterator for Launches {
@@ -64,7 +114,9 @@ impl Iterator for Launches {
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             if let Some((process, reader)) = &mut self.current {
-                let found = reader.launches().find(|launch| !(self.skip_first && launch.first));
+                let events = reader.by_ref().inspect(|event| self.findings.add(event));
+                let found =
+                    events.filter_map(Event::into_launch).find(|launch| !(self.skip_first && launch.first));
                 if let Some(launch) = found {
                     if reader.offset() > self.shown_bytes + (1 << 20) {
                         self.progress
@@ -72,8 +124,9 @@ impl Iterator for Launches {
                     }
                     return Some((Arc::clone(process), launch));
                 }
-                let named = |warning| format!("{process}: {warning}");
+                let named = |warning| format!("warning: {process}: {warning}");
                 self.warnings.extend(reader.warning().map(named));
+                self.findings.end_file(reader);
                 (self.current, self.shown_bytes) = (None, 0);
             }
             let Some(file) = self.files.next() else {
@@ -81,7 +134,7 @@ impl Iterator for Launches {
                 return None;
             };
             match Reader::open(&file) {
-                Ok(reader) => self.current = Some((Arc::new(reader.process().clone()), reader)),
+                Ok(reader) => self.start_file(reader),
                 Err(error) => self.failure = Some(error),
             }
         }
@@ -106,28 +159,23 @@ pub fn files_of(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// The totals of `files`.
-pub fn summarize(files: Vec<PathBuf>, skip_first: bool) -> Result<Summary> {
-    let mut launches = Launches::open(files, skip_first)?;
-    let mut summary = Summary::default();
-    launches.by_ref().for_each(|(_, launch)| summary.add(&launch));
-    launches.finish().map(|()| summary)
-}
-
 /// Reports the launches of `files`.
 pub fn report(files: Vec<PathBuf>, view: &View, output: Output) -> Result<()> {
-    let format = output.format;
+    let (format, messages) = (output.format, output.messages());
+    let mut launches = Launches::open(files, view.skip_first, &DeviceNames::default())?;
     if !view.per_launch && view.by != By::Rank && !format.is_picture() {
         let grouping = if view.by == By::Variant { Grouping::Variant } else { Grouping::Name };
-        let summary = summarize(files, view.skip_first)?;
+        let summary = launches.summarize(grouping);
+        launches.finish(messages)?;
         return output.write(|out| report::write_summary(&summary, format, grouping, out));
     }
-    let mut launches = Launches::open(files, view.skip_first)?;
     output.write(|out| match format {
         Format::Trace => trace::write(launches.by_ref(), out),
         Format::Html => html::write(launches.by_ref(), out),
         _ if view.per_launch => per_launch::write(launches.by_ref(), format, out),
         _ => imbalance::write(launches.by_ref(), format, out),
     })?;
-    launches.finish()
+    // If the reader of a pipe left early, the rest has not been looked at, and nothing can be said of it.
+    let is_read = launches.next().is_none();
+    if is_read { launches.finish(messages) } else { Ok(()) }
 }

@@ -1,9 +1,9 @@
-//! The page's timeline, in bounded room: launches too small to see are drawn together.
+//! The page's timeline. Its size is bounded, because launches too short to see are drawn as one bar.
 
 use super::escaped;
-use crate::model::counter::Value;
-use crate::model::event::{Launch, Process};
-use crate::report::text;
+use clpmu::model::counter::Value;
+use clpmu::model::event::{Launch, Process};
+use clpmu::report::text;
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 
@@ -11,43 +11,48 @@ use std::io::{self, Write};
 const MOST_BARS: usize = 2048;
 const COLOURS: usize = 8;
 
+/// One launch, or several that followed each other on a queue.
 #[derive(Clone, Copy)]
 struct Bar {
     start: u64,
     end: u64,
     launches: u64,
-    /// The kernel that took most of its time, and that time.
-    kernel: (u64, usize),
+    /// The index of the kernel that took most of the bar's time, which gives the bar its colour.
+    main_kernel: usize,
+    main_kernel_ns: u64,
 }
 
 impl Bar {
     fn join(self, other: Self) -> Self {
-        let same = self.kernel.1 == other.kernel.1;
+        let (main_kernel_ns, main_kernel) = if self.main_kernel == other.main_kernel {
+            (self.main_kernel_ns.saturating_add(other.main_kernel_ns), self.main_kernel)
+        } else {
+            (self.main_kernel_ns, self.main_kernel).max((other.main_kernel_ns, other.main_kernel))
+        };
         Self {
             start: self.start.min(other.start),
             end: self.end.max(other.end),
             launches: self.launches + other.launches,
-            kernel: if same {
-                (self.kernel.0.saturating_add(other.kernel.0), self.kernel.1)
-            } else {
-                self.kernel.max(other.kernel)
-            },
+            main_kernel,
+            main_kernel_ns,
         }
     }
 }
 
+/// The bars of one queue.
 #[derive(Default)]
 struct Track {
     bars: Vec<Bar>,
-    /// How often the bars have been joined. Each holds up to 2 to this power of launches.
+    /// How often the bars have been joined in pairs. A bar holds up to `1 << joins` launches.
     joins: u32,
 }
 
 /// A track for each queue.
 #[derive(Default)]
 pub struct Timeline {
-    /// By host, since each has its own clock; then by process and queue.
-    hosts: BTreeMap<String, BTreeMap<(u32, u32), Track>>,
+    /// By host, since each has its own clock; then by process id, queue and device.
+    hosts: BTreeMap<String, BTreeMap<(u32, u32, String), Track>>,
+    /// Each kernel's index in the legend.
     kernels: HashMap<String, usize>,
 }
 
@@ -56,18 +61,19 @@ impl Timeline {
     pub fn add(&mut self, process: &Process, launch: &Launch) {
         let Some(span) = launch.span.filter(|_| !launch.is_interval()) else { return };
         let next = self.kernels.len();
-        let kernel = (span.duration_ns, *self.kernels.entry(launch.kernel.name.clone()).or_insert(next));
+        let main_kernel = *self.kernels.entry(launch.kernel.name.clone()).or_insert(next);
         let bar = Bar {
             start: span.start_ns,
             end: span.start_ns.saturating_add(span.duration_ns),
             launches: 1,
-            kernel,
+            main_kernel,
+            main_kernel_ns: span.duration_ns,
         };
         let track = self
             .hosts
             .entry(process.host.clone())
             .or_default()
-            .entry((process.pid, launch.queue))
+            .entry((process.pid, launch.queue, launch.kernel.device.name.clone()))
             .or_default();
         match track.bars.last_mut() {
             Some(last) if last.launches < 1 << track.joins => *last = last.join(bar),
@@ -98,15 +104,16 @@ impl Timeline {
             let start = bars().map(|bar| bar.start).min().unwrap_or(0);
             let length = (bars().map(|bar| bar.end).max().unwrap_or(0) - start).max(1);
             let percent = |ns: u64| 100.0 * ns as f64 / length as f64;
-            for ((pid, queue), track) in tracks {
+            for ((pid, queue, device), track) in tracks {
                 writeln!(
                     out,
-                    "<p class=\"note\">queue {queue} of process {pid} on {}</p><div class=\"track\">",
-                    escaped(host)
+                    "<p class=\"note\">queue {queue} of process {pid} on {}: {}</p><div class=\"track\">",
+                    escaped(host),
+                    escaped(device)
                 )?;
                 for bar in &track.bars {
-                    let (left, width, (_, kernel)) =
-                        (percent(bar.start - start), percent(bar.end - bar.start), bar.kernel);
+                    let (left, width, kernel) =
+                        (percent(bar.start - start), percent(bar.end - bar.start), bar.main_kernel);
                     let more = if bar.launches > 1 {
                         format!(", mostly, in {} launches", bar.launches)
                     } else {

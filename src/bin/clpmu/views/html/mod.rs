@@ -1,11 +1,10 @@
-//! One self-contained page. It has no script: even its table sorts by style rules alone.
+//! One self-contained page. It has no script, so it is safe to open whoever made the recording.
 
 mod table;
 mod timeline;
 
-use super::summary::KernelTotals;
-use super::{Summary, limit, text};
-use crate::model::event::{Launch, Process};
+use clpmu::model::event::{Launch, Process};
+use clpmu::report::{KernelTotals, Summary, limit, text};
 use std::io::{self, Write};
 use std::sync::Arc;
 use timeline::Timeline;
@@ -18,7 +17,7 @@ pub fn write(launches: impl Iterator<Item = (Arc<Process>, Launch)>, out: &mut d
         timeline.add(&process, &launch);
         title.get_or_insert_with(|| escaped(&process.command.join(" ")));
     }
-    let title = title.unwrap_or("No kernel was launched".to_owned());
+    let title = title.unwrap_or("No launch was counted".to_owned());
     writeln!(
         out,
         "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
@@ -39,6 +38,7 @@ pub fn write(launches: impl Iterator<Item = (Arc<Process>, Launch)>, out: &mut d
     writeln!(out, "</body></html>")
 }
 
+/// Writes a card for each kernel, with meters that show how near it came to the device's peak rates.
 fn write_limits(kernels: &[KernelTotals<'_>], out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "<h3>Nearness to the device's limits</h3>")?;
     if kernels.iter().all(|kernel| limit::shares(kernel).is_empty()) {
@@ -60,7 +60,7 @@ fn write_limits(kernels: &[KernelTotals<'_>], out: &mut dyn Write) -> io::Result
     writeln!(out, "</div>")
 }
 
-/// `text` as it can stand in an element or a quoted attribute.
+/// Escapes `text` for use inside an element or a quoted attribute.
 fn escaped(text: &str) -> String {
     let replacements = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;")];
     replacements

@@ -1,9 +1,11 @@
-//! The page's table. Each row carries its rank in every column, and the chosen column's sets its order.
+//! The page's table, which sorts with no script.
+//!
+//! Each row holds its rank in every column as a CSS variable. A column's title is a radio button, and a style
+//! rule for the checked button takes that column's variable as the row's `order`.
 
 use super::escaped;
-use crate::model::counter::{Status, Value};
-use crate::report::summary::{KernelTotals, Total};
-use crate::report::text;
+use clpmu::model::counter::{Status, Value};
+use clpmu::report::{KernelTotals, Total, text};
 use std::io::{self, Write};
 
 /// A cell's markup, and what it sorts by.
@@ -58,7 +60,7 @@ fn cells(kernel: &KernelTotals<'_>) -> Vec<Cell> {
     let plain = |value: Option<Value>, unit| {
         (value.map_or("-".to_owned(), |value| text::quantity(value, unit)), value.map(Value::as_f64))
     };
-    let marked = |total: &Total, unit| {
+    let with_status = |total: &Total, unit| {
         let (shown, key) = plain(total.value(), unit);
         let (reason, status) = (escaped(&total.reason().unwrap_or_default()), total.status.name());
         (
@@ -74,7 +76,7 @@ fn cells(kernel: &KernelTotals<'_>) -> Vec<Cell> {
     let mut cells = vec![
         (escaped(kernel.name), None),
         plain(Some(Value::Count(totals.launches)), "count"),
-        marked(&totals.time, "ns"),
+        with_status(&totals.time, "ns"),
         plain(totals.time.values.median().map(Value::Real), "ns"),
         (spread.map_or("-".to_owned(), |spread| format!("±{spread:.0}%")), spread),
     ];
@@ -84,7 +86,7 @@ fn cells(kernel: &KernelTotals<'_>) -> Vec<Cell> {
             .counters
             .iter()
             .zip(&totals.counters)
-            .map(|(counter, total)| marked(total, &counter.unit)),
+            .map(|(counter, total)| with_status(total, &counter.unit)),
     );
     cells
 }

@@ -1,0 +1,8 @@
+//! The reports that only the command makes. They use nothing else of the command, so the fuzzer can include them.
+
+pub mod diff;
+pub mod html;
+pub mod imbalance;
+pub mod per_launch;
+mod quantities;
+pub mod trace;
