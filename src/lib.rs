@@ -22,5 +22,10 @@ pub mod report;
 
 pub mod session;
 
+// Without the interposer, only AMD's extension uses the front end, and only a part of it.
+#[cfg_attr(not(feature = "interpose"), allow(dead_code))]
+#[allow(unsafe_code)]
+mod frontend;
+
 #[allow(unsafe_code)]
 mod api;

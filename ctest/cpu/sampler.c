@@ -156,8 +156,7 @@ CASE(release_gives_back_every_descriptor) {
 
 CASE(closed_descriptors_are_an_error_and_no_number) {
     clpmu_sampler *sampler = start_sampler(CLPMU_SCOPE_THREAD, NAMES("page-faults"));
-    for (int fd = 3; fd < 1024; fd++)
-        close(fd);
+    closefrom(3);
     CHECK_EQ(clpmu_sampler_sample(sampler, values, 1), CLPMU_ERROR_LOST);
     CHECK_TEXT(clpmu_last_error(), "closed");
     CHECK_OK(clpmu_sampler_release(sampler));

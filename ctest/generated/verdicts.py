@@ -1,5 +1,6 @@
 """Compares a run under clpmu with the bare run, and the report with the pages that launches touched."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +11,9 @@ from tool import Row
 
 # The launches that are numbered together: a kernel's name, and a device.
 Series = tuple[str, int]
+
+
+EXPECTED_NOTICE = re.compile("kernels inside command buffers are not counted|nothing matched")
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,8 @@ def ending_faults(batch: Batch, process: Process) -> Iterator[Fault]:
         yield Fault(unfinished, kind, f"exit status {process.status}\n{process.stderr.strip()}")
     elif not process.context_freed:
         yield Fault(None, "context not freed", "its destructor callback did not run")
-    elif process.stderr:
+    # Kernels in command buffers really are missing, and so are those that a filter leaves out.
+    elif any(not EXPECTED_NOTICE.search(line) for line in process.stderr.splitlines()):
         yield Fault(None, "needless warning", process.stderr.strip())
 
 

@@ -1,5 +1,5 @@
 /* Fails each OpenCL call that clpmu makes in turn, through the layer that FAULTY_LAYER names. */
-#include "amd.h"
+#include "../trace/tracing.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -9,6 +9,7 @@ static rig host;
 static toucher noise, touch;
 static int (*fail_call)(long nth);
 static long (*falter)(int on);
+static void (*fail_statuses)(int on);
 
 static void set_up(void) {
     host = open_rig(CL_DEVICE_TYPE_CPU, case_argument(0, 0) ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
@@ -17,6 +18,7 @@ static void set_up(void) {
     void *layer = dlopen(getenv("FAULTY_LAYER"), RTLD_NOW | RTLD_NOLOAD);
     CHECK(layer && (fail_call = (int (*)(long))dlsym(layer, "fail_call")));
     CHECK((falter = (long (*)(int))dlsym(layer, "falter")));
+    CHECK((fail_statuses = (void (*)(int))dlsym(layer, "fail_statuses")));
 }
 
 /* rusticl 22 waits only if some command has not been flushed yet. */
@@ -36,11 +38,13 @@ CASE(launches) {
     toucher slow = new_toucher(&host, "noise", 1024);
     int rounds = 0;
     for (long nth = -19, came = 1; came; nth++, rounds++) {
+        cl_event hold = new_user_event(&host);
         fail_call(nth);
-        enqueue_touch(host.queue, &slow, NULL, NULL);
+        enqueue_touch(host.queue, &slow, &hold, NULL);
         enqueue_touch(host.queue, &noise, NULL, NULL);
         enqueue_touch(host.queue, &touch, NULL, NULL);
         came = fail_call(0);
+        CHECK_OK(clSetUserEventStatus(hold, CL_COMPLETE));
         finish();
         CHECK(touch.memory[0] == 1 && noise.memory[0] == 2);
         refresh_pages(slow.memory, slow.pages);
@@ -107,4 +111,32 @@ CASE(windows) {
         }
     }
     CHECK(refused > 2 && measured > 0);
+}
+
+/* A window and a trace are pending while no event's status can be had. Neither may be taken for failed. */
+CASE(unanswered_statuses) {
+    set_up();
+    warm_up_workers(&host, &touch);
+    cl_perfcounter_amd counter = new_counter(&host, SOFTWARE, PAGE_FAULTS);
+    tracer tracer = new_tracer(&host, 64 << 20);
+    cl_event hold = new_user_event(&host);
+    CHECK_OK(clEnqueueBarrierWithWaitList(host.queue, 1, &hold, NULL));
+    CHECK_OK(AMD(&host, clEnqueueBeginPerfCounterAMD)(host.queue, 1, &counter, 0, NULL, NULL));
+    enqueue_touch(host.queue, &touch, NULL, NULL);
+    CHECK_OK(AMD(&host, clEnqueueEndPerfCounterAMD)(host.queue, 1, &counter, 0, NULL, NULL));
+    CHECK_OK(command(&tracer, BEGIN));
+    CHECK_OK(command(&tracer, END));
+    cl_ulong value;
+    fail_statuses(1);
+    /* This makes clpmu ask about every pending command. */
+    CHECK_EQ(try_data(&host, counter, &value), CL_PROFILING_INFO_NOT_AVAILABLE);
+    fail_statuses(0);
+    CHECK_OK(clSetUserEventStatus(hold, CL_COMPLETE));
+    finish();
+    CHECK_OK(try_data(&host, counter, &value));
+    CHECK_NEAR(value, touch.pages, 16);
+    clpmu_cpu_trace_header header;
+    CHECK_OK(
+        clEnqueueReadBuffer(host.queue, tracer.buffer, CL_TRUE, 0, sizeof header, &header, 0, NULL, NULL));
+    CHECK_EQ(header.magic, CLPMU_CPU_TRACE_MAGIC);
 }

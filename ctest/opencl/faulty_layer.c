@@ -32,7 +32,6 @@ QUERY(clGetDeviceInfo, cl_device_id)
 QUERY(clGetCommandQueueInfo, cl_command_queue)
 QUERY(clGetKernelInfo, cl_kernel)
 QUERY(clGetProgramInfo, cl_program)
-QUERY(clGetEventInfo, cl_event)
 SYNC(clEnqueueMarkerWithWaitList)
 SYNC(clEnqueueBarrierWithWaitList)
 FAULTY(clFlush, (cl_command_queue queue), (queue))
@@ -46,6 +45,18 @@ FAULTY(clEnqueueNativeKernel,
        (cl_command_queue queue, void (*call)(void *), void *data, size_t size, cl_uint buffer_count,
         const cl_mem *buffers, const void **places, cl_uint count, const cl_event *wait, cl_event *event),
        (queue, call, data, size, buffer_count, buffers, places, count, wait, event))
+
+static atomic_int statuses_fail;
+
+/* Has every question about an event's status fail. */
+void fail_statuses(int on) {
+    statuses_fail = on;
+}
+
+static cl_int faulty_clGetEventInfo(cl_event event, cl_uint key, size_t size, void *value, size_t *needed) {
+    int fails = (statuses_fail && key == CL_EVENT_COMMAND_EXECUTION_STATUS) || is_due();
+    return fails ? CL_OUT_OF_HOST_MEMORY : next->clGetEventInfo(event, key, size, value, needed);
+}
 
 /* These also come from other threads, after the enqueue call, so they cannot be failed by number. */
 static atomic_int events_falter;

@@ -58,3 +58,8 @@ def test_events_that_fail_to_be_retained_released_or_set() -> None:
 def test_begin_and_end() -> None:
     for runtime, out_of_order in ROUTES:
         run(PROGRAM, "windows", out_of_order, runtime=runtime, env=LAYERS)
+
+
+def test_a_failed_question_is_not_a_failed_command() -> None:
+    for runtime, out_of_order in ROUTES:
+        run(PROGRAM, "unanswered_statuses", out_of_order, runtime=runtime, env=LAYERS)

@@ -1,22 +1,27 @@
 //! Where numbers come from. Nothing above this module asks which kind of source it holds.
 //!
 //! A [`Backend`] describes a device's counters and opens a [`Collector`] for a set of them. The
-//! collector opens and closes windows by placing something on a [`Queue`] that the front end supplies,
-//! and hands each result to a [`Delivery`] whenever it arrives.
+//! collector measures a [`Window`] by asking for something to be done at a [`Position`] in a queue, which
+//! the front end supplies. It hands each result to a [`Delivery`] whenever that arrives.
 
 pub mod aqlprofile;
 pub mod cpu_trace;
 pub mod cupti;
+mod immediate;
 pub mod passthrough;
 pub mod perf;
+mod position;
 mod timer;
 pub mod unsupported;
 
+pub use immediate::Immediate;
+pub use position::{
+    CommandPlace, Gate, HostCall, Native, NextCommand, PacketPlace, Position, Progress, Stamp,
+};
+
 use crate::model::counter::{Counter, CounterId, Measurement};
 use crate::model::error::{Error, Result};
-use std::ops::Range;
 use std::sync::Arc;
-use std::task::Poll;
 
 /// The counters of one device.
 pub trait Backend: Send + Sync {
@@ -32,11 +37,6 @@ pub trait Backend: Send + Sync {
     /// What people call a block.
     fn block_name(&self, block: u64) -> String {
         format!("{block:#x}")
-    }
-
-    /// The host threads that run the device's kernels, if it is a CPU.
-    fn coverage(&self) -> Option<&perf::Coverage> {
-        None
     }
 
     /// Whether `counter` can be counted here, now.
@@ -56,107 +56,56 @@ pub trait Backend: Send + Sync {
 
 /// A set of counters on the hardware. Dropping the last reference frees the hardware.
 pub trait Collector: Send + Sync {
-    /// Opens a window at the present end of `queue`, without waiting for it.
-    fn begin(self: Arc<Self>, queue: &mut dyn Queue) -> Result<Arc<dyn Window>>;
+    /// Opens a window at `position`, without waiting for the queue to get there.
+    fn begin(self: Arc<Self>, position: &mut dyn Position) -> Result<Arc<dyn Window>>;
 
-    /// Keeps the one command that `queue` is about to get out of the windows around it. A source that
-    /// reads in queue order need do nothing.
-    fn keep_out(&self, _queue: &mut dyn Queue, _is_kernel: bool) {}
+    /// Keeps `work` out of the windows around it, or else marks those windows as `overlapped`.
+    fn exclude(self: Arc<Self>, _work: OtherWork<'_>) {}
 
-    /// Marks the windows of other lanes that the one command which `queue` is about to get runs beside,
-    /// if they would count its work.
-    fn watch(&self, _queue: &mut dyn Queue) {}
+    /// Delivers the results that are ready, if they would not come by themselves.
+    fn flush(&self, _wait: Flush) {}
 
-    /// Delivers the results that have arrived, if nothing else would. It never waits.
-    fn drain(&self) {}
-
-    /// Delivers the results of all work that has finished. It may wait briefly.
-    fn flush(&self) {}
-
-    /// Whether it occupies hardware that another set would need, and so should give way when idle.
-    fn is_exclusive(&self) -> bool;
-
-    /// Whether it can no longer measure, and a new one should be opened.
-    fn is_spent(&self) -> bool;
+    /// Whether it can still measure, and whether it is in another set's way.
+    fn state(&self) -> State {
+        State::Shared
+    }
 }
 
-/// A window that has begun.
+/// Work on a collector's hardware that is not to be counted.
+pub enum OtherWork<'a> {
+    /// The one command that follows this position: a kernel that a filter leaves out.
+    Kernel(&'a mut dyn Position),
+    /// The one command that follows this position: a transfer, or anything else that is no kernel launch.
+    Command(&'a mut dyn Position),
+    /// What the calling thread does until the guards that collectors add to this list are dropped.
+    CallingThread(&'a mut Vec<Box<dyn Send>>),
+}
+
+/// How much [`Collector::flush`] delivers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Flush {
+    /// The results that have arrived. It never waits.
+    Arrived,
+    /// The results of all work that has finished, for which it may wait briefly.
+    Finished,
+}
+
+/// What an open collector does to its hardware.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    /// Other sets can be open beside it.
+    Shared,
+    /// It occupies registers that another set would need, and so should give way when idle.
+    Exclusive,
+    /// It can no longer measure, and a new one should be opened.
+    Broken,
+}
+
+/// A measurement that has begun.
 pub trait Window: Send + Sync {
-    /// Measures up to the present end of `queue`, without waiting for it. It can be called again, for
+    /// Measures up to `position`, without waiting for the queue to get there. It can be called again, for
     /// a later end.
-    fn end(self: Arc<Self>, queue: &mut dyn Queue, delivery: Delivery);
-}
-
-/// A place in a stream of work.
-pub trait Queue {
-    /// Windows with the same lane nest or follow each other. Those of different lanes disturb each other.
-    fn lane(&self) -> u64;
-
-    /// Runs `call` after the work before this place and before the work after it. If the queue fails,
-    /// `call` is dropped instead.
-    fn call(&mut self, call: Box<dyn FnOnce() + Send>);
-
-    /// As [`Self::call`], for one that opens a window. It may run straight after the call that ended the
-    /// previous window, on the same thread and with no work between, and is told whether it does.
-    fn opening_call(&mut self, call: Box<dyn FnOnce(bool) + Send>) {
-        self.call(Box::new(|| call(false)));
-    }
-
-    /// Holds back the work after this place until the gate is dropped.
-    fn gate(&mut self) -> Result<Box<dyn Gate>>;
-
-    /// If exactly one command follows this place, and the device stamps it: its times.
-    fn stamp(&mut self) -> Option<Box<dyn Stamp>> {
-        None
-    }
-
-    /// If exactly one command follows this place: whether it is over.
-    fn progress(&mut self) -> Option<Arc<dyn Progress>> {
-        None
-    }
-
-    /// This place, if it is on a hardware queue that takes AQL packets.
-    fn packets(&mut self) -> Option<&mut dyn aqlprofile::PacketPlace> {
-        None
-    }
-
-    /// This place, if it is on an OpenCL queue that takes a driver's own commands.
-    fn commands(&mut self) -> Option<&mut dyn passthrough::CommandPlace> {
-        None
-    }
-
-    /// Whether that command may be held back so that it is measured alone.
-    fn may_delay(&self) -> bool {
-        true
-    }
-}
-
-/// A closed place in a queue. Dropping it lets the queue go on.
-pub trait Gate: Send {
-    /// Whether the work before it has finished, or failed.
-    fn is_reached(&mut self) -> bool;
-
-    /// Whether that work has failed, and with it the command that the gate belongs to.
-    fn has_failed(&self) -> bool {
-        false
-    }
-}
-
-/// The times of one command.
-pub trait Stamp: Send {
-    /// Its start and end on the device's clock, in nanoseconds, once it has finished.
-    fn poll(&mut self) -> Poll<Result<Range<u64>>>;
-
-    /// Whether the driver has the command, and has not yet handed it to the device.
-    fn is_queued(&self) -> bool {
-        false
-    }
-}
-
-/// How far one command has got.
-pub trait Progress: Send + Sync {
-    /// Whether it has finished, or failed.
-    fn is_over(&self) -> bool;
+    fn end(self: Arc<Self>, position: &mut dyn Position, delivery: Delivery);
 }
 
 /// Puts each of `count` items in the first group that still `fits` with it.

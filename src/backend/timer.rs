@@ -1,11 +1,12 @@
 //! Timing launches by their own stamps, on a device where nothing can be counted.
 
-use super::{Collector, Delivery, Queue, Stamp, Window};
+use super::{Collector, Delivery, Flush, Position, Stamp, Window};
 use crate::model::counter::{Measurement, Span};
 use crate::model::error::{Error, Result};
 use crate::sys::process::monotonic_ns;
 use crate::sys::sync::lock;
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Poll;
 
@@ -13,6 +14,8 @@ use std::task::Poll;
 #[derive(Default)]
 pub struct Timer {
     pending: Mutex<VecDeque<Pending>>,
+    /// Held during a flush, so that a second one does not miss the launches that the first is asking about.
+    flushing: Mutex<()>,
     /// What to add to a device stamp to get host time, as the first launch showed it.
     offset: OnceLock<u64>,
 }
@@ -33,37 +36,40 @@ impl Timer {
         {
             match pending.stamp.poll() {
                 Poll::Pending => unfinished.push(pending),
-                Poll::Ready(stamps) => pending.delivery.deliver(stamps.map(|stamps| {
-                    let offset = *self.offset.get_or_init(|| pending.enqueued_ns.wrapping_sub(stamps.start));
-                    let span =
-                        Span::between(stamps.start.wrapping_add(offset), stamps.end.wrapping_add(offset));
-                    Measurement::new(span, Vec::new())
-                })),
+                Poll::Ready(stamps) => {
+                    pending
+                        .delivery
+                        .deliver(stamps.and_then(|stamps| self.measure(stamps, pending.enqueued_ns)));
+                }
             }
         }
         lock(&self.pending).extend(unfinished);
     }
+
+    fn measure(&self, stamps: Range<u64>, enqueued_ns: u64) -> Result<Measurement> {
+        if stamps.is_empty() {
+            return Err(Error::unavailable("the driver says that the kernel took no time; update it"));
+        }
+        let offset = *self.offset.get_or_init(|| enqueued_ns.wrapping_sub(stamps.start));
+        let span =
+            Span { start_ns: stamps.start.wrapping_add(offset), duration_ns: stamps.end - stamps.start };
+        Ok(Measurement::new(span, Vec::new()))
+    }
 }
 
 impl Collector for Timer {
-    fn begin(self: Arc<Self>, queue: &mut dyn Queue) -> Result<Arc<dyn Window>> {
+    fn begin(self: Arc<Self>, position: &mut dyn Position) -> Result<Arc<dyn Window>> {
         self.collect(2);
-        let stamp = queue
-            .stamp()
+        let stamp = position
+            .next_command()
+            .and_then(|next| next.stamp())
             .ok_or_else(|| Error::lost("this queue gives no time stamps; create it with profiling"))?;
         Ok(Arc::new(Timing { timer: self, stamp: Mutex::new(Some(stamp)) }))
     }
 
-    fn flush(&self) {
+    fn flush(&self, _: Flush) {
+        let _flushing = lock(&self.flushing);
         self.collect(usize::MAX);
-    }
-
-    fn is_exclusive(&self) -> bool {
-        false
-    }
-
-    fn is_spent(&self) -> bool {
-        false
     }
 }
 
@@ -73,7 +79,7 @@ struct Timing {
 }
 
 impl Window for Timing {
-    fn end(self: Arc<Self>, _: &mut dyn Queue, delivery: Delivery) {
+    fn end(self: Arc<Self>, _: &mut dyn Position, delivery: Delivery) {
         if let Some(stamp) = lock(&self.stamp).take() {
             lock(&self.timer.pending).push_back(Pending { stamp, enqueued_ns: monotonic_ns(), delivery });
         }

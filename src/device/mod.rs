@@ -11,18 +11,31 @@ pub use registry::{
 pub use resolution::{Column, Resolution};
 pub use selection::Selection;
 
-use crate::backend::{Backend, Collector, Queue, Window};
+use crate::backend::perf::Coverage;
+use crate::backend::{Backend, Collector, Flush, OtherWork, Position, State, Window};
 use crate::model::counter::Counter;
 use crate::model::device_id::DeviceId;
 use crate::model::error::Result;
 use crate::sys::sync::lock;
 use std::sync::{Arc, Mutex, Weak};
 
+/// How a device is measured, for the few decisions that depend on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Capabilities {
+    /// Its launches are timed by the driver's stamps, so its queues need profiling.
+    pub needs_timestamps: bool,
+    /// It takes more counters than it has registers for, by counting them in turn.
+    pub multiplexes: bool,
+    /// Its counters can be read in the order of any device's queue.
+    pub any_queue: bool,
+}
+
 /// One device's counters.
 pub struct Profiler {
     id: DeviceId,
     name: String,
     backend: Box<dyn Backend>,
+    threads: Option<Coverage>,
     sets: Mutex<Vec<Weak<Set>>>,
     /// Held while a set is opened, so that two do not take the hardware at once.
     opening: Mutex<()>,
@@ -30,8 +43,8 @@ pub struct Profiler {
 
 impl Profiler {
     /// A device called `name` that `backend` serves.
-    fn new(id: DeviceId, name: String, backend: Box<dyn Backend>) -> Arc<Self> {
-        Arc::new(Self { id, name, backend, sets: Mutex::default(), opening: Mutex::default() })
+    fn new(id: DeviceId, name: String, backend: Box<dyn Backend>, threads: Option<Coverage>) -> Arc<Self> {
+        Arc::new(Self { id, name, backend, threads, sets: Mutex::default(), opening: Mutex::default() })
     }
 
     /// The device's identity.
@@ -42,6 +55,20 @@ impl Profiler {
     /// The device's name.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The host threads that run its kernels, if it is a CPU.
+    pub fn threads(&self) -> Option<&Coverage> {
+        self.threads.as_ref()
+    }
+
+    /// How it is measured.
+    pub fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            needs_timestamps: self.threads.is_none(),
+            multiplexes: self.threads.is_some(),
+            any_queue: matches!(self.threads, Some(Coverage::Named(..) | Coverage::Process)),
+        }
     }
 
     /// Its catalogue.
@@ -67,7 +94,7 @@ impl Profiler {
     fn release_hardware(&self) {
         let sets: Vec<Arc<Set>> = lock(&self.sets).iter().filter_map(Weak::upgrade).collect();
         for set in sets {
-            let released = lock(&set.collector).take_if(|collector| collector.is_exclusive());
+            let released = lock(&set.collector).take_if(|collector| collector.state() == State::Exclusive);
             drop(released);
         }
     }
@@ -81,29 +108,21 @@ pub struct Set {
 }
 
 impl Set {
-    /// Opens a window at the present end of `queue`.
-    pub fn begin(&self, queue: &mut dyn Queue) -> Result<Arc<dyn Window>> {
-        self.collector()?.begin(queue)
+    /// Opens a window at `position`.
+    pub fn begin(&self, position: &mut dyn Position) -> Result<Arc<dyn Window>> {
+        self.collector()?.begin(position)
     }
 
-    /// Keeps the command that `queue` is about to get out of this set's windows.
-    pub fn keep_out(&self, queue: &mut dyn Queue, is_kernel: bool) {
-        self.if_open().inspect(|collector| collector.keep_out(queue, is_kernel));
+    /// Keeps `work` out of this set's windows, or has them marked.
+    pub fn exclude(&self, work: OtherWork<'_>) {
+        if let Some(collector) = self.if_open() {
+            collector.exclude(work);
+        }
     }
 
-    /// Has the windows marked that would count the command which `queue` is about to get.
-    pub fn watch(&self, queue: &mut dyn Queue) {
-        self.if_open().inspect(|collector| collector.watch(queue));
-    }
-
-    /// Delivers the results that have arrived. It never waits.
-    pub fn drain(&self) {
-        self.if_open().inspect(|collector| collector.drain());
-    }
-
-    /// Delivers the results of all work that has finished.
-    pub fn flush(&self) {
-        self.if_open().inspect(|collector| collector.flush());
+    /// Delivers the results that are ready.
+    pub fn flush(&self, wait: Flush) {
+        self.if_open().inspect(|collector| collector.flush(wait));
     }
 
     fn if_open(&self) -> Option<Arc<dyn Collector>> {
@@ -116,7 +135,7 @@ impl Set {
     }
 
     fn collector(&self) -> Result<Arc<dyn Collector>> {
-        let usable = || self.if_open().filter(|collector| !collector.is_spent());
+        let usable = || self.if_open().filter(|collector| collector.state() != State::Broken);
         if let Some(collector) = usable() {
             return Ok(collector);
         }
@@ -124,8 +143,8 @@ impl Set {
         if let Some(collector) = usable() {
             return Ok(collector);
         }
-        let spent = lock(&self.collector).take();
-        drop(spent);
+        let broken = lock(&self.collector).take();
+        drop(broken);
         self.profiler.release_hardware();
         let collector = self.profiler.backend.open(&self.counters)?;
         log::debug!("opened {} counters on {}", self.counters.len(), self.profiler.name);

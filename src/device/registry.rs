@@ -41,7 +41,7 @@ fn find_or_add<E>(
 
 /// The catalogue of an NVIDIA chip that need not be in this machine.
 pub fn nvidia_chip(name: &str) -> Result<Arc<Profiler>> {
-    Ok(Profiler::new(DeviceId::default(), name.trim().to_uppercase(), Box::new(Nvidia::chip(name)?)))
+    Ok(Profiler::new(DeviceId::default(), name.trim().to_uppercase(), Box::new(Nvidia::chip(name)?), None))
 }
 
 /// This process's CPU counters, with no OpenCL involved.
@@ -51,17 +51,23 @@ pub fn host() -> Arc<Profiler> {
 
 /// The CPU counters of some of this process's threads.
 pub fn cpu(coverage: Coverage) -> Arc<Profiler> {
-    Profiler::new(DeviceId::host(), "host CPU".to_owned(), Box::new(Perf::new(coverage)))
+    Profiler::new(
+        DeviceId::host(),
+        "host CPU".to_owned(),
+        Box::new(Perf::new(coverage.clone())),
+        Some(coverage),
+    )
 }
 
 /// Takes a runtime's word for which threads run `device`'s kernels. Earlier counters keep their threads.
 pub fn name_workers(device: usize, name: String, coverage: Coverage) {
-    let (handle, backend) = (Handle::OpenCl(device), Box::new(Perf::new(coverage)));
+    let (handle, backend) = (Handle::OpenCl(device), Box::new(Perf::of_runtime(coverage.clone())));
     let mut registry = REGISTRY.lock();
     // The driver is still starting and cannot be asked, so devices are numbered as it names them.
     let twins = registry.iter().filter(|&(other, known)| *other != handle && is_called(known, &name)).count();
     let id = DeviceId::from_position(&format!("opencl:{name}"), twins);
-    let earlier = registry.insert(handle, Profiler::new(id, distinct_name(&name, twins), backend));
+    let earlier =
+        registry.insert(handle, Profiler::new(id, distinct_name(&name, twins), backend, Some(coverage)));
     drop(registry);
     drop(earlier);
 }
@@ -76,12 +82,22 @@ pub fn for_opencl_device(device: Device) -> Result<Arc<Profiler>, Code> {
         for other in &earlier {
             twins += usize::from(other.name()?.trim() == name);
         }
-        // A CPU runtime gives all its devices the one processor's UUID.
-        let id = match device.uuid() {
-            Ok(uuid) if device.vendor_id() == Ok(NVIDIA) && !device.is_cpu() => DeviceId::from_uuid(uuid),
-            _ => DeviceId::from_position(&format!("opencl:{}", device.platform_label()?), earlier.len()),
+        let is_cpu = device.is_cpu()?;
+        // A CPU runtime gives all its devices the one processor's UUID. Other GPUs than NVIDIA's can be listed
+        // by two drivers, which need different back ends.
+        let id = match device.uuid().ok().filter(|_| !is_cpu) {
+            Some(uuid) if device.vendor_id()? == NVIDIA => DeviceId::from_uuid(uuid),
+            uuid => DeviceId::from_position(&format!("opencl:{}", device.platform_label()?), earlier.len())
+                .at_address(uuid.map(u128::from_be_bytes)),
         };
-        Ok(Profiler::new(id, distinct_name(&name, twins), opencl_backend(device, &name)?))
+        let platform = device.platform_name()?;
+        let (backend, threads): (Box<dyn Backend>, _) = if is_cpu {
+            let threads = Coverage::narrowest(WorkerPool::of(&platform, &name, device.compute_units()?));
+            (Box::new(Perf::of_runtime(threads.clone())), Some(threads))
+        } else {
+            (accelerator_backend(device, &name, &platform)?, None)
+        };
+        Ok(Profiler::new(id, distinct_name(&name, twins), backend, threads))
     })
 }
 
@@ -89,7 +105,12 @@ pub fn for_opencl_device(device: Device) -> Result<Arc<Profiler>, Code> {
 pub fn for_hsa_agent(agent: Agent) -> Result<Arc<Profiler>> {
     find_or_add(Handle::Hsa(agent.handle()), || {
         let gpu = Gpu::of(agent)?;
-        Ok(Profiler::new(DeviceId::from_position("hsa", gpu.number()), gpu.name().to_owned(), Box::new(gpu)))
+        Ok(Profiler::new(
+            DeviceId::from_position("hsa", gpu.number()).at_address(agent.pci_address().ok().map(u128::from)),
+            gpu.name().to_owned(),
+            Box::new(gpu),
+            None,
+        ))
     })
 }
 
@@ -97,7 +118,7 @@ pub fn for_hsa_agent(agent: Agent) -> Result<Arc<Profiler>> {
 pub fn all_devices() -> Vec<Arc<Profiler>> {
     let devices = Runtime::ambient().map(Device::all).unwrap_or_default();
     let mut profilers: Vec<_> = devices.iter().filter_map(|&device| for_opencl_device(device).ok()).collect();
-    profilers.extend((!devices.iter().any(|device| device.is_cpu())).then(host));
+    profilers.extend((!devices.iter().any(|device| device.is_cpu() == Ok(true))).then(host));
     profilers
 }
 
@@ -115,18 +136,13 @@ fn is_called(device: &Profiler, name: &str) -> bool {
     device.name.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(" #"))
 }
 
-fn opencl_backend(device: Device, name: &str) -> Result<Box<dyn Backend>, Code> {
-    let platform = device.platform_name()?;
-    if device.is_cpu() {
-        let pool = WorkerPool::of(&platform, name, device.compute_units()?);
-        return Ok(Box::new(Perf::new(Coverage::narrowest(pool))));
-    }
-    let backend: Result<Box<dyn Backend>> = match device.vendor_id() {
-        Ok(NVIDIA) => device
+fn accelerator_backend(device: Device, name: &str, platform: &str) -> Result<Box<dyn Backend>, Code> {
+    let backend: Result<Box<dyn Backend>> = match device.vendor_id()? {
+        NVIDIA => device
             .uuid()
             .map(|uuid| Box::new(Nvidia::device(uuid)) as _)
             .map_err(|_| Error::unavailable("the OpenCL driver gives no UUID; install version 560 or later")),
-        Ok(AMD) => Passthrough::new(device, name).map(|backend| Box::new(backend) as _),
+        AMD => Passthrough::new(device, name).map(|backend| Box::new(backend) as _),
         _ => Err(Error::unavailable(format!(
             "clpmu has no back end for this device of '{platform}', and CPU counters do not describe it; \
              run the kernel on a CPU, or an NVIDIA or AMD GPU, to count it"

@@ -188,8 +188,10 @@ impl Span {
 /// Everything that one window gave.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Measurement {
-    /// When the window was open.
-    pub span: Span,
+    /// When the window was open, unless the device gave no time that can be true.
+    pub span: Option<Span>,
+    /// Whether the process loaded a library meanwhile, as a CPU runtime does after compiling a kernel.
+    pub loaded_code: bool,
     /// One reading for each counter of the set, in the set's order.
     pub readings: Vec<Reading>,
     /// What the readings are sums of, if the source has several copies of its hardware.
@@ -199,7 +201,14 @@ pub struct Measurement {
 impl Measurement {
     /// A measurement with no parts.
     pub fn new(span: Span, readings: Vec<Reading>) -> Self {
-        Self { span, readings, parts: Vec::new() }
+        Self { span: Some(span), loaded_code: false, readings, parts: Vec::new() }
+    }
+
+    /// The same, with other work known to be in the counts.
+    pub fn overlapped(self) -> Self {
+        let readings =
+            self.readings.into_iter().map(|reading| reading.degraded(Status::Overlapped)).collect();
+        Self { readings, ..self }
     }
 }
 

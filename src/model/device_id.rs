@@ -23,6 +23,12 @@ impl DeviceId {
         Self::from_text(&format!("{runtime}:{index}"))
     }
 
+    /// The same, with the hardware's own address. Processes that are each shown another of several identical
+    /// devices find theirs at the same position.
+    pub fn at_address(self, address: Option<u128>) -> Self {
+        address.map_or(self.clone(), |address| Self::from_text(&format!("{self}@{address:x}")))
+    }
+
     /// The identity that is displayed as `text`.
     pub fn from_text(text: &str) -> Self {
         Self(text.into())

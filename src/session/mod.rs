@@ -1,3 +1,21 @@
-//! Counting every kernel of a process.
+//! Counting every kernel of a process. It knows no OpenCL or HSA type: front ends hand it [`Command`]s.
+//!
+//! This is the only place that numbers, filters and records launches.
 
 pub mod settings;
+
+mod command;
+
+mod numbering;
+
+mod sink;
+
+mod device_session;
+
+mod interval;
+
+mod lifetime;
+
+pub use command::{Build, Command, Correction, Enqueued, Shape, Work};
+pub use device_session::DeviceSession;
+pub use lifetime::Session;

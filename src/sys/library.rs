@@ -7,6 +7,7 @@ use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 /// A library that stays loaded for the life of the process: its threads and callbacks may outlive us.
 pub struct Library(ManuallyDrop<unix::Library>);
@@ -91,6 +92,46 @@ pub fn file_of(address: usize) -> Option<PathBuf> {
 /// The file that holds this code.
 pub fn own_file() -> Option<PathBuf> {
     file_of(own_file as *const () as usize)
+}
+
+/// The copy of clpmu that the process loaded first, unless that is this one. The first copy does all the
+/// counting and later ones pass every call on, so that nothing is counted twice.
+fn earlier_copy() -> Option<Library> {
+    let first = Library::if_loaded(env!("CLPMU_SONAME"))?;
+    (file_of(first.address("clpmu_last_error")?) != own_file()).then_some(first)
+}
+
+/// That copy's function called `name`.
+///
+/// # Safety
+/// `F` must be the type of our own function of that name.
+pub unsafe fn in_earlier_copy<F: Copy>(name: &str) -> Option<F> {
+    // SAFETY: a library with our SONAME gives the name the same type.
+    unsafe { earlier_copy()?.symbol(name) }
+}
+
+/// Whether there is such a copy. Only the first call costs anything.
+#[inline]
+pub fn is_later_copy() -> bool {
+    static KNOWN: OnceLock<bool> = OnceLock::new();
+    // Not under the cell's lock: dlopen waits for constructors, which may call us.
+    KNOWN.get().copied().unwrap_or_else(|| {
+        let is_later = earlier_copy().is_some();
+        *KNOWN.get_or_init(|| is_later)
+    })
+}
+
+/// How many libraries the process has loaded, including those that it has unloaded since.
+pub fn loads() -> u64 {
+    unsafe extern "C" fn read_first(info: *mut libc::dl_phdr_info, _: usize, loads: *mut c_void) -> c_int {
+        // SAFETY: the dynamic loader passes a valid record, and `loads` is the number below.
+        unsafe { *loads.cast::<u64>() = (*info).dlpi_adds };
+        1
+    }
+    let mut loads = 0u64;
+    // SAFETY: `read_first` has the right signature, and `loads` outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(read_first), (&raw mut loads).cast()) };
+    loads
 }
 
 /// The first loaded library whose file name starts with `prefix`.

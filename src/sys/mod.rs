@@ -3,6 +3,7 @@
 pub mod cuda;
 pub mod cupti;
 mod environment;
+pub mod exit;
 pub mod fork_safe;
 pub mod guard;
 pub mod hsa;
@@ -11,12 +12,12 @@ pub mod library;
 pub mod logging;
 pub mod mapped_file;
 pub mod opencl;
+pub mod patient_lock;
 pub mod perf;
 pub mod perf_ring;
 pub mod pfm;
 pub mod process;
-#[cfg(feature = "interpose")]
-mod sanitizer;
+pub mod sanitizer;
 pub mod shared_folder;
 pub mod signals;
 pub mod streams;

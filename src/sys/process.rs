@@ -53,12 +53,6 @@ pub fn write_stderr(bytes: &[u8]) {
     let _ = STDERR.write(bytes);
 }
 
-/// Runs `handler` at normal exit, before the handlers and destructors registered so far.
-pub fn at_exit(handler: extern "C" fn()) {
-    // SAFETY: the library is never unloaded, so `handler` stays valid.
-    unsafe { libc::atexit(handler) };
-}
-
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
 /// The process in which something was made. A fork child inherits the object, but not what it measures.

@@ -94,7 +94,7 @@ fn offences(uses: &Uses, offends: impl Fn(&Path, &Path) -> bool) -> Vec<String> 
 
 #[test]
 fn top_level_modules_use_only_those_above_them_in_the_manual() {
-    let manual = include_str!("../../../docs/development.md");
+    let manual = include_str!("../../../docs/architecture.md");
     let table = manual.split("| Module | Job |").nth(1).unwrap().split("\n\n").next().unwrap();
     let cells = table.lines().filter_map(|row| row.split('|').nth(1));
     let order: Vec<&str> = cells

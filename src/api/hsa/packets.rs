@@ -2,7 +2,7 @@
 
 use super::abi::{CLPMU_HSA_MOST_PACKETS, clpmu_hsa_packet, clpmu_hsa_packets};
 use crate::api::native::queue::QueueSource;
-use crate::backend::Queue;
+use crate::backend::Position;
 use crate::backend::aqlprofile::Batch;
 use crate::device::Profiler;
 use crate::model::error::{Error, Result};
@@ -11,7 +11,7 @@ use crate::sys::hsa::abi::Packet;
 use crate::sys::sync::lock;
 use std::sync::Mutex;
 
-type Placer<'a> = &'a mut dyn FnMut(&mut dyn Queue) -> Result<()>;
+type Placer<'a> = &'a mut dyn FnMut(&mut dyn Position) -> Result<()>;
 
 impl QueueSource for HardwareQueue {
     fn submit(&self, _: &Profiler, place: Placer<'_>) -> Result<()> {

@@ -1,16 +1,12 @@
 //! What every intercepted call has in common: it reaches the runtime exactly once, whatever we do.
 
+use crate::frontend::opencl::quirks::oclgrind;
+use crate::frontend::opencl::reentry;
 use crate::sys::guard;
-use crate::sys::library::{self, Library};
+use crate::sys::library;
 use crate::sys::opencl::{Code, Runtime};
-use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-
-thread_local! {
-    /// Set while a hook runs. A call that comes through two routes is then handled by the first.
-    static INSIDE: Cell<bool> = const { Cell::new(false) };
-}
 
 /// What an entry point returns.
 pub trait Outcome: Copy {
@@ -19,6 +15,9 @@ pub trait Outcome: Copy {
 
     /// Whether the call did what it was asked.
     fn succeeded(self) -> bool;
+
+    /// The answer of a call that fails with `code`.
+    fn failure(code: Code) -> Self;
 }
 
 impl Outcome for Code {
@@ -27,6 +26,10 @@ impl Outcome for Code {
     fn succeeded(self) -> bool {
         self == opencl_sys::CL_SUCCESS
     }
+
+    fn failure(code: Code) -> Self {
+        code
+    }
 }
 
 impl<T> Outcome for *mut T {
@@ -34,6 +37,10 @@ impl<T> Outcome for *mut T {
 
     fn succeeded(self) -> bool {
         !self.is_null()
+    }
+
+    fn failure(_: Code) -> Self {
+        std::ptr::null_mut()
     }
 }
 
@@ -53,10 +60,7 @@ impl<R: Outcome> Call<'_, R> {
 
     /// The same for a call in which the runtime may run the program's callbacks, whose calls we must see.
     pub fn forward_as_program(&mut self) -> R {
-        INSIDE.set(false);
-        let outcome = self.forward();
-        INSIDE.set(true);
-        outcome
+        reentry::as_program(|| self.forward())
     }
 
     /// Gives the program `outcome`, in place of what forwarding would give.
@@ -73,11 +77,12 @@ pub fn intercept<R: Outcome>(
     hook: impl FnOnce(&mut Call<'_, R>),
 ) -> R {
     let mut call = Call { runtime, unchanged, outcome: None };
-    if !INSIDE.replace(true) {
-        if let Err(bug) = guard::boundary(|| hook(&mut call)) {
+    // A call that comes through two routes, or two copies of the library, is handled by the first.
+    if !reentry::is_inside() {
+        let handle = || (!library::is_later_copy()).then(|| reentry::as_library(|| hook(&mut call)));
+        if let Err(bug) = guard::boundary(handle) {
             guard::remember(&bug);
         }
-        INSIDE.set(false);
     }
     call.forward()
 }
@@ -94,7 +99,7 @@ pub fn layer_follows() -> bool {
 /// The runtime below the layer in `slot`.
 #[inline]
 pub fn below_layer(slot: usize) -> Option<Runtime> {
-    if !layer_follows() && INSIDE.get() {
+    if !layer_follows() && reentry::is_inside() {
         LAYER_FOLLOWS.store(true, Ordering::Relaxed);
     }
     BELOW[slot].get().copied()
@@ -106,24 +111,13 @@ pub fn loader() -> Option<Runtime> {
     Runtime::known_loader().or_else(|| guard::boundary(Runtime::loader).ok()?.ok())
 }
 
-/// The function called `name` of the driver that made `object`, if it exports one.
-///
-/// Such a driver's table may have been bound to our export, as Oclgrind's is. Passing its call to the
-/// loader would then never end.
+/// For a call that has come back to the export that passed it on: the driver's own function, if it has one.
 ///
 /// # Safety
-/// `object` must be null or the first argument of `name`, and `F` that function's type.
+/// As for [`oclgrind::drivers_own`].
 pub unsafe fn drivers_own<F: Copy>(object: usize, name: &str) -> Option<F> {
-    if object == 0 || name == "clGetExtensionFunctionAddress" {
-        return None;
-    }
-    // SAFETY: every OpenCL object starts with the address of its driver's table.
-    let find = || unsafe {
-        let file = library::file_of(*(object as *const usize))?;
-        let driver = Library::if_loaded(&file)?;
-        (library::file_of(driver.address(name)?)? == file).then(|| driver.symbol(name))?
-    };
-    guard::boundary(find).ok()?
+    // SAFETY: the contract is the same.
+    guard::boundary(|| unsafe { oclgrind::drivers_own(object, name) }).ok()?
 }
 
 /// How many loaders of one process can have us as a layer.
@@ -194,6 +188,7 @@ pub(super) use entry_points;
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::cell::Cell;
 
     /// How often the runtime got the call, and what the program was told.
     fn under(hook: impl FnOnce(&mut Call<'_, Code>)) -> (u32, Code) {
@@ -213,6 +208,6 @@ mod tests {
         assert_eq!(under(|_| panic!("before")), (1, -7));
         assert_eq!(under(|call| panic!("after {}", call.forward())), (1, -7));
         assert_eq!(under(|call| panic!("after {}", call.answer(3))), (0, 3));
-        assert!(!INSIDE.get(), "later calls would not be seen");
+        assert!(!reentry::is_inside(), "later calls would not be seen");
     }
 }

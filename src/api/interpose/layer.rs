@@ -2,15 +2,16 @@
 
 use super::entry_points;
 use super::hook::{BELOW, LAYER_SLOTS};
-use super::session::Session;
 use crate::api::info::{Answer, write_optional};
 use crate::api::opencl::failure::status;
-use crate::api::opencl::in_flight;
+use crate::frontend::opencl::in_flight;
 use crate::model::error::Error;
-use crate::sys::library::{self, Library};
+use crate::sys::exit;
+use crate::sys::library;
 use crate::sys::opencl::{Runtime, Table};
 use opencl_sys::{cl_int, cl_uint};
 use std::ffi::c_void;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 const CL_LAYER_API_VERSION: cl_uint = 0x4240;
@@ -46,13 +47,15 @@ unsafe extern "C" fn clInitLayer(
         if target.is_null() || entries_ret.is_null() || table_ret.is_null() {
             return Err(Error::invalid("the loader passed NULL to clInitLayer").into());
         }
-        if let Some(init) = first_copy() {
-            // SAFETY: it is this same function, in another copy of the library.
+        // SAFETY: it is this same function, in another copy of the library.
+        if let Some(init) = unsafe { library::in_earlier_copy::<InitLayer>("clInitLayer") } {
+            // SAFETY: the contract is the same.
             return match unsafe { init(entries, target, entries_ret, table_ret) } {
                 opencl_sys::CL_SUCCESS => Ok(()),
                 code => Err(code.into()),
             };
         }
+        static TABLES: [OnceLock<Table>; LAYER_SLOTS] = [const { OnceLock::new() }; _];
         static SLOTS_USED: AtomicUsize = AtomicUsize::new(0);
         const INSTALLERS: [fn(&mut Table); LAYER_SLOTS] = [
             entry_points::install::<0>,
@@ -69,7 +72,7 @@ unsafe extern "C" fn clInitLayer(
                 *BELOW[slot].get_or_init(|| Runtime::below_layer(target, entries as usize)).table();
             install(&mut table);
             write_optional(entries_ret, entries.min(Runtime::TABLE_ENTRIES as cl_uint));
-            write_optional(table_ret, Box::leak(Box::new(table)));
+            write_optional(table_ret, TABLES[slot].get_or_init(|| table));
         }
         Ok(())
     })
@@ -92,16 +95,11 @@ unsafe extern "C" fn clInitLayerWithProperties(
 #[unsafe(no_mangle)]
 extern "C" fn clDeinitLayer() -> cl_int {
     status(|| {
-        Session::running().inspect(|session| session.finish());
+        // SAFETY: it is this same function, in another copy of the library.
+        let first = unsafe { library::in_earlier_copy::<extern "C" fn() -> cl_int>("clDeinitLayer") };
+        first.inspect(|deinit| _ = deinit());
+        exit::leave_vendors();
         in_flight::orphan();
         Ok(())
     })
-}
-
-/// The entry point of the copy of this library that was loaded first, unless that is this one.
-/// One copy does all the work, so that nothing is counted twice.
-fn first_copy() -> Option<InitLayer> {
-    // SAFETY: a library with our SONAME gives this name this type.
-    let init: InitLayer = unsafe { Library::if_loaded(env!("CLPMU_SONAME"))?.symbol("clInitLayer")? };
-    (library::file_of(init as usize) != library::own_file()).then_some(init)
 }

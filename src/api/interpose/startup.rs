@@ -1,13 +1,12 @@
-//! What happens when the library is loaded. It opens and starts nothing, unless intervals are asked for.
+//! What happens when the library is loaded, and when the process ends. It opens and starts nothing, unless intervals are asked for.
 
-use super::interval;
-use super::session::{START_FOLDER, Session};
 use crate::backend::passthrough::READ_MODE_VARIABLE;
+use crate::session::Session;
 use crate::session::settings::{self, Settings};
 use crate::sys::guard;
 use crate::sys::library::{self, Library};
-use crate::sys::logging::tell_user;
 use crate::sys::process;
+use crate::sys::{exit, sanitizer};
 use std::ffi::{OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -18,9 +17,10 @@ static ON_LOAD: extern "C" fn() = on_load;
 
 extern "C" fn on_load() {
     let _ = guard::boundary(|| {
+        sanitizer::look_for_race_detector();
         if Settings::requested() {
             process::remember_start();
-            START_FOLDER.get_or_init(|| std::env::current_dir().unwrap_or_default());
+            Session::remember_start_folder();
             // AMD's OpenCL runtime reads no counters without this, and aqlprofile looks at it only once.
             if process::setting(READ_MODE_VARIABLE).is_none() && has_amds_driver() {
                 set_variable(READ_MODE_VARIABLE, "0".as_ref());
@@ -30,12 +30,18 @@ extern "C" fn on_load() {
         // Last, since it starts a thread.
         if is_shared_library()
             && process::setting(settings::INTERVAL).is_some_and(|period| !period.is_empty())
-            && let Some(session) = Session::start()
-            && let Some(Err(error)) = session.settings.interval.map(|period| interval::start(session, period))
         {
-            tell_user(&error);
+            Session::start();
         }
     });
+}
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static ON_UNLOAD: extern "C" fn() = on_unload;
+
+extern "C" fn on_unload() {
+    let _ = guard::boundary(exit::report_last);
 }
 
 /// The command holds this code too, and must not measure itself.

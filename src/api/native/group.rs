@@ -4,7 +4,7 @@ use super::abi::clpmu_group;
 use super::boundary::{Texts, bad_handle};
 use super::queue::QueueSource;
 use crate::api::handles::Handles;
-use crate::backend::{Delivery, Window};
+use crate::backend::{Delivery, Flush, Window};
 use crate::device::{Profiler, Set};
 use crate::model::counter::{Counter, Measurement, Part, Reading, Value};
 use crate::model::error::{Error, Result};
@@ -110,7 +110,7 @@ impl Group {
         let (outcome, started) = (self.outcome()?, Instant::now());
         loop {
             if lock(&outcome.result).is_none() {
-                self.set.drain();
+                self.set.flush(Flush::Arrived);
                 outcome.failure_check.inspect(|check| check());
             }
             let result = lock(&outcome.result);

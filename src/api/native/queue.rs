@@ -3,11 +3,10 @@
 use super::abi::clpmu_queue;
 use super::boundary::bad_handle;
 use crate::api::handles::Handles;
-use crate::backend::{Gate, Queue};
+use crate::backend::{Immediate, Position};
 use crate::device::Profiler;
 use crate::model::error::Result;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
 
 /// Every queue that C holds.
 pub static QUEUES: Handles<Box<dyn QueueSource>> = Handles::new();
@@ -15,7 +14,11 @@ pub static QUEUES: Handles<Box<dyn QueueSource>> = Handles::new();
 /// A stream of work of some API.
 pub trait QueueSource: Send + Sync {
     /// Lets `place` use the present end of the queue for counters of `profiler`, then submits that.
-    fn submit(&self, profiler: &Profiler, place: &mut dyn FnMut(&mut dyn Queue) -> Result<()>) -> Result<()>;
+    fn submit(
+        &self,
+        profiler: &Profiler,
+        place: &mut dyn FnMut(&mut dyn Position) -> Result<()>,
+    ) -> Result<()>;
 
     /// What finds the commands of such queues that have failed, if that takes asking.
     fn failure_check(&self) -> Option<fn()> {
@@ -31,38 +34,11 @@ pub fn source_of(handle: *const clpmu_queue) -> Result<Arc<Box<dyn QueueSource>>
     QUEUES.get(handle).map(|(queue, _)| queue).ok_or_else(|| bad_handle("queue"))
 }
 
-/// The calling thread as a queue: calls run at once, and gates hold the caller.
+/// The calling thread as a queue.
 struct Now;
 
 impl QueueSource for Now {
-    fn submit(&self, _: &Profiler, place: &mut dyn FnMut(&mut dyn Queue) -> Result<()>) -> Result<()> {
-        let mut here = Here(Vec::new());
-        place(&mut here)?;
-        here.0.iter().for_each(|gate| gate.recv().unwrap_or_default());
-        Ok(())
-    }
-}
-
-struct Here(Vec<Receiver<()>>);
-
-impl Queue for Here {
-    fn lane(&self) -> u64 {
-        0
-    }
-
-    fn call(&mut self, call: Box<dyn FnOnce() + Send>) {
-        call();
-    }
-
-    fn gate(&mut self) -> Result<Box<dyn Gate>> {
-        let (closed, opened) = mpsc::channel();
-        self.0.push(opened);
-        Ok(Box::new(closed))
-    }
-}
-
-impl Gate for Sender<()> {
-    fn is_reached(&mut self) -> bool {
-        true
+    fn submit(&self, _: &Profiler, place: &mut dyn FnMut(&mut dyn Position) -> Result<()>) -> Result<()> {
+        Immediate::run(place)
     }
 }

@@ -2,11 +2,10 @@
 
 use super::failure::Failure;
 use super::objects::refuse_after_fork;
-use super::placement::{Placement, Site};
 use crate::api::native::queue::QueueSource;
 use crate::backend;
-use crate::backend::perf::Coverage;
 use crate::device::{self, Profiler};
+use crate::frontend::opencl::{amd_commands, cleanup, in_flight};
 use crate::model::error::{Error, Result};
 use crate::sys::opencl::{Code, OwnedQueue, WaitList};
 
@@ -17,32 +16,32 @@ impl QueueSource for BridgedQueue {
     fn submit(
         &self,
         profiler: &Profiler,
-        place: &mut dyn FnMut(&mut dyn backend::Queue) -> Result<()>,
+        place: &mut dyn FnMut(&mut dyn backend::Position) -> Result<()>,
     ) -> Result<()> {
         refuse_after_fork()?;
         let refused = |code: Code| Failure::from(code).reason;
         let queue = self.0.get();
         let device = queue.device().map_err(refused)?;
-        // Threads that the caller chose can be counted in the order of any queue.
-        let is_chosen =
-            matches!(profiler.backend().coverage(), Some(Coverage::Named(..) | Coverage::Process));
-        if !is_chosen && !std::ptr::eq(profiler, &*device::for_opencl_device(device).map_err(refused)?) {
+        if !profiler.capabilities().any_queue
+            && !std::ptr::eq(profiler, &*device::for_opencl_device(device).map_err(refused)?)
+        {
             return Err(Error::invalid("the group is of another device; create it for the queue's"));
         }
-        let mut placement = Placement::new(Site::fenced(queue, device), WaitList::EMPTY, None);
-        place(&mut placement)?;
+        let site = amd_commands::site(queue, device).map_err(refused)?;
+        amd_commands::submit(site, WaitList::EMPTY, |position| place(position).map_err(Failure::from))
+            .map_err(|failure| failure.reason)?;
         // The native API's waits do not know of OpenCL, so the commands must be on their way.
-        placement.submit_as_command().and_then(|_| queue.flush()).map_err(refused)
+        queue.flush().map_err(refused)
     }
 
     fn failure_check(&self) -> Option<fn()> {
-        Some(super::in_flight::sweep)
+        Some(in_flight::sweep)
     }
 }
 
 impl Drop for BridgedQueue {
     fn drop(&mut self) {
         // The events that we hold would keep the queue alive.
-        super::release_finished();
+        cleanup::release_when_finished();
     }
 }

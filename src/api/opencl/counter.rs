@@ -1,13 +1,14 @@
 //! What stands behind a counter handle: a description, and its place in its latest window.
 
 use super::failure::Failure;
-use super::in_flight;
-use super::placement::{Placement, Site};
 use crate::backend::{Delivery, Window};
 use crate::device::{Profiler, Set};
+use crate::frontend::opencl::amd_commands;
+use crate::frontend::opencl::in_flight;
+use crate::frontend::opencl::placement::Site;
 use crate::model::counter::{Counter, CounterId, Measurement, Reading};
 use crate::model::error::{Error, Result};
-use crate::sys::opencl::{Device, Event, Queue, WaitList};
+use crate::sys::opencl::{Event, WaitList};
 use crate::sys::sync::lock;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -84,9 +85,8 @@ impl PerfCounter {
 
 /// A checked Begin or End.
 pub struct Request<'a> {
-    pub queue: Queue,
-    pub device: Device,
-    /// At least one, all of `device`.
+    pub site: Site,
+    /// At least one, all of the queue's device.
     pub counters: Vec<Arc<PerfCounter>>,
     pub wait: WaitList<'a>,
 }
@@ -98,9 +98,9 @@ impl Request<'_> {
         distinct.sort_unstable_by_key(|counter| &counter.name);
         distinct.dedup_by_key(|counter| &counter.name);
         let set = self.counters[0].profiler.set(&distinct);
-        let mut placement = self.placement();
-        let window = set.begin(&mut placement)?;
-        let event = placement.submit_as_command()?;
+        let (event, window) = amd_commands::submit(self.site, self.wait, |position| {
+            set.begin(position).map_err(Failure::from)
+        })?;
         for counter in &self.counters {
             let slot = distinct.partition_point(|earlier| earlier.name < counter.counter.name);
             counter.join(Membership { set: Arc::clone(&set), slot, phase: Phase::Open(Arc::clone(&window)) });
@@ -128,16 +128,13 @@ impl Request<'_> {
                 });
             ended.push(Membership { set, slot, phase: Phase::Ended(Arc::clone(&windows[index].1)) });
         }
-        let mut placement = self.placement();
-        for (window, outcome) in windows {
-            window.end(&mut placement, Delivery::new(move |result| drop(outcome.set(result))));
-        }
-        let event = placement.submit_as_command()?;
+        let (event, ()) = amd_commands::submit(self.site, self.wait, |position| {
+            for (window, outcome) in windows {
+                window.end(position, Delivery::new(move |result| drop(outcome.set(result))));
+            }
+            Ok::<_, Failure>(())
+        })?;
         self.counters.iter().zip(ended).for_each(|(counter, membership)| counter.join(membership));
         Ok(event)
-    }
-
-    fn placement(&self) -> Placement<'_> {
-        Placement::new(Site::fenced(self.queue, self.device), self.wait, None)
     }
 }

@@ -4,10 +4,10 @@ use super::abi::*;
 use super::counter::{PerfCounter, Request};
 use super::failure::{Failure, creation, status};
 use super::objects::{host_queue, profiler_of};
-use super::own_events;
 use crate::api::handles::Handles;
 use crate::api::info::Answer;
 use crate::device;
+use crate::frontend::opencl::{amd_commands, cleanup, own_events};
 use crate::model::counter::{CounterId, Value};
 use crate::model::error::Error;
 use crate::sys::opencl::{Event, WaitList};
@@ -75,7 +75,7 @@ pub extern "C" fn clRetainPerfCounterAMD(perf_counter: cl_perfcounter_amd) -> cl
 pub extern "C" fn clReleasePerfCounterAMD(perf_counter: cl_perfcounter_amd) -> cl_int {
     status(|| {
         COUNTERS.release(perf_counter).ok_or_else(no_such_counter)?;
-        super::release_finished();
+        cleanup::release_finished();
         Ok(())
     })
 }
@@ -239,8 +239,8 @@ unsafe fn enqueue(
     let counters = handles.iter().map(counter_of).collect::<Result<_, _>>()?;
     // SAFETY: the caller vouches for the wait list.
     let wait = unsafe { WaitList::from_raw(wait_count, wait_events) }?;
-    queue.check(wait)?;
-    let done = command(&Request { queue, device, counters, wait })?;
+    amd_commands::check_wait_list(queue, wait)?;
+    let done = command(&Request { site: amd_commands::site(queue, device)?, counters, wait })?;
     // SAFETY: the caller vouches for `event`.
     unsafe { own_events::hand_out(done, CL_COMMAND_PERFCOUNTER_CLPMU, event) };
     Ok(())

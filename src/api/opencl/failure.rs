@@ -3,7 +3,7 @@
 use crate::api::info::write_optional;
 use crate::model::error::{Error, ErrorKind};
 use crate::sys::guard;
-use crate::sys::opencl::Code;
+use crate::sys::opencl::{self, Code};
 use opencl_sys::*;
 
 /// A failed call.
@@ -32,26 +32,7 @@ impl From<Error> for Failure {
 
 impl From<Code> for Failure {
     fn from(code: Code) -> Self {
-        let reason = match code {
-            CL_INVALID_DEVICE => "the device is not valid; pass one from clGetDeviceIDs",
-            CL_INVALID_COMMAND_QUEUE => "the queue is not valid; pass a live host queue",
-            CL_INVALID_EVENT_WAIT_LIST => {
-                "the wait list is not valid; pass NULL with 0, or as many events as its count"
-            }
-            CL_INVALID_CONTEXT => {
-                "an event in the wait list is of another context; pass events of the queue's own"
-            }
-            CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST => {
-                "an event in the wait list has already failed; leave it out"
-            }
-            _ => {
-                return Self {
-                    code,
-                    reason: Error::system(format!("the OpenCL runtime failed with error {code}")),
-                };
-            }
-        };
-        Self::new(code, reason)
+        Self { code, reason: opencl::explain(code) }
     }
 }
 

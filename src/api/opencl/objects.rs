@@ -1,8 +1,8 @@
 //! The OpenCL objects that callers pass to our exports.
 
 use super::failure::Failure;
-use super::in_flight;
 use crate::device::{self, Profiler};
+use crate::frontend::opencl::in_flight;
 use crate::model::error::{Error, Result};
 use crate::sys::opencl::{Device, Queue, Runtime};
 use opencl_sys::*;

@@ -2,13 +2,14 @@
 
 use super::abi::*;
 use super::failure::Failure;
-use super::in_flight::{self, Calls};
-use super::placement::{Placement, Site, track};
 use super::trace_format;
-use crate::backend::Queue as _;
 use crate::backend::cpu_trace::{self, Options, PERIODS_NS, Recorder};
 use crate::backend::perf::Coverage;
+use crate::backend::{HostCall, Position};
 use crate::device::Profiler;
+use crate::frontend::opencl::amd_commands;
+use crate::frontend::opencl::in_flight::{self, Command};
+use crate::frontend::opencl::placement::Site;
 use crate::model::error::{Error, Result};
 use crate::sys::opencl::{Buffer, Code, Event, Staging, WaitList};
 use crate::sys::sync::lock;
@@ -24,7 +25,7 @@ pub fn check_support(profiler: &Profiler) -> Result<()> {
 }
 
 fn coverage_of(profiler: &Profiler) -> Result<&Coverage> {
-    profiler.backend().coverage().ok_or_else(|| {
+    profiler.threads().ok_or_else(|| {
         Error::unavailable(format!(
             "{} has no thread trace under OpenCL; trace the kernel on a CPU device, or use counters",
             profiler.name()
@@ -150,7 +151,7 @@ impl ThreadTrace {
             let reason = "the host cannot write to the buffer; bind a plain one with no CL_MEM_HOST_* limit";
             return Err(Failure::new(CL_OUT_OF_RESOURCES, reason));
         }
-        let event = Placement::new(site, wait, None).submit_as_command()?;
+        let event = enqueue(site, wait, None)?;
         self.enter(Phase::Bound(Binding { buffer: Arc::new(buffer), size }));
         Ok(event)
     }
@@ -164,9 +165,8 @@ impl ThreadTrace {
     ) -> Result<Event, Failure> {
         let phase = lock(&self.phase).clone();
         let in_order = |run: &Run, step: fn(&Recorder)| {
-            let (mut placement, recorder) = (Placement::new(site, wait, None), Arc::clone(&run.recorder));
-            placement.call(Box::new(move || step(&recorder)));
-            placement.submit_as_command()
+            let recorder = Arc::clone(&run.recorder);
+            enqueue(site, wait, Some(Box::new(move |_| step(&recorder))))
         };
         let (event, next) = match (command, phase) {
             (CL_THREAD_TRACE_BEGIN_COMMAND, Phase::Bound(binding) | Phase::Ended(binding, ..)) => {
@@ -210,21 +210,30 @@ impl ThreadTrace {
 fn end(run: &Run, site: Site, wait: WaitList<'_>, written: Arc<OnceLock<Written>>) -> Result<Event, Code> {
     let staging = Arc::new(Staging::new(run.binding.size)?);
     let (target, recorder, parameters) = (Arc::clone(&staging), Arc::clone(&run.recorder), run.parameters);
-    let mut placement = Placement::new(site, wait, None);
-    placement.call(Box::new(move || {
+    let finish = move |_| {
         let trace = recorder.finish();
         // SAFETY: the only other user is the copy, which waits for this call.
         let bytes = unsafe {
             target.fill(|bytes| trace_format::write(bytes, &trace, parameters.options, parameters.user_data))
         };
         written.get_or_init(|| Written { bytes, truncated: trace.dropped > 0 });
-    }));
-    let finished = placement.submit_as_command()?;
-    // SAFETY: `keeper` holds the memory, and is tracked until the copy has finished.
-    let copied = unsafe { run.binding.buffer.write(site.queue, &staging, finished.as_list()) }?;
-    let keeper = Calls::new(vec![Box::new(move || drop(staging))], None);
-    let copied = track(copied, Some(keeper));
-    site.fence().map(|()| copied)
+    };
+    let finished = enqueue(site, wait, Some(Box::new(finish)))?;
+    amd_commands::with_queue_locked(site, || {
+        // SAFETY: the memory is kept until the copy is known to have finished.
+        let copied = unsafe { run.binding.buffer.write(site.queue, &staging, finished.as_list()) }?;
+        in_flight::track(Command { keep: Some(staging), ..Command::new(copied.clone()) });
+        site.fence().map(|()| copied)
+    })
+}
+
+/// Enqueues a command that runs `call`, or does nothing.
+fn enqueue(site: Site, wait: WaitList<'_>, call: Option<HostCall>) -> Result<Event, Code> {
+    let placed = amd_commands::submit(site, wait, |position| {
+        call.into_iter().for_each(|call| position.call(call));
+        Ok(())
+    });
+    placed.map(|(event, ())| event)
 }
 
 fn check_context(buffer: &Buffer, site: Site) -> Result<(), Failure> {

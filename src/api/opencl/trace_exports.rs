@@ -3,14 +3,15 @@
 use super::abi::*;
 use super::failure::{Failure, creation, status};
 use super::objects::{host_queue, profiler_of};
-use super::placement::Site;
 use super::trace::{ENGINES, ThreadTrace};
-use super::{own_events, trace_format};
+use super::trace_format;
 use crate::api::handles::Handles;
 use crate::api::info::Answer;
 use crate::api::native::abi::clpmu_result;
 use crate::api::native::boundary::{export, input_list, output};
 use crate::device;
+use crate::frontend::opencl::placement::Site;
+use crate::frontend::opencl::{amd_commands, cleanup, own_events};
 use crate::model::error::Error;
 use crate::sys::opencl::{Buffer, Runtime, WaitList};
 use opencl_sys::*;
@@ -45,7 +46,7 @@ pub extern "C" fn clRetainThreadTraceAMD(thread_trace: cl_threadtrace_amd) -> cl
 pub extern "C" fn clReleaseThreadTraceAMD(thread_trace: cl_threadtrace_amd) -> cl_int {
     status(|| {
         TRACES.release(thread_trace).ok_or_else(no_such_trace)?;
-        super::release_finished();
+        cleanup::release_finished();
         Ok(())
     })
 }
@@ -220,8 +221,8 @@ unsafe fn last_checks<'a>(
     }
     // SAFETY: the caller vouches for the wait list.
     let wait = unsafe { WaitList::from_raw(count, events) }?;
-    queue.check(wait)?;
-    Ok((Site::fenced(queue, device), wait))
+    amd_commands::check_wait_list(queue, wait)?;
+    Ok((amd_commands::site(queue, device)?, wait))
 }
 
 fn trace_of(handle: cl_threadtrace_amd) -> Result<Arc<ThreadTrace>, Failure> {

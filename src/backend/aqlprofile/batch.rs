@@ -1,21 +1,9 @@
 //! Places on a hardware queue.
 
-use crate::backend::{Gate, Queue};
+use crate::backend::{Gate, HostCall, Native, PacketPlace, Position};
 use crate::model::error::{Error, Result};
 use crate::sys::hsa::Agent;
 use crate::sys::hsa::abi::Packet;
-
-/// A place on a hardware queue.
-pub trait PacketPlace {
-    /// The GPU that runs the queue, if that is known.
-    fn agent(&self) -> Option<Agent>;
-
-    /// The number by which `Gpu::forget_queue` will name the queue, if it will.
-    fn queue(&self) -> Option<u64>;
-
-    /// Puts `packet` after those already placed.
-    fn push(&mut self, packet: Packet);
-}
 
 /// Packets that are gathered first and submitted later. Ringing a doorbell can run a tool's code, so it
 /// must not happen under our locks.
@@ -63,20 +51,20 @@ impl PacketPlace for Batch {
     }
 }
 
-impl Queue for Batch {
+impl Position for Batch {
     fn lane(&self) -> u64 {
         self.lane
     }
 
-    fn call(&mut self, _: Box<dyn FnOnce() + Send>) {
+    fn call(&mut self, _: HostCall) {
         self.packets = Err(foreign_source());
     }
 
-    fn gate(&mut self) -> Result<Box<dyn Gate>> {
+    fn hold(&mut self) -> Result<Box<dyn Gate>> {
         Err(foreign_source())
     }
 
-    fn packets(&mut self) -> Option<&mut dyn PacketPlace> {
-        Some(self)
+    fn native(&mut self) -> Native<'_> {
+        Native::Packets(self)
     }
 }

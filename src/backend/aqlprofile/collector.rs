@@ -1,9 +1,8 @@
 //! Windows on a GPU. It has one set of registers, and each start packet resets them.
 
-use super::batch::PacketPlace;
 use super::plan::Plan;
 use super::tally::{Tally, UNWRITTEN};
-use crate::backend::{Collector, Delivery, Queue, Window};
+use crate::backend::{Collector, Delivery, Flush, Native, PacketPlace, Position, Window};
 use crate::model::counter::{Measurement, Span};
 use crate::model::error::{Error, Result};
 use crate::sys::hsa::abi::{Event, Packet};
@@ -162,21 +161,20 @@ impl CounterSet {
         self.tally.measure(values, span)
     }
 
-    fn place_on<'a>(&self, queue: &'a mut dyn Queue) -> Result<&'a mut dyn PacketPlace> {
-        queue.packets().filter(|place| place.agent().is_none_or(|agent| agent == self.agent)).ok_or_else(
-            || {
-                Error::invalid(
-                    "these counters need a queue of their own GPU; pass one from clpmu_hsa_queue_open",
-                )
-            },
-        )
+    fn place_on<'a>(&self, position: &'a mut dyn Position) -> Result<&'a mut dyn PacketPlace> {
+        match position.native() {
+            Native::Packets(place) if place.agent().is_none_or(|agent| agent == self.agent) => Ok(place),
+            _ => Err(Error::invalid(
+                "these counters need a queue of their own GPU; pass one from clpmu_hsa_queue_open",
+            )),
+        }
     }
 }
 
 impl Collector for CounterSet {
-    fn begin(self: Arc<Self>, queue: &mut dyn Queue) -> Result<Arc<dyn Window>> {
-        let lane = queue.lane();
-        let place = self.place_on(queue)?;
+    fn begin(self: Arc<Self>, position: &mut dyn Position) -> Result<Arc<dyn Window>> {
+        let lane = position.lane();
+        let place = self.place_on(position)?;
         self.schedule.drain();
         let mut slot = self.take()?;
         if let Err(busy) = self.schedule.claim(lane) {
@@ -191,15 +189,12 @@ impl Collector for CounterSet {
         Ok(Arc::new(Open { owner: self, lane, begun_ns: monotonic_ns(), slot: Mutex::new(Some(slot)) }))
     }
 
-    fn drain(&self) {
-        self.schedule.drain();
-    }
-
-    /// A kernel reports its end before the packets behind it have run, so this waits while any move.
-    fn flush(&self) {
+    /// A kernel reports its end before the packets behind it have run, so `Finished` waits while any move.
+    fn flush(&self, wait: Flush) {
         const PATIENCE: Duration = Duration::from_secs(1);
         let (mut fewest, mut moved) = (usize::MAX, Instant::now());
         while let left @ 1.. = self.schedule.drain()
+            && wait == Flush::Finished
             && moved.elapsed() < PATIENCE
         {
             if left < fewest {
@@ -207,15 +202,6 @@ impl Collector for CounterSet {
             }
             std::thread::sleep(Duration::from_micros(100));
         }
-    }
-
-    /// It holds registers only during a window.
-    fn is_exclusive(&self) -> bool {
-        false
-    }
-
-    fn is_spent(&self) -> bool {
-        false
     }
 }
 
@@ -227,12 +213,12 @@ struct Open {
 }
 
 impl Window for Open {
-    fn end(self: Arc<Self>, queue: &mut dyn Queue, delivery: Delivery) {
-        if queue.lane() != self.lane {
+    fn end(self: Arc<Self>, position: &mut dyn Position, delivery: Delivery) {
+        if position.lane() != self.lane {
             return delivery
                 .deliver(Err(Error::lost("the window ended on another queue; end it where it began")));
         }
-        let place = match self.owner.place_on(queue) {
+        let place = match self.owner.place_on(position) {
             Ok(place) => place,
             Err(error) => return delivery.deliver(Err(error)),
         };

@@ -20,5 +20,5 @@ pub mod trace_settings;
 
 pub mod trace;
 
-pub use batch::{Batch, PacketPlace};
+pub use batch::Batch;
 pub use gpu::Gpu;

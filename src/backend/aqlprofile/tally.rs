@@ -81,7 +81,8 @@ impl Tally {
             Some(total) => Reading::exact(Value::Count(total)),
             None => unwritten(),
         };
-        Ok(Measurement { span, readings: self.counters.iter().map(reading).collect(), parts })
+        let readings = self.counters.iter().map(reading).collect();
+        Ok(Measurement { parts, ..Measurement::new(span, readings) })
     }
 }
 

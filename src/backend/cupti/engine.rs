@@ -5,9 +5,10 @@ use super::backlog::Backlog;
 use super::pacer::Pacer;
 use super::plan::Plan;
 use super::work::{Bracket, CALIBRATION_LAUNCHES, Launch, Meeting, Request, Stamped, Step};
-use crate::backend::{Collector, Delivery, Gate, Queue, Window};
+use crate::backend::{Collector, Delivery, Flush, Gate, OtherWork, Position, Window};
 use crate::model::error::{Error, Result};
-use crate::sys::process::{self, Origin, monotonic_ns};
+use crate::sys::exit::{self, Stage};
+use crate::sys::process::{Origin, monotonic_ns};
 use crate::sys::sync::lock;
 use crate::sys::threads;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -44,12 +45,10 @@ pub struct Engine {
 impl Engine {
     /// CUPTI must be loaded first, so that our exit handler runs before its own.
     pub fn new(device_index: usize) -> Arc<Self> {
-        extern "C" fn at_exit() {
-            let _ = std::panic::catch_unwind(|| {
-                // In a fork child, the thread that held this lock may not exist.
-                let engines = ENGINES.try_lock().map(|engines| engines.clone()).unwrap_or_default();
-                engines.iter().filter(|engine| engine.origin.is_here()).for_each(|engine| engine.close());
-            });
+        fn close_all() {
+            // In a fork child, the thread that held this lock may not exist.
+            let engines = ENGINES.try_lock().map(|engines| engines.clone()).unwrap_or_default();
+            engines.iter().filter(|engine| engine.origin.is_here()).for_each(|engine| engine.close());
         }
         let (inbox, probed, backlog) = Default::default();
         let engine = Arc::new(Self {
@@ -61,7 +60,8 @@ impl Engine {
             probed,
         });
         lock(&ENGINES).push(Arc::clone(&engine));
-        process::at_exit(at_exit);
+        exit::at(Stage::LeaveVendors, close_all);
+        exit::run_before_loaded_libraries();
         engine
     }
 
@@ -199,23 +199,24 @@ struct GpuCollector {
 }
 
 impl GpuCollector {
-    /// Hands the pacer the one command that `queue` is about to get. Gives `false` if it has no stamps.
-    fn watch(&self, queue: &mut dyn Queue, launch: Option<Launch>, is_kernel: bool) -> Result<bool> {
-        let Some(stamp) = queue.stamp() else { return Ok(false) };
+    /// Hands the pacer the one command that follows `position`. Gives `false` if it has no stamps.
+    fn watch(&self, position: &mut dyn Position, launch: Option<Launch>, is_kernel: bool) -> Result<bool> {
+        let Some(next) = position.next_command() else { return Ok(false) };
+        let (Some(stamp), may_delay) = (next.stamp(), next.may_delay()) else { return Ok(false) };
         let is_measured = launch.is_some();
         let _place = self.engine.backlog.join();
         let stamped =
-            Stamped { stamp, lane: queue.lane(), not_before: monotonic_ns(), launch, is_kernel, _place };
+            Stamped { stamp, lane: position.lane(), not_before: monotonic_ns(), launch, is_kernel, _place };
         let plan = Arc::clone(&self.plan);
         let mut inbox = lock(&self.engine.inbox);
         let lane = (!is_measured).then_some(stamped.lane);
         let follows_its_kind = std::mem::replace(&mut inbox.unmeasured_lane, lane) == lane && !is_measured;
         let wide = inbox.wide_gaps_left > 0;
         inbox.wide_gaps_left -= u32::from(wide && is_measured);
-        let request = if (wide || queue.may_delay()) && !follows_its_kind {
+        let request = if (wide || may_delay) && !follows_its_kind {
             // The driver may block the caller here until the pacer has made room.
             drop(inbox);
-            let gate = queue.gate()?;
+            let gate = position.hold()?;
             inbox = lock(&self.engine.inbox);
             Request::Held(gate, plan, Step::Command { stamped, wide })
         } else {
@@ -230,33 +231,31 @@ impl GpuCollector {
 }
 
 impl Collector for GpuCollector {
-    fn begin(self: Arc<Self>, queue: &mut dyn Queue) -> Result<Arc<dyn Window>> {
+    fn begin(self: Arc<Self>, position: &mut dyn Position) -> Result<Arc<dyn Window>> {
         self.engine.refuse_after_fork()?;
         let meeting = Arc::new(Meeting::default());
-        if self.watch(queue, Some(Launch::new(&meeting)), true)? {
+        if self.watch(position, Some(Launch::new(&meeting)), true)? {
             return Ok(meeting);
         }
         let bracket = Arc::new(Bracket::default());
-        self.hold(queue.gate()?, Step::Begin(Arc::clone(&bracket)))?;
+        self.hold(position.hold()?, Step::Begin(Arc::clone(&bracket)))?;
         Ok(Arc::new(BracketWindow { collector: self, bracket }))
     }
 
-    fn keep_out(&self, queue: &mut dyn Queue, is_kernel: bool) {
-        let _ = self.engine.refuse_after_fork().and_then(|()| self.watch(queue, None, is_kernel));
+    fn exclude(self: Arc<Self>, work: OtherWork<'_>) {
+        let (position, is_kernel) = match work {
+            OtherWork::Kernel(position) => (position, true),
+            OtherWork::Command(position) => (position, false),
+            OtherWork::CallingThread(_) => return,
+        };
+        let _ = self.engine.refuse_after_fork().and_then(|()| self.watch(position, None, is_kernel));
     }
 
-    fn flush(&self) {
-        if self.engine.origin.is_here() {
+    /// Results that have arrived are delivered by the pacer's thread.
+    fn flush(&self, wait: Flush) {
+        if wait == Flush::Finished && self.engine.origin.is_here() {
             self.engine.flush();
         }
-    }
-
-    fn is_exclusive(&self) -> bool {
-        false
-    }
-
-    fn is_spent(&self) -> bool {
-        false
     }
 }
 
@@ -271,7 +270,7 @@ impl Drop for GpuCollector {
 }
 
 impl Window for Meeting {
-    fn end(self: Arc<Self>, _: &mut dyn Queue, delivery: Delivery) {
+    fn end(self: Arc<Self>, _: &mut dyn Position, delivery: Delivery) {
         self.receive(delivery);
     }
 }
@@ -282,8 +281,8 @@ struct BracketWindow {
 }
 
 impl Window for BracketWindow {
-    fn end(self: Arc<Self>, queue: &mut dyn Queue, delivery: Delivery) {
-        match self.collector.engine.refuse_after_fork().and_then(|()| queue.gate()) {
+    fn end(self: Arc<Self>, position: &mut dyn Position, delivery: Delivery) {
+        match self.collector.engine.refuse_after_fork().and_then(|()| position.hold()) {
             Ok(gate) => drop(self.collector.hold(gate, Step::End(Arc::clone(&self.bracket), delivery))),
             Err(error) => delivery.deliver(Err(error)),
         }

@@ -11,8 +11,8 @@ use super::timer::Timer;
 use super::{Backend, Collector, first_fit, too_many_passes};
 use crate::model::counter::{Counter, CounterId};
 use crate::model::error::{Error, Result};
+use crate::sys::opencl::Device;
 use crate::sys::opencl::amd::Extension;
-use crate::sys::opencl::{Code, Device, Event, Queue, WaitList};
 use catalog::Catalog;
 use plan::Plan;
 use registers::Registers;
@@ -21,13 +21,6 @@ use window::DriverCollector;
 
 /// A PCI vendor id.
 pub const AMD: u32 = 0x1002;
-
-/// A place on an OpenCL queue.
-pub trait CommandPlace {
-    /// Enqueues a driver's command now: after the work and the calls placed so far, and before the rest.
-    /// Nothing waits for its event, so its failure does not spread to the program's commands.
-    fn command(&mut self, enqueue: &dyn Fn(Queue, WaitList<'_>) -> Result<Event, Code>) -> Result<Event>;
-}
 
 /// A GPU under AMD's OpenCL runtime.
 pub struct Passthrough {

@@ -1,11 +1,10 @@
 //! Windows made of the driver's Begin and End, with a host call of ours on the outside of each.
 
-use super::CommandPlace;
 use super::plan::Plan;
 use super::registers::{Claim, Registers};
-use crate::backend::{Collector, Delivery, Queue, Stamp, Window};
+use crate::backend::{Collector, CommandPlace, Delivery, Native, Position, Stamp, Window};
 use crate::model::counter::{Measurement, Span};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::sys::opencl::Event;
 use crate::sys::opencl::amd::{Counters, Extension};
 use crate::sys::process::monotonic_ns;
@@ -22,30 +21,23 @@ pub struct DriverCollector {
 }
 
 impl Collector for DriverCollector {
-    fn begin(self: Arc<Self>, queue: &mut dyn Queue) -> Result<Arc<dyn Window>> {
-        commands_of(queue)?;
+    fn begin(self: Arc<Self>, position: &mut dyn Position) -> Result<Arc<dyn Window>> {
+        commands_of(position)?;
         // New ones each time: a Begin wipes what its counters held, which may not have been read yet.
         let counters = self.extension.counters(&self.plan.events).map_err(|code| {
             Error::system(format!("AMD's runtime refused to make a counter, with OpenCL error {code}"))
         })?;
-        let (claim, start_ns) = (Claim::new(queue.lane()), Arc::new(OnceLock::new()));
+        let (claim, start_ns) = (Claim::new(position.lane()), Arc::new(OnceLock::new()));
         let (registers, entering, started) =
             (Arc::clone(&self.registers), Arc::clone(&claim), Arc::clone(&start_ns));
-        queue.call(Box::new(move || {
+        position.call(Box::new(move |_| {
             registers.enter(&entering);
             started.get_or_init(monotonic_ns);
         }));
-        let begun = commands_of(queue)?.command(&|queue, wait| counters.begin(queue, wait))?;
-        let (stamp, has_ended) = (Mutex::new(queue.stamp()), AtomicBool::new(false));
+        let begun = commands_of(position)?.command(&|queue, wait| counters.begin(queue, wait))?;
+        let (stamp, has_ended) =
+            (Mutex::new(position.next_command().and_then(|next| next.stamp())), AtomicBool::new(false));
         Ok(Arc::new(DriverWindow { collector: self, counters, claim, begun, start_ns, stamp, has_ended }))
-    }
-
-    fn is_exclusive(&self) -> bool {
-        false
-    }
-
-    fn is_spent(&self) -> bool {
-        false
     }
 }
 
@@ -70,29 +62,33 @@ impl DriverWindow {
                  measure one window at a time, on one queue",
             ));
         };
-        let span = match lock(&self.stamp).take().map(|mut stamp| stamp.poll()) {
-            Some(Poll::Ready(stamps)) => stamps
-                .map(|stamps| Span { start_ns, duration_ns: stamps.end.saturating_sub(stamps.start) })?,
-            _ => Span::between(start_ns, monotonic_ns()),
+        let duration_ns = match lock(&self.stamp).take().map(|mut stamp| stamp.poll()) {
+            Some(Poll::Ready(Ok(stamps))) => Some(stamps.end - stamps.start).filter(|&ns| ns > 0),
+            // The counts are good even if the kernel's stamps are not.
+            Some(Poll::Ready(Err(reason))) if reason.kind() == ErrorKind::Unavailable => None,
+            Some(Poll::Ready(Err(reason))) => return Err(reason),
+            _ => Some(monotonic_ns().saturating_sub(start_ns)),
         };
         let values = self.counters.read().map_err(|code| {
             Error::lost(format!("AMD's runtime refused to read a counter, with OpenCL error {code}"))
         })?;
-        self.collector.plan.measurement(&values, span)
+        let span = Span { start_ns, duration_ns: duration_ns.unwrap_or(0) };
+        let measurement = self.collector.plan.measurement(&values, span)?;
+        Ok(Measurement { span: duration_ns.map(|_| span), ..measurement })
     }
 }
 
 impl Window for DriverWindow {
-    fn end(self: Arc<Self>, queue: &mut dyn Queue, delivery: Delivery) {
+    fn end(self: Arc<Self>, position: &mut dyn Position, delivery: Delivery) {
         if self.has_ended.swap(true, Ordering::Relaxed) {
             return delivery.deliver(Err(Error::lost(
                 "AMD's runtime stops all the counters of a Begin at their first End; end them together",
             )));
         }
-        match commands_of(queue)
+        match commands_of(position)
             .and_then(|place| place.command(&|queue, wait| self.counters.end(queue, wait)))
         {
-            Ok(ended) => queue.call(Box::new(move || {
+            Ok(ended) => position.call(Box::new(move |_| {
                 let measurement = self.measure(&ended);
                 drop(self);
                 delivery.deliver(measurement);
@@ -102,13 +98,14 @@ impl Window for DriverWindow {
     }
 }
 
-fn commands_of(queue: &mut dyn Queue) -> Result<&mut dyn CommandPlace> {
-    queue.commands().ok_or_else(|| {
-        Error::unavailable(
+fn commands_of(position: &mut dyn Position) -> Result<&mut dyn CommandPlace> {
+    match position.native() {
+        Native::Commands(place) => Ok(place),
+        _ => Err(Error::unavailable(
             "AMD's runtime counts only in the order of an OpenCL queue; use an in-order one, \
              from clpmu_cl_queue_open if through the native API",
-        )
-    })
+        )),
+    }
 }
 
 fn check(command: &str, event: &Event) -> Result<()> {

@@ -31,7 +31,7 @@ use crate::model::error::Result;
 use activity::Activity;
 use event::Event;
 use set::EventSet;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use window::PerfCollector;
 
 /// The counters of some threads of this process.
@@ -44,6 +44,13 @@ impl Perf {
     /// It opens nothing until a counter is probed or opened.
     pub fn new(coverage: Coverage) -> Self {
         Self { coverage, activity: Arc::default() }
+    }
+
+    /// The same for a runtime's CPU device. Such devices share threads or cores, so a window on one is
+    /// marked if work runs on any other meanwhile.
+    pub fn of_runtime(coverage: Coverage) -> Self {
+        static SHARED: LazyLock<Arc<Activity>> = LazyLock::new(Arc::default);
+        Self { coverage, activity: Arc::clone(&SHARED) }
     }
 
     fn describe(&self, event: Event) -> Counter {
@@ -66,10 +73,6 @@ impl Backend for Perf {
 
     fn block_name(&self, block: u64) -> String {
         lookup::block_name(block)
-    }
-
-    fn coverage(&self) -> Option<&Coverage> {
-        Some(&self.coverage)
     }
 
     fn probe(&self, counter: &Counter) -> Result<()> {

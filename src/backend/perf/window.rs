@@ -1,20 +1,26 @@
 //! Windows over an event set: one read in queue order at each end.
 
-use super::activity::{Activity, Lanes};
+use super::activity::{Activity, Counts};
 use super::set::EventSet;
-use crate::backend::{Collector, Delivery, Queue, Window};
+use crate::backend::{Collector, Delivery, OtherWork, Position, Progress, State, Window};
 use crate::model::counter::{Measurement, Span, Status};
 use crate::model::error::{Error, Result};
+use crate::sys::library;
 use crate::sys::process::{Origin, monotonic_ns};
 use spin::mutex::SpinMutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
+
+/// The lane of the program's own code, which no queue has.
+const HOST_LANE: u64 = u64::MAX;
 
 /// Opens windows on one event set.
 pub struct PerfCollector {
     set: EventSet,
     activity: Arc<Activity>,
-    spent: AtomicBool,
+    is_broken: AtomicBool,
+    /// Set if a thread that was left out for a while could not be counted again.
+    lacks_a_thread: AtomicBool,
     last_end: SpinMutex<Option<LastEnd>>,
     origin: Origin,
 }
@@ -26,12 +32,13 @@ struct LastEnd {
 }
 
 impl PerfCollector {
-    /// `activity` is shared by every set of the device.
+    /// `activity` is shared by every set that can count the same work.
     pub fn new(set: EventSet, activity: Arc<Activity>) -> Self {
         Self {
             set,
             activity,
-            spent: AtomicBool::new(false),
+            is_broken: false.into(),
+            lacks_a_thread: false.into(),
             last_end: SpinMutex::new(None),
             origin: Origin::here(),
         }
@@ -41,7 +48,7 @@ impl PerfCollector {
     ///
     /// This thread is read again, since it has delivered that result meanwhile. The others have only
     /// idled, unless something else has started.
-    fn read_after_end(&self, snapshot: &mut [u64], before: Lanes) -> Result<()> {
+    fn read_after_end(&self, snapshot: &mut [u64], before: Counts) -> Result<()> {
         let last_end = self.last_end.lock().take();
         match last_end.filter(|end| end.starts == before.starts) {
             Some(end) => snapshot.copy_from_slice(&{ end }.snapshot),
@@ -50,85 +57,135 @@ impl PerfCollector {
         self.set.read_own_thread(snapshot)
     }
 
-    fn spend_on_error(&self, outcome: Result<()>) -> Result<()> {
-        outcome.inspect_err(|_| self.spent.store(true, Ordering::Relaxed))
+    fn break_on_error<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.inspect_err(|_| self.is_broken.store(true, Ordering::Relaxed))
+    }
+
+    /// Stops counting the calling thread until the result is dropped. Where that cannot be done, the
+    /// windows that are open meanwhile are marked.
+    fn exclude_calling_thread(self: Arc<Self>) -> Box<dyn Send> {
+        if self.set.count_own_thread(false) == Ok(true) {
+            return Box::new(PausedThread(self));
+        }
+        let running = Arc::new(());
+        self.activity.start_unmeasured(HOST_LANE, Arc::new(Arc::downgrade(&running)));
+        // Some of the thread's groups may have stopped before one failed.
+        Box::new((running, PausedThread(self)))
+    }
+}
+
+struct PausedThread(Arc<PerfCollector>);
+
+impl Drop for PausedThread {
+    fn drop(&mut self) {
+        if self.0.break_on_error(self.0.set.count_own_thread(true)).is_err() {
+            self.0.lacks_a_thread.store(true, Ordering::Relaxed);
+        }
+    }
+}
+
+impl Progress for Weak<()> {
+    fn is_over(&self) -> bool {
+        self.strong_count() == 0
     }
 }
 
 impl Collector for PerfCollector {
-    fn begin(self: Arc<Self>, queue: &mut dyn Queue) -> Result<Arc<dyn Window>> {
-        let (mut snapshot, lane) = (self.set.snapshot(), queue.lane());
-        let window = Arc::new(PerfWindow { collector: self, start: OnceLock::new() });
+    fn begin(self: Arc<Self>, position: &mut dyn Position) -> Result<Arc<dyn Window>> {
+        let (mut snapshot, lane) = (self.set.snapshot(), position.lane());
+        let is_launch = position.next_command().is_some();
+        let window = Arc::new(PerfWindow { collector: self, is_launch, start: OnceLock::new() });
         let opening = Arc::clone(&window);
-        queue.opening_call(Box::new(move |follows_end| {
+        position.call(Box::new(move |follows_end| {
             let collector = &opening.collector;
-            let before = collector.activity.enter(lane);
+            let before = collector.activity.open_window(lane);
+            let loads = is_launch.then(library::loads);
             let read = if follows_end {
                 collector.read_after_end(&mut snapshot, before)
             } else {
                 collector.set.read(&mut snapshot)
             };
-            let snapshot = collector.spend_on_error(read).map(|()| snapshot);
-            let _ =
-                opening.start.set(Start { snapshot, collisions: before.collisions, time_ns: monotonic_ns() });
+            let snapshot = collector.break_on_error(read).map(|()| snapshot);
+            let _ = opening.start.set(Start {
+                snapshot,
+                overlaps: before.overlaps,
+                loads,
+                time_ns: monotonic_ns(),
+            });
         }));
         Ok(window)
     }
 
-    fn watch(&self, queue: &mut dyn Queue) {
-        let (activity, lane) = (Arc::clone(&self.activity), queue.lane());
-        if let Some(progress) = queue.progress() {
-            queue.opening_call(Box::new(move |_| activity.admit(lane, progress)));
+    fn exclude(self: Arc<Self>, work: OtherWork<'_>) {
+        match work {
+            OtherWork::Kernel(position) | OtherWork::Command(position) => {
+                if let Some(progress) = position.next_command().and_then(|next| next.progress()) {
+                    let (activity, lane) = (Arc::clone(&self.activity), position.lane());
+                    position.call(Box::new(move |_| activity.start_unmeasured(lane, progress)));
+                }
+            }
+            OtherWork::CallingThread(guards) => guards.push(self.exclude_calling_thread()),
         }
     }
 
-    fn is_exclusive(&self) -> bool {
-        self.set.needs_registers()
-    }
-
-    fn is_spent(&self) -> bool {
-        self.spent.load(Ordering::Relaxed)
+    fn state(&self) -> State {
+        match self.is_broken.load(Ordering::Relaxed) {
+            true => State::Broken,
+            false if self.set.needs_registers() => State::Exclusive,
+            false => State::Shared,
+        }
     }
 }
 
 struct Start {
     snapshot: Result<Box<[u64]>>,
-    collisions: u64,
+    overlaps: u64,
+    /// How many libraries the process had loaded, if the window is one launch's.
+    loads: Option<u64>,
     time_ns: u64,
 }
 
 struct PerfWindow {
     collector: Arc<PerfCollector>,
+    is_launch: bool,
     start: OnceLock<Start>,
 }
 
 impl PerfWindow {
     fn measure(&self, mut after: Box<[u64]>) -> Result<Measurement> {
         let end_ns = monotonic_ns();
-        let PerfCollector { set, activity, last_end, .. } = &*self.collector;
+        let PerfCollector { set, activity, last_end, lacks_a_thread, .. } = &*self.collector;
         let start = self.start.get().ok_or_else(|| {
             activity.note_unseen();
             Error::lost("the window ended, but its Begin never ran; check the events that Begin waited for")
         })?;
         let before = start.snapshot.as_ref().map_err(Error::clone)?;
-        let Lanes { open_windows, starts, .. } = activity.now();
-        self.collector.spend_on_error(set.read(&mut after).and_then(|()| set.check_alive(before, &after)))?;
+        let Counts { open_windows, starts, .. } = activity.now();
+        self.collector.break_on_error(set.read(&mut after).and_then(|()| set.check_alive(before, &after)))?;
+        if lacks_a_thread.load(Ordering::Relaxed) {
+            return Err(Error::lost(
+                "a worker's counters could not be resumed; they are reopened for later launches",
+            ));
+        }
         let status =
-            if activity.now().collisions == start.collisions { Status::Exact } else { Status::Overlapped };
+            if activity.now().overlaps == start.overlaps { Status::Exact } else { Status::Overlapped };
         let readings = set.readings(before, &after).map(|reading| reading.degraded(status)).collect();
         if open_windows == 1 && status == Status::Exact {
             let _unused = last_end.lock().replace(LastEnd { snapshot: after, starts });
         }
-        Ok(Measurement::new(Span::between(start.time_ns, end_ns), readings))
+        let loaded_code = start.loads.is_some_and(|loads| loads != library::loads());
+        Ok(Measurement { loaded_code, ..Measurement::new(Span::between(start.time_ns, end_ns), readings) })
     }
 }
 
 impl Window for PerfWindow {
-    fn end(self: Arc<Self>, queue: &mut dyn Queue, delivery: Delivery) {
+    fn end(self: Arc<Self>, position: &mut dyn Position, delivery: Delivery) {
         let snapshot = self.collector.set.snapshot();
-        queue.call(Box::new(move || {
+        position.call(Box::new(move |_| {
             let measurement = self.measure(snapshot);
-            drop(self);
+            // A launch is recorded on a counted thread, so its window stays open until then and marks any
+            // that starts meanwhile. An API's caller may begin the next one the moment that it has a value.
+            let _still_open = self.is_launch.then_some(self);
             delivery.deliver(measurement);
         }));
     }
@@ -138,7 +195,7 @@ impl Drop for PerfWindow {
     fn drop(&mut self) {
         // In a fork child, the lock may be held by a thread that is not there.
         if self.start.get().is_some() && self.collector.origin.is_here() {
-            self.collector.activity.leave();
+            self.collector.activity.close_window();
         }
     }
 }

@@ -15,7 +15,7 @@ pub fn check(names: &[String]) -> Result<()> {
         let counters = Resolution::of(&device, names).working();
         let passes = device.backend().passes(&counters);
         // A CPU multiplexes what does not fit.
-        if passes.len() > 1 && device.backend().coverage().is_none() {
+        if passes.len() > 1 && !device.capabilities().multiplexes {
             let refusal = backend::too_many_passes(&counters, &passes);
             return Err(Error::invalid(format!("{refusal}; or add --replay")).about(device.name()));
         }

@@ -67,6 +67,8 @@ constants! {
     AGENT_NAME: u32 = 0 as "HSA_AGENT_INFO_NAME",
     AGENT_LARGEST_QUEUE: u32 = 14 as "HSA_AGENT_INFO_QUEUE_MAX_SIZE",
     AGENT_DEVICE: u32 = 17 as "HSA_AGENT_INFO_DEVICE",
+    AGENT_PCI_LOCATION: u32 = 0xa006 as "HSA_AMD_AGENT_INFO_BDFID",
+    AGENT_PCI_DOMAIN: u32 = 0xa00f as "HSA_AMD_AGENT_INFO_DOMAIN",
     AGENT_SHADER_ENGINES: u32 = 0xa00c as "HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES",
     DEVICE_CPU: u32 = 0 as "HSA_DEVICE_TYPE_CPU",
     DEVICE_GPU: u32 = 1 as "HSA_DEVICE_TYPE_GPU",
@@ -132,3 +134,6 @@ fn hsa_layouts_match_the_headers() {
     }
     crate::sys::layout::assert_compiles(&["hsa_ven_amd_aqlprofile.h"], &text);
 }
+
+/// `hsa_executable_symbol_get_info`.
+pub type SymbolGetInfo = unsafe extern "C" fn(Handle, u32, *mut std::ffi::c_void) -> Status;

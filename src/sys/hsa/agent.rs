@@ -72,6 +72,11 @@ impl Agent {
         self.number(AGENT_SHADER_ENGINES)
     }
 
+    /// Its PCI domain, above its bus, device and function.
+    pub fn pci_address(self) -> Result<u64> {
+        Ok(u64::from(self.number(AGENT_PCI_DOMAIN)?) << 32 | u64::from(self.number(AGENT_PCI_LOCATION)?))
+    }
+
     /// How many packets its largest queue holds.
     pub fn largest_queue(self) -> Result<u32> {
         self.number(AGENT_LARGEST_QUEUE)

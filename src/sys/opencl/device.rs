@@ -97,8 +97,8 @@ impl Device {
     }
 
     /// Whether kernels run on the host's processor. A simulator such as Oclgrind claims every type.
-    pub fn is_cpu(self) -> bool {
-        self.info::<cl_device_type>(CL_DEVICE_TYPE, 0).is_ok_and(|kind| kind & CL_DEVICE_TYPE_CPU != 0)
+    pub fn is_cpu(self) -> Result<bool, Code> {
+        self.info::<cl_device_type>(CL_DEVICE_TYPE, 0).map(|kind| kind & CL_DEVICE_TYPE_CPU != 0)
     }
 
     /// Its maker's PCI id.
@@ -117,10 +117,15 @@ impl Device {
         self.info(CL_DEVICE_MAX_COMPUTE_UNITS, 0)
     }
 
+    /// The properties that its host queues can have.
+    pub(super) fn queue_properties(self) -> Result<cl_command_queue_properties, Code> {
+        self.info(CL_DEVICE_QUEUE_PROPERTIES, 0)
+    }
+
     /// Whether it runs native kernels. Some drivers that do not will crash when given one.
-    pub fn runs_native_kernels(self) -> bool {
+    pub fn runs_native_kernels(self) -> Result<bool, Code> {
         self.info::<cl_bitfield>(CL_DEVICE_EXECUTION_CAPABILITIES, 0)
-            .is_ok_and(|abilities| abilities & CL_EXEC_NATIVE_KERNEL != 0)
+            .map(|abilities| abilities & CL_EXEC_NATIVE_KERNEL != 0)
     }
 
     /// The function that the device's platform offers under `name`.

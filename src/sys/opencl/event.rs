@@ -2,6 +2,7 @@
 
 use super::runtime::{Code, Runtime, call, query};
 use opencl_sys::*;
+use std::mem::ManuallyDrop;
 use std::ptr::{null, null_mut};
 
 /// One reference to an event.
@@ -36,12 +37,13 @@ impl Event {
         self.raw
     }
 
-    /// `None` while the command is unfinished; then whether it succeeded.
+    /// Whether the command succeeded, once it is known to have finished. If the runtime fails the
+    /// question, the command may well be running, so that gives `None` too.
     pub fn outcome(&self) -> Option<Result<(), Code>> {
         match status(self.runtime, self.raw) {
             Ok(CL_COMPLETE) => Some(Ok(())),
-            Ok(CL_RUNNING..) => None,
-            Ok(code) | Err(code) => Some(Err(code)),
+            Ok(CL_RUNNING..) | Err(_) => None,
+            Ok(code) => Some(Err(code)),
         }
     }
 
@@ -61,9 +63,15 @@ impl Event {
         Ok(stamp(CL_PROFILING_COMMAND_START)?..stamp(CL_PROFILING_COMMAND_END)?)
     }
 
-    /// Whether anyone but us holds a reference.
+    /// Whether anyone but us may hold a reference.
     pub fn is_shared(&self) -> bool {
-        info::<cl_uint>(self.runtime, self.raw, CL_EVENT_REFERENCE_COUNT, 0).is_ok_and(|count| count > 1)
+        !info::<cl_uint>(self.runtime, self.raw, CL_EVENT_REFERENCE_COUNT, 0).is_ok_and(|count| count <= 1)
+    }
+
+    /// Waits for the command.
+    pub fn wait(&self) -> Result<(), Code> {
+        // SAFETY: the list is this one event, which we keep alive.
+        unsafe { call!(self.runtime, clWaitForEvents(1, &self.raw)) }
     }
 
     /// Completes a user event. Completing it twice does nothing.
@@ -119,7 +127,7 @@ impl<'a> WaitList<'a> {
     }
 
     /// Calls `body` with these events and `more`.
-    pub fn with<R>(self, more: &[&Event], body: impl FnOnce(WaitList<'_>) -> R) -> R {
+    pub fn with<R>(self, more: &[Event], body: impl FnOnce(WaitList<'_>) -> R) -> R {
         if more.is_empty() {
             return body(self);
         }
@@ -143,7 +151,7 @@ impl<'a> WaitList<'a> {
         (self.0.len() as cl_uint, if self.0.is_empty() { null() } else { self.0.as_ptr() })
     }
 
-    /// Fails if an event is not of `context`, or has failed already: PoCL 3 would wait for it for ever.
+    /// Fails if an event is not valid, or not of `context`.
     pub(super) fn check(self, runtime: Runtime, context: cl_context) -> Result<(), Code> {
         for &event in self.0 {
             let owner =
@@ -152,10 +160,13 @@ impl<'a> WaitList<'a> {
                 return Err(CL_INVALID_CONTEXT);
             }
         }
-        if self.0.iter().any(|&event| status(runtime, event).is_ok_and(|status| status < 0)) {
-            return Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
-        }
         Ok(())
+    }
+
+    /// A reference to each event.
+    pub(super) fn retain(self, runtime: Runtime) -> Vec<Event> {
+        // The borrowed event is never dropped, so only the clone's reference is ours.
+        self.0.iter().map(|&raw| Event::clone(&ManuallyDrop::new(Event { runtime, raw }))).collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! OpenCL kernels and the programs that they come from.
 
 use super::device::Device;
-use super::runtime::{Code, Runtime, call, query, query_text};
+use super::runtime::{Code, Runtime, call, query, query_bytes, query_text};
 use opencl_sys::*;
 use std::ptr::null_mut;
 
@@ -42,7 +42,7 @@ impl Kernel {
     }
 }
 
-/// The program of a live kernel.
+/// A program that the host or one of its kernels keeps alive.
 #[derive(Clone, Copy)]
 pub struct Program {
     runtime: Runtime,
@@ -50,6 +50,44 @@ pub struct Program {
 }
 
 impl Program {
+    /// # Safety
+    /// `raw` must be a program of `runtime` for as long as the result is used.
+    pub unsafe fn new(runtime: Runtime, raw: cl_program) -> Self {
+        Self { runtime, raw }
+    }
+
+    /// The devices that it is for, in the order of its binaries.
+    pub fn devices(self) -> Result<Vec<Device>, Code> {
+        let handles = self.bytes(CL_PROGRAM_DEVICES)?;
+        // SAFETY: a program keeps its devices alive.
+        let device = |handle: &_| unsafe { Device::new(self.runtime, usize::from_ne_bytes(*handle) as _) };
+        Ok(handles.as_chunks().0.iter().map(device).collect())
+    }
+
+    /// The length of each device's binary.
+    pub fn binary_sizes(self) -> Result<Vec<usize>, Code> {
+        Ok(self
+            .bytes(CL_PROGRAM_BINARY_SIZES)?
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(usize::from_ne_bytes)
+            .collect())
+    }
+
+    /// Its SPIR-V or other intermediate language, which is empty unless it was made from that.
+    pub fn intermediate(self) -> Result<Vec<u8>, Code> {
+        self.bytes(CL_PROGRAM_IL)
+    }
+
+    fn bytes(self, name: cl_program_info) -> Result<Vec<u8>, Code> {
+        // SAFETY: the program is alive, and the buffer has `size` bytes.
+        query_bytes(|size, into, needed| unsafe {
+            call!(self.runtime, clGetProgramInfo(self.raw, name, size, into, needed))
+        })
+    }
+
     /// A number that tells this program from the other live ones.
     pub fn key(self) -> usize {
         self.raw as usize

@@ -12,5 +12,5 @@ pub use buffer::{Buffer, Staging};
 pub use device::{Device, NVIDIA};
 pub use event::{Event, WaitList};
 pub use kernel::{Kernel, Program};
-pub use queue::{HostCall, OwnedQueue, Queue};
-pub use runtime::{Code, Runtime, Table};
+pub use queue::{HostWork, OwnedQueue, Queue};
+pub use runtime::{Code, Runtime, Table, explain};

@@ -3,6 +3,7 @@
 use super::device::Device;
 use super::event::{Event, WaitList};
 use super::runtime::{Code, Runtime, call, query};
+use crate::sys::sanitizer;
 use opencl_sys::*;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,7 +11,7 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 /// Work for the runtime to run on a thread of its choice.
-pub trait HostCall: Send + Sync + 'static {
+pub trait HostWork: Send + Sync + 'static {
     /// Does the work.
     fn run(&self);
 }
@@ -22,6 +23,11 @@ pub struct Queue {
     raw: cl_command_queue,
     properties: cl_command_queue_properties,
 }
+
+// SAFETY: OpenCL objects may be used from any thread.
+unsafe impl Send for Queue {}
+// SAFETY: as above.
+unsafe impl Sync for Queue {}
 
 impl Queue {
     /// # Safety
@@ -66,6 +72,22 @@ impl Queue {
         if wait.is_empty() { Ok(()) } else { wait.check(self.runtime, self.context()?) }
     }
 
+    /// A reference to each event of `wait`, which has passed [`Self::check`].
+    pub fn retain_events(self, wait: WaitList<'_>) -> Vec<Event> {
+        wait.retain(self.runtime)
+    }
+
+    /// A new queue of the same context and device. It is out of order if the device has such queues.
+    pub fn sibling(self) -> Result<OwnedQueue, Code> {
+        let create = self.runtime.table().clCreateCommandQueue.ok_or(CL_INVALID_OPERATION)?;
+        let (context, device) = (self.context()?, self.device()?);
+        let properties = device.queue_properties()? & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+        let mut code = CL_SUCCESS;
+        // SAFETY: the queue keeps its context and device alive.
+        let raw = unsafe { create(context, device.raw(), properties, &mut code) };
+        if raw.is_null() { Err(code) } else { Ok(OwnedQueue(Self { raw, properties, ..self })) }
+    }
+
     /// A new user event of the queue's context.
     pub fn user_event(self) -> Result<Event, Code> {
         let create = self.runtime.table().clCreateUserEvent.ok_or(CL_INVALID_OPERATION)?;
@@ -95,8 +117,8 @@ impl Queue {
 
     /// Enqueues `work` as a native kernel. If that command fails, one reference to `work` is leaked:
     /// runtimes do not say when they are done with a failed command.
-    pub fn native_kernel<T: HostCall>(self, work: &Arc<T>, wait: WaitList<'_>) -> Result<Event, Code> {
-        unsafe extern "C" fn entry<T: HostCall>(arguments: *mut c_void) {
+    pub fn native_kernel<T: HostWork>(self, work: &Arc<T>, wait: WaitList<'_>) -> Result<Event, Code> {
+        unsafe extern "C" fn entry<T: HostWork>(arguments: *mut c_void) {
             // SAFETY: the runtime passes its copy of the one pointer below, and calls this at most once.
             unsafe { run_lent(arguments.cast::<*const T>().read_unaligned()) }
         }
@@ -167,11 +189,6 @@ impl Queue {
 /// One reference to a queue.
 pub struct OwnedQueue(Queue);
 
-// SAFETY: OpenCL objects may be used from any thread.
-unsafe impl Send for OwnedQueue {}
-// SAFETY: as above.
-unsafe impl Sync for OwnedQueue {}
-
 impl OwnedQueue {
     /// Adds a reference.
     pub fn retain(queue: Queue) -> Result<Self, Code> {
@@ -194,8 +211,8 @@ impl Drop for OwnedQueue {
 
 impl Event {
     /// Runs `work` once the event has completed. It leaks as [`Queue::native_kernel`] does.
-    pub fn when_complete<T: HostCall>(&self, work: &Arc<T>) -> Result<(), Code> {
-        unsafe extern "C" fn entry<T: HostCall>(_: cl_event, _: cl_int, work: *mut c_void) {
+    pub fn when_complete<T: HostWork>(&self, work: &Arc<T>) -> Result<(), Code> {
+        unsafe extern "C" fn entry<T: HostWork>(_: cl_event, _: cl_int, work: *mut c_void) {
             // SAFETY: the runtime passes back the pointer below, and calls this at most once.
             unsafe { run_lent(work.cast_const().cast::<T>()) }
         }
@@ -218,9 +235,9 @@ fn lend<T, R>(work: &Arc<T>, hand_over: impl FnOnce(*const T) -> Result<R, Code>
 
 /// # Safety
 /// `lent` must come from [`lend`], and be passed here only once.
-unsafe fn run_lent<T: HostCall>(lent: *const T) {
+unsafe fn run_lent<T: HostWork>(lent: *const T) {
     // SAFETY: the caller hands back the reference.
     let work = unsafe { Arc::from_raw(lent) };
     // A panic must not unwind into the runtime. The work that it drops reports itself as lost.
-    let _ = catch_unwind(AssertUnwindSafe(move || work.run()));
+    let _ = catch_unwind(AssertUnwindSafe(|| sanitizer::run_as(true, move || work.run())));
 }

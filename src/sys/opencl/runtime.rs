@@ -12,6 +12,25 @@ pub type Table = cl_icd::cl_icd_dispatch;
 /// An OpenCL error code.
 pub type Code = cl_int;
 
+/// What `code` means, and what to do about it.
+pub fn explain(code: Code) -> Error {
+    let reason = match code {
+        CL_INVALID_DEVICE => "the device is not valid; pass one from clGetDeviceIDs",
+        CL_INVALID_COMMAND_QUEUE => "the queue is not valid; pass a live host queue",
+        CL_INVALID_EVENT_WAIT_LIST => {
+            "the wait list is not valid; pass NULL with 0, or as many events as its count"
+        }
+        CL_INVALID_CONTEXT => {
+            "an event in the wait list is of another context; pass events of the queue's own"
+        }
+        CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST => {
+            "an event in the wait list has already failed; leave it out"
+        }
+        _ => return Error::system(format!("the OpenCL runtime failed with error {code}")),
+    };
+    Error::invalid(reason)
+}
+
 /// Calls an entry point that returns a status. One that the loader lacks gives `CL_INVALID_OPERATION`.
 macro_rules! call {
     ($runtime:expr, $name:ident($($argument:expr),* $(,)?)) => {
@@ -100,6 +119,9 @@ impl Runtime {
             clGetMemObjectInfo clRetainMemObject clReleaseMemObject
             clSetKernelArg clGetKernelInfo clGetProgramInfo clGetProgramBuildInfo clBuildProgram clLinkProgram
             clWaitForEvents clGetEventInfo clRetainEvent clReleaseEvent clSetEventCallback
+            clCreateProgramWithSource clCreateProgramWithBinary clCompileProgram clReleaseContext
+            clCreateProgramWithIL clSetProgramSpecializationConstant
+            clSetMemObjectDestructorCallback clSetContextDestructorCallback clEnqueueMarker clEnqueueBarrier
             clCreateUserEvent clSetUserEventStatus
             clEnqueueNDRangeKernel clEnqueueTask clEnqueueNativeKernel
             clEnqueueMarkerWithWaitList clEnqueueBarrierWithWaitList clEnqueueWaitForEvents
@@ -144,17 +166,25 @@ pub(super) fn query<T: Copy>(
     ask(size_of::<T>(), (&raw mut value).cast(), std::ptr::null_mut()).map(|()| value)
 }
 
-/// Runs an info query whose answer is text.
-pub(super) fn query_text(
+/// Runs an info query whose answer has any length.
+pub(super) fn query_bytes(
     ask: impl Fn(usize, *mut c_void, *mut usize) -> Result<(), Code>,
-) -> Result<String, Code> {
+) -> Result<Vec<u8>, Code> {
     let mut size = 0;
     ask(0, std::ptr::null_mut(), &mut size)?;
     let mut bytes = vec![0u8; size];
     if size > 0 {
         ask(size, bytes.as_mut_ptr().cast(), std::ptr::null_mut())?;
     }
-    bytes.truncate(bytes.iter().position(|&byte| byte == 0).unwrap_or(size));
+    Ok(bytes)
+}
+
+/// Runs an info query whose answer is text.
+pub(super) fn query_text(
+    ask: impl Fn(usize, *mut c_void, *mut usize) -> Result<(), Code>,
+) -> Result<String, Code> {
+    let mut bytes = query_bytes(ask)?;
+    bytes.truncate(bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len()));
     Ok(String::from_utf8(bytes)
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
 }

@@ -65,6 +65,7 @@ pub fn spawn<T: Send + 'static>(
     // With no size given, Rust takes one from the environment, even in a set-uid program.
     const STACK_BYTES: usize = 2 << 20;
     let _blocked = super::signals::Blocked::all();
+    let body = || super::sanitizer::run_as(true, body);
     let spawned = std::thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES).spawn(body);
     spawned.map_err(|error| Error::system(format!("cannot start a thread: {error}; check `ulimit -u`")))
 }

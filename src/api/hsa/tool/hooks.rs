@@ -1,11 +1,11 @@
 //! What the HSA runtime calls. If anything here fails, the program's call goes through as it came.
 
-use super::dispatch::CountedQueue;
-use super::gpu::CountedGpu;
 use super::table::{Originals, QueueCreate, Replaced, Tables, Writer};
-use super::{kernel_names, strays, throttle};
-use crate::api::interpose::session::Session;
+use crate::frontend::hsa::dispatch::CountedQueue;
+use crate::frontend::hsa::gpu::CountedGpu;
+use crate::frontend::hsa::{kernel_names, throttle, unscheduled};
 use crate::model::error::{Error, Result};
+use crate::session::Session;
 use crate::session::settings::Settings;
 use crate::sys::guard;
 use crate::sys::hsa::abi::*;
@@ -30,8 +30,19 @@ fn originals() -> Option<Originals> {
 /// # Safety
 /// `tables` must be the runtime's.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn OnLoad(tables: *const RootTable, _: u64, _: u64, _: *const *const c_char) -> bool {
+pub unsafe extern "C" fn OnLoad(
+    tables: *const RootTable,
+    version: u64,
+    failed_count: u64,
+    failed_names: *const *const c_char,
+) -> bool {
+    type Signature = unsafe extern "C" fn(*const RootTable, u64, u64, *const *const c_char) -> bool;
     let install = || {
+        // SAFETY: it is this same function, in another copy of the library.
+        if let Some(first) = unsafe { library::in_earlier_copy::<Signature>("OnLoad") } {
+            // SAFETY: the contract is the same.
+            return Ok(unsafe { first(tables, version, failed_count, failed_names) });
+        }
         let mut originals = lock(&ORIGINALS);
         // The library may be listed twice.
         if Settings::requested() && originals.is_none() {
@@ -42,16 +53,20 @@ pub unsafe extern "C" fn OnLoad(tables: *const RootTable, _: u64, _: u64, _: *co
             *originals = Some(tables.read().ok_or_else(missing)?);
             tables.replace(Replaced { queue_create, queue_destroy, symbol_get_info });
         }
-        Ok(())
+        Ok(true)
     };
     let report = |error: &Error| tell_user(&format_args!("{error}. No HSA kernel is counted"));
-    guard::boundary(|| install().inspect_err(report)).flatten().is_ok()
+    guard::boundary(|| install().inspect_err(report)).flatten().unwrap_or(false)
 }
 
 /// Called when the runtime shuts down, which it does only if we never took a reference to it.
 #[unsafe(no_mangle)]
 pub extern "C" fn OnUnload() {
-    let _ = guard::boundary(|| lock(&ORIGINALS).take());
+    let _ = guard::boundary(|| {
+        lock(&ORIGINALS).take();
+        // SAFETY: it is this same function, in another copy of the library.
+        unsafe { library::in_earlier_copy::<extern "C" fn()>("OnUnload") }.inspect(|first| first());
+    });
 }
 
 unsafe extern "C" fn queue_create(
@@ -102,16 +117,14 @@ unsafe extern "C" fn queue_create(
     }
     let status = create(originals.core.queue_create, size);
     let _ = guard::boundary(|| {
-        if status != SUCCESS || Session::running().is_none() {
-            return;
-        }
+        let Some(session) = Session::running().filter(|_| status == SUCCESS) else { return };
         // SAFETY: the runtime has just made this queue, and `queue_destroy` ends the watch.
         match known_agent.and_then(|agent| unsafe { HardwareQueue::new(agent, *queue) }.ok()) {
-            Some(queue) => strays::watch(queue),
-            None => strays::note(agent, strays::UNCOUNTED),
+            Some(queue) => unscheduled::watch(queue),
+            None => unscheduled::note(agent, unscheduled::UNCOUNTED),
         }
         if let Err(error) = counted {
-            tell_user(&error.about("a queue's kernels are not counted"));
+            session.warn(format!("a queue's kernels are not counted: {error}"));
         }
     });
     status
@@ -170,17 +183,17 @@ unsafe extern "C" fn queue_destroy(queue: *mut RawQueue) -> Status {
     // Both go first: once the queue is destroyed, another thread's new one may get its address.
     let key = queue.addr() as u64;
     let (counted, unused) =
-        guard::boundary(|| (lock(&QUEUES).remove(&key), strays::unwatch(key))).unwrap_or_default();
+        guard::boundary(|| (lock(&QUEUES).remove(&key), unscheduled::unwatch(key))).unwrap_or_default();
     // The program saw its last kernel end, but our packets behind that may still have to run.
     let _ =
-        guard::boundary(|| counted.as_ref().inspect(|counted| counted.gpu.turnstile.settle(counted.number)));
+        guard::boundary(|| counted.as_ref().inspect(|counted| counted.gpu.scheduler.settle(counted.number)));
     let status = destroy();
     let _ = guard::boundary(|| {
         if status == SUCCESS {
             counted.inspect(|counted| counted.gpu.abandon(counted.number));
         } else {
             lock(&QUEUES).extend(counted.map(|counted| (key, counted)));
-            unused.into_iter().for_each(strays::watch);
+            unused.into_iter().for_each(unscheduled::watch);
         }
     });
     status

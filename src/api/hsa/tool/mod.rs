@@ -1,19 +1,5 @@
-//! Counting each dispatch of an unmodified program, as a library in `HSA_TOOLS_LIB`.
-
-mod exit;
-
-mod strays;
-
-mod throttle;
-
-mod turnstile;
+//! The entry points by which the HSA runtime takes us on as a library in `HSA_TOOLS_LIB`.
 
 mod table;
-
-mod kernel_names;
-
-mod gpu;
-
-mod dispatch;
 
 mod hooks;

@@ -15,7 +15,6 @@ pub type QueueCreate = unsafe extern "C" fn(
     *mut *mut RawQueue,
 ) -> Status;
 pub type QueueDestroy = unsafe extern "C" fn(*mut RawQueue) -> Status;
-pub type SymbolGetInfo = unsafe extern "C" fn(Handle, u32, *mut c_void) -> Status;
 pub type Writer = unsafe extern "C" fn(*const Packet, u64);
 type Handler = unsafe extern "C" fn(*const Packet, u64, u64, *mut c_void, Writer);
 

@@ -1,14 +1,14 @@
-//! Serving AMD's extension: its look-ups, its device query, and the events of its commands.
+//! Extensions: serving AMD's, and wrapping the functions by which others enqueue commands.
 
 use crate::api::info::Answer;
 use crate::api::interpose::hook::{Call, entry_points};
-use crate::api::interpose::queues::UNSEEN_COMMANDS;
-use crate::api::opencl::{lookup_exports, own_events, trace};
+use crate::api::opencl::{lookup_exports, trace};
 use crate::device;
+use crate::frontend::opencl::extension_commands;
+use crate::session::Session;
 use crate::sys::opencl::{Code, Device, amd};
 use opencl_sys::*;
 use std::ffi::{CStr, c_char, c_void};
-use std::sync::atomic::Ordering;
 
 entry_points! { call if true =>
     clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void {
@@ -29,19 +29,6 @@ entry_points! { call if true =>
             call.answer(given.map_or(CL_INVALID_VALUE, |()| CL_SUCCESS));
         }
     }
-
-    clGetEventInfo(event: cl_event, name: cl_event_info, size: usize, value: *mut c_void, size_ret: *mut usize) -> Code {
-        if matches!(name, CL_EVENT_COMMAND_TYPE | CL_EVENT_REFERENCE_COUNT)
-            && let Some(command) = own_events::command_of(event)
-            && call.forward() == CL_SUCCESS
-            && !value.is_null()
-        {
-            // One of the references is ours.
-            let references = value.cast::<cl_uint>().read_unaligned().saturating_sub(1).max(1);
-            let truth = if name == CL_EVENT_COMMAND_TYPE { command } else { references };
-            let _ = Answer::new(size, value, size_ret).give(&truth.to_ne_bytes());
-        }
-    }
 }
 
 /// # Safety
@@ -54,7 +41,11 @@ unsafe fn serve(call: &mut Call<'_, *mut c_void>, name: *const c_char) {
     let (ours, name) = unsafe { (lookup_exports::clpmu_cl_extension_address(name), CStr::from_ptr(name)) };
     if !ours.is_null() {
         call.answer(ours);
-    } else if name.to_bytes().starts_with(b"clEnqueue") && !call.forward().is_null() {
-        UNSEEN_COMMANDS.store(true, Ordering::Relaxed);
+    } else if let Some(session) = Session::start()
+        && !call.forward().is_null()
+        && let Some(wrapper) =
+            extension_commands::wrap(session, &name.to_string_lossy(), call.forward() as usize)
+    {
+        call.answer(wrapper as _);
     }
 }

@@ -1,8 +1,8 @@
 //! What a bug on the pacer's thread does to the program's queues and windows.
 
 use super::*;
-use crate::backend::Stamp;
 use crate::backend::cupti::terms::Recipe;
+use crate::backend::{HostCall, NextCommand, Progress, Stamp};
 use crate::model::counter::Measurement;
 use crate::sys::cupti::Cupti;
 use std::ops::Range;
@@ -46,23 +46,37 @@ struct TestQueue {
     gates: Vec<mpsc::Receiver<()>>,
 }
 
-impl Queue for TestQueue {
+impl Position for TestQueue {
     fn lane(&self) -> u64 {
         0
     }
 
-    fn call(&mut self, call: Box<dyn FnOnce() + Send>) {
-        call();
+    fn call(&mut self, call: HostCall) {
+        call(false);
     }
 
-    fn gate(&mut self) -> Result<Box<dyn Gate>> {
+    fn hold(&mut self) -> Result<Box<dyn Gate>> {
         let (_shut, opened) = mpsc::channel();
         self.gates.push(opened);
         Ok(Box::new(TestGate { work: self.work, _shut }))
     }
 
+    fn next_command(&mut self) -> Option<&mut dyn NextCommand> {
+        self.stamped.then_some(self)
+    }
+}
+
+impl NextCommand for TestQueue {
     fn stamp(&mut self) -> Option<Box<dyn Stamp>> {
-        self.stamped.then(|| Box::new(TestStamp) as _)
+        Some(Box::new(TestStamp))
+    }
+
+    fn progress(&mut self) -> Option<Arc<dyn Progress>> {
+        None
+    }
+
+    fn may_delay(&self) -> bool {
+        true
     }
 }
 

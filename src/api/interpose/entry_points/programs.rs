@@ -1,0 +1,110 @@
+//! How each program is made, which tells apart kernels of one name.
+
+use crate::api::interpose::hook::{Call, Outcome, entry_points};
+use crate::frontend::opencl::builds;
+use crate::session::Session;
+use crate::sys::opencl::{Code, Device, Program, Runtime};
+use opencl_sys::*;
+use std::ffi::{CStr, c_char, c_void};
+
+type BuildCallback = Option<unsafe extern "C" fn(cl_program, *mut c_void)>;
+
+entry_points! { call if !Session::is_ruled_out() =>
+    clCreateProgramWithSource(
+        context: cl_context, count: cl_uint, strings: *mut *const c_char, lengths: *const usize, code: *mut cl_int
+    ) -> cl_program {
+        made(call).into_iter().for_each(builds::note_made);
+    }
+
+    clCreateProgramWithIL(context: cl_context, il: *const c_void, length: usize, code: *mut cl_int) -> cl_program {
+        made(call).into_iter().for_each(builds::note_made);
+    }
+
+    clCreateProgramWithBinary(
+        context: cl_context, count: cl_uint, devices: *const cl_device_id, lengths: *const usize,
+        binaries: *mut *const u8, statuses: *mut cl_int, code: *mut cl_int
+    ) -> cl_program {
+        if let Some(program) = made(call) {
+            let devices = list(devices, count as usize).iter().map(|&device| Device::new(call.runtime, device));
+            let binaries = list(binaries, count as usize).iter().zip(list(lengths, count as usize));
+            builds::note_loaded(program, devices.zip(binaries.map(|(&binary, &length)| list(binary, length))));
+        }
+    }
+
+    clSetProgramSpecializationConstant(program: cl_program, id: cl_uint, size: usize, value: *const c_void) -> Code {
+        if Session::running().is_some() && call.forward().succeeded() {
+            builds::note_constant(Program::new(call.runtime, program), id, list(value.cast(), size));
+        }
+    }
+
+    clBuildProgram(
+        program: cl_program, device_count: cl_uint, devices: *const cl_device_id, options: *const c_char,
+        notify: BuildCallback, user_data: *mut c_void
+    ) -> Code {
+        if Session::running().is_some() {
+            builds::note_rebuilt(Program::new(call.runtime, program), std::iter::empty());
+        }
+    }
+
+    clCompileProgram(
+        program: cl_program, device_count: cl_uint, devices: *const cl_device_id, options: *const c_char,
+        header_count: cl_uint, headers: *const cl_program, header_names: *mut *const c_char,
+        notify: BuildCallback, user_data: *mut c_void
+    ) -> Code {
+        if Session::running().is_some() && call.forward_as_program().succeeded() {
+            builds::note_rebuilt(Program::new(call.runtime, program), programs(call.runtime, headers, header_count));
+        }
+    }
+
+    clLinkProgram(
+        context: cl_context, device_count: cl_uint, devices: *const cl_device_id, options: *const c_char,
+        input_count: cl_uint, inputs: *const cl_program, notify: BuildCallback, user_data: *mut c_void,
+        code: *mut cl_int
+    ) -> cl_program {
+        if let Some(program) = made(call) {
+            let options = if options.is_null() { c"" } else { CStr::from_ptr(options) };
+            builds::note_linked(program, programs(call.runtime, inputs, input_count), options.to_bytes());
+        }
+    }
+
+    clGetProgramInfo(program: cl_program, name: cl_program_info, size: usize, value: *mut c_void, size_ret: *mut usize) -> Code {
+        if name == CL_PROGRAM_BINARIES && !value.is_null() && Session::running().is_some() && call.forward().succeeded() {
+            let program = Program::new(call.runtime, program);
+            let (devices, lengths) = (program.devices().unwrap_or_default(), program.binary_sizes().unwrap_or_default());
+            let binaries = list(value.cast::<*const u8>(), size / size_of::<usize>()).iter().zip(lengths);
+            for (device, binary) in devices.into_iter().zip(binaries.map(|(&binary, length)| list(binary, length))) {
+                if !binary.is_empty() {
+                    builds::note_saved(program, device, binary);
+                }
+            }
+        }
+    }
+}
+
+/// Forwards a call that makes a program, and gives that if launches are counted.
+fn made(call: &mut Call<'_, cl_program>) -> Option<Program> {
+    Session::start()?;
+    // SAFETY: the runtime has just made it, and the program cannot release it before we return.
+    call.forward_as_program().succeeded().then(|| unsafe { Program::new(call.runtime, call.forward()) })
+}
+
+/// # Safety
+/// `handles` must be null or hold `count` programs of `runtime`.
+unsafe fn programs(
+    runtime: Runtime,
+    handles: *const cl_program,
+    count: cl_uint,
+) -> impl Iterator<Item = Program> {
+    // SAFETY: the caller vouches for the list and its programs.
+    unsafe { list(handles, count as usize).iter().map(move |&handle| Program::new(runtime, handle)) }
+}
+
+/// # Safety
+/// `items` must be null or point to `count` items, for as long as the result is used.
+unsafe fn list<'a, T>(items: *const T, count: usize) -> &'a [T] {
+    if items.is_null() {
+        return &[];
+    }
+    // SAFETY: the caller vouches for the list.
+    unsafe { std::slice::from_raw_parts(items, count) }
+}

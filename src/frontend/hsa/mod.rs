@@ -1,0 +1,15 @@
+//! Counting each dispatch of an unmodified HSA program, by rewriting the packets of its queues.
+
+mod exit;
+
+pub mod unscheduled;
+
+pub mod throttle;
+
+mod scheduler;
+
+pub mod kernel_names;
+
+pub mod gpu;
+
+pub mod dispatch;

@@ -1,0 +1,30 @@
+//! Letting go of events once the program releases their queue or context, which they would keep alive.
+
+use super::{in_flight, own_events, watchdog};
+use crate::session::Session;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// Lets go of the events that we no longer need.
+pub fn release_finished() {
+    if !in_flight::is_orphaned() {
+        in_flight::sweep_briefly();
+        own_events::sweep();
+    }
+}
+
+/// The same, now and again until nothing is pending. The program may make no further call.
+pub fn release_when_finished() {
+    static IS_WATCHED: AtomicBool = AtomicBool::new(false);
+    let is_pending = || Session::running().is_some_and(Session::collect_arrived) | in_flight::any();
+    release_finished();
+    if in_flight::is_orphaned() || !is_pending() || IS_WATCHED.swap(true, Ordering::SeqCst) {
+        return;
+    }
+    watchdog::add(Box::new(move || {
+        // Cleared first, so that a release which comes after the last look starts a new watch.
+        IS_WATCHED.store(false, Ordering::SeqCst);
+        in_flight::sweep();
+        own_events::sweep();
+        is_pending() && !IS_WATCHED.swap(true, Ordering::SeqCst)
+    }));
+}

@@ -1,0 +1,442 @@
+//! One of the program's enqueue calls, as a command of the session.
+
+use super::host_calls::Calls;
+use super::placement::{Next, Placement, Site};
+use super::queues::{self, Facts, Previous, QueueState};
+use super::quirks::Blocking;
+use super::quirks::nvidia::UncheckedLaunch;
+use super::relay::Relay;
+use super::window_ends::{self, WindowEnd};
+use super::{callbacks, cleanup, reentry, user_events};
+use crate::backend::{HostCall, Position};
+use crate::model::counter::Measurement;
+use crate::model::error::{Error, Result};
+use crate::session::{Command, Correction, Enqueued, Session, Work};
+use crate::sys::guard;
+use crate::sys::opencl::{self, Code, Event, Queue, Runtime, WaitList};
+use crate::sys::patient_lock::{Entry, Patience};
+use opencl_sys::{cl_command_queue, cl_event};
+use std::ptr::null_mut;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+/// How much can be assumed of a command.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// A launch or a transfer. It ends by itself once it has started, so others can wait their turn behind it.
+    Device,
+    /// It runs the program's own code or many commands, which could be waiting for anything.
+    Open,
+    /// The same, on several queues at once.
+    Spread,
+    /// An extension's command whose arguments we do not know. It ignores the wait list that we give it.
+    Unknown,
+}
+
+/// An enqueue call that has yet to be made.
+pub struct Request<'a> {
+    pub runtime: Runtime,
+    pub queue: cl_command_queue,
+    pub wait: WaitList<'a>,
+    /// Where the program wants the event, or null.
+    pub event: *mut cl_event,
+    pub is_blocking: bool,
+    pub kind: Kind,
+    /// Makes the call with this wait list, place for the event and blocking flag, and says if it succeeded.
+    pub call: &'a mut dyn FnMut(WaitList<'_>, *mut cl_event, bool) -> bool,
+    /// Set once a blocking call has been made without blocking, so that it does not hold the queue's lock.
+    pub blocked_on: Option<BlockedOn>,
+}
+
+/// What a blocking call would have waited for.
+pub struct BlockedOn(Queue, Blocking, Event);
+
+impl BlockedOn {
+    /// Waits as the driver would have, and gives the error that it would have.
+    fn wait(self) -> Result<(), Code> {
+        let Self(queue, blocking, event) = self;
+        let outcome = if blocking == Blocking::FinishesQueue { queue.finish() } else { event.wait() };
+        outcome.or_else(|code| if blocking == Blocking::WaitsAndReports { Err(code) } else { Ok(()) })
+    }
+}
+
+/// The queue of a request.
+pub struct Target<'a> {
+    pub session: &'static Session,
+    pub state: &'a QueueState,
+    pub facts: &'a Facts,
+}
+
+/// Runs `body` with what is known of `queue`. It fails, without running it, if the runtime cannot be asked.
+///
+/// # Safety
+/// `queue` must be null or a queue of `runtime`.
+pub unsafe fn with_target<T>(
+    session: &'static Session,
+    (runtime, queue): (Runtime, cl_command_queue),
+    body: impl FnOnce(&Target<'_>) -> T,
+) -> Result<T, Code> {
+    // SAFETY: the caller vouches for the queue.
+    let ask = || unsafe { Queue::new(runtime, queue) };
+    let state = match queues::known(queue as usize) {
+        Some(state) => state,
+        None => ask().map(|queue| queues::get(queue.key()))?,
+    };
+    Ok(body(&Target { session, facts: state.facts(session, ask)?, state: &state }))
+}
+
+/// Makes the call for a command that is no launch, unless the runtime cannot be asked about its queue. It
+/// fails if a blocking call turns out to have failed after all.
+///
+/// # Safety
+/// `request` must be valid for the entry point that it came from.
+pub unsafe fn submit_other(session: &'static Session, request: &mut Request<'_>) -> Result<(), Code> {
+    let queue = (request.runtime, request.queue);
+    // SAFETY: the caller vouches for the request.
+    let submit =
+        || unsafe { with_target(session, queue, |target| target.submit(request, Work::Other, None)) };
+    // Not even a bug of ours may let a blocking call return early.
+    let _ = guard::boundary(|| reentry::as_library(submit));
+    request.blocked_on.take().map_or(Ok(()), |command| reentry::as_program(|| command.wait()))
+}
+
+impl Target<'_> {
+    /// Makes the call, with whatever the session wants around it.
+    ///
+    /// # Safety
+    /// `request` must be valid for the entry point that it came from.
+    pub unsafe fn submit(
+        &self,
+        request: &mut Request<'_>,
+        work: Work<'_>,
+        unchecked: Option<&UncheckedLaunch>,
+    ) {
+        let Facts { queue, quirks, counted, .. } = *self.facts;
+        let must_block = request.is_blocking && quirks.blocking == Blocking::Unknown;
+        let patience = if must_block { Patience::None } else { queues::patience(&quirks) };
+        let (entry, previous) = self.state.enqueueing.enter(patience);
+        let (wait, checked) = (request.wait, queue.check(request.wait).map_err(opencl::explain));
+        let window_ends =
+            if checked.is_ok() { window_ends::behind(wait, queue, &quirks) } else { Vec::new() };
+        let number = match work {
+            Work::Launch { .. } => *self.state.number.get_or_init(|| self.session.number_queue()),
+            Work::Other => 0,
+        };
+        wait.with(&window_ends, |wait| {
+            let mut command = QueuedCommand::new(self, request, wait, (entry, previous));
+            command.unchecked = unchecked;
+            command.obstacle = command.obstacle.take().or(checked.err());
+            counted.submit(number, work, &mut command);
+            command.finish();
+        });
+    }
+
+    /// Makes the call for a marker or a barrier, which does no work.
+    pub fn submit_marker(&self, wait: WaitList<'_>, is_barrier: bool, call: impl FnOnce(WaitList<'_>)) {
+        let _entry = self.state.enqueueing.enter(queues::patience(&self.facts.quirks));
+        if is_barrier {
+            self.state.note_barrier();
+        }
+        wait.with(&window_ends::behind(wait, self.facts.queue, &self.facts.quirks), call);
+    }
+
+    fn site(&self, is_alone: bool) -> Site {
+        let Facts { queue, quirks, .. } = *self.facts;
+        // A CPU's out-of-order queue is serialized by turns. Elsewhere a driver's own commands need barriers,
+        // unless a user event is open: an earlier command may then be waiting for the program, and the program
+        // for this one.
+        let is_ordered = !queue.is_out_of_order()
+            || (!quirks.is_cpu && self.session.settings.serialize && !user_events::any_open());
+        let has_own_lane = !is_ordered || (quirks.is_cpu && !is_alone);
+        let site = Site::ordered(queue, quirks);
+        Site { is_ordered, lane: if has_own_lane { queues::own_lane() } else { site.lane }, ..site }
+    }
+}
+
+/// How the host calls ahead of a command come to run.
+enum Opening {
+    /// There are none, or a command of ours that is already in the queue runs them.
+    Enqueued,
+    /// Such a command runs them, once this has been connected to the wait list.
+    Relayed(Relay),
+    /// They open a gate that the command waits for, and must be run once nothing else holds it back.
+    Gated(Arc<Calls>),
+}
+
+struct QueuedCommand<'a, 'r> {
+    target: &'a Target<'a>,
+    request: &'a mut Request<'r>,
+    site: Site,
+    /// The program's wait list, and the ends of the windows of its events.
+    wait: WaitList<'a>,
+    unchecked: Option<&'a UncheckedLaunch>,
+    /// Why nothing can be put ahead of the command.
+    obstacle: Option<Error>,
+    /// Our command at the end of the queue, if this one's opening calls could run in it.
+    previous_end: Option<(Arc<Calls>, Event)>,
+    before: Placement<'a>,
+    opening: Opening,
+    /// The command's event, if it has been enqueued and anyone needs that.
+    event: Option<Event>,
+    after: Option<Placement<'static>>,
+    entry: Entry<'a, Previous>,
+}
+
+impl<'a, 'r> QueuedCommand<'a, 'r> {
+    fn new(
+        target: &'a Target<'a>,
+        request: &'a mut Request<'r>,
+        wait: WaitList<'a>,
+        (entry, previous): (Entry<'a, Previous>, Option<Previous>),
+    ) -> Self {
+        let site = target.site(entry.entered_alone && request.kind != Kind::Spread);
+        let (previous, previous_end) = match previous {
+            Some(Previous::Stamped(event)) => (Some(event), None),
+            Some(Previous::WindowEnd(calls, event)) => (None, calls.upgrade().map(|calls| (calls, event))),
+            None => (None, None),
+        };
+        let next = Next {
+            previous,
+            may_delay: target.session.settings.serialize,
+            may_overlap: site.quirks.is_cpu
+                && (site.lane != site.queue.key() as u64 || queues::are_several()),
+            is_stamped: site.queue.has_profiling(),
+            ..Next::default()
+        };
+        let ignores_us = match request.kind {
+            Kind::Spread => true,
+            Kind::Unknown => site.queue.is_out_of_order() || !site.quirks.is_cpu,
+            Kind::Device | Kind::Open => false,
+        };
+        Self {
+            target,
+            request,
+            site,
+            wait,
+            unchecked: None,
+            obstacle: ignores_us.then(|| Error::state("the command cannot be made to wait for ours")),
+            previous_end,
+            before: Placement::new(site, wait, Some(next)),
+            opening: Opening::Enqueued,
+            event: None,
+            after: None,
+            entry,
+        }
+    }
+
+    fn next(&mut self) -> &mut Next {
+        self.before.next.get_or_insert_default()
+    }
+
+    /// Arranges for `calls` to run just before the command, which must wait for what is added to `gates`.
+    fn place_opening(&mut self, calls: Vec<HostCall>, gates: &mut Vec<Event>) -> Result<Opening, Code> {
+        let Site { queue, quirks, .. } = self.site;
+        if queue.is_out_of_order() && quirks.is_cpu && quirks.has_workers {
+            let gate = queue.user_event()?;
+            gates.push(gate.clone());
+            return Ok(Opening::Gated(Calls::new(calls, Some(gate))));
+        }
+        let Err(calls) = self.join_previous_end(calls) else { return Ok(Opening::Enqueued) };
+        let is_deferred = || queue.retain_events(self.wait).iter().any(|event| event.outcome().is_none());
+        if quirks.hangs_on_deferred_commands && is_deferred() {
+            return Err(opencl_sys::CL_INVALID_OPERATION);
+        }
+        let needs_relay = quirks.is_cpu
+            && !quirks.runs_only_when_asked
+            && !self.wait.is_empty()
+            && user_events::any_open()
+            && (quirks.locks_busy_events || is_deferred());
+        let mut relay = needs_relay.then(|| Relay::new(&self.site)).transpose()?;
+        let wait = relay.as_ref().map_or(self.wait, |relay| relay.stand_in().as_list());
+        let command = self.site.enqueue_calls(calls, wait, |_| ())?;
+        if let Some(relay) = &mut relay {
+            relay.calls = Arc::downgrade(&command.calls);
+        }
+        // An in-order queue needs no such wait, but a failed command's event is held until its waits are over.
+        if queue.is_out_of_order() || (relay.is_some() && quirks.frees_failed_events_early) {
+            gates.push(command.event);
+        }
+        Ok(relay.map_or(Opening::Enqueued, Opening::Relayed))
+    }
+
+    /// Has the command that ends the previous window run `calls` too, which saves a command and a read.
+    fn join_previous_end(&mut self, calls: Vec<HostCall>) -> Result<(), Vec<HostCall>> {
+        // A callback that has moved behind that command would be timed as part of this one.
+        let may_call_back = self.site.quirks.callbacks_delay_commands && callbacks::any_on_events();
+        match self.previous_end.take() {
+            // The calls of a command that has failed never run.
+            Some((end, event)) if self.wait.is_empty() && !may_call_back && event.outcome().is_none() => {
+                end.follow_with(calls)
+            }
+            _ => Err(calls),
+        }
+    }
+
+    /// For a command that has nothing of ours around it: marks every window from now until it is over.
+    fn report_unguarded(&mut self) {
+        if let Some(progress) = self.before.next_command().and_then(|next| next.progress()) {
+            self.target.facts.report_running(queues::own_lane(), progress);
+        }
+    }
+
+    /// Makes the program's call behind `gates`, and says whether it succeeded.
+    fn call(&mut self, gates: &[Event], has_opening: bool) -> bool {
+        let Site { queue, quirks, .. } = self.site;
+        let is_split = self.request.is_blocking && quirks.blocking != Blocking::Unknown;
+        let next = self.before.next.get_or_insert_default();
+        let is_for_us = is_split
+            || next.stamp_slot.is_some()
+            || next.may_overlap
+            || queue.is_out_of_order()
+            || !self.wait.is_empty()
+            || (quirks.is_cpu && !has_opening);
+        let mut raw = null_mut();
+        let place = if is_for_us || !self.request.event.is_null() { &raw mut raw } else { null_mut() };
+        let (request, site) = (&mut *self.request, self.site);
+        self.wait.with(gates, |wait| {
+            let succeeded = (request.call)(wait, place, request.is_blocking && !is_split);
+            if succeeded && !raw.is_null() {
+                // SAFETY: the runtime has given us this reference, and `submit`'s caller vouches for the
+                // program's place.
+                let event = self.event.insert(unsafe {
+                    let event = Event::adopt(request.runtime, raw);
+                    if !request.event.is_null() {
+                        request.event.write(event.share());
+                    }
+                    event
+                });
+                request.blocked_on = is_split.then(|| BlockedOn(queue, quirks.blocking, event.clone()));
+                if quirks.frees_failed_events_early && !wait.is_empty() && user_events::any_open() {
+                    site.guard(event, wait);
+                }
+            }
+            succeeded
+        })
+    }
+
+    /// Enqueues what goes behind the command, and lets it start.
+    fn finish(mut self) {
+        let opening = std::mem::replace(&mut self.opening, Opening::Enqueued);
+        let (mut turn, mut when_ready) = (None, None);
+        let mut connected = Ok(());
+        match (opening, &self.event) {
+            (Opening::Gated(calls), Some(event)) => {
+                if self.target.session.settings.serialize && self.request.kind == Kind::Device {
+                    let (claimed, call) = self.target.state.turns.claim(event.clone(), calls);
+                    (turn, when_ready) = (Some(claimed.into_call()), Some(call));
+                } else {
+                    when_ready = Some(Box::new(move |_| calls.run_all(false)) as HostCall);
+                }
+            }
+            (Opening::Relayed(relay), Some(_)) => {
+                let own_queue = self.target.state.own_queue(self.site.queue);
+                connected = own_queue.and_then(|own_queue| relay.connect(&self.site, own_queue, self.wait));
+                // No callback comes if the wait list fails, and our command would hold the queue.
+                cleanup::release_when_finished();
+            }
+            _ => {}
+        }
+        let is_measured = self.after.is_some();
+        let closed = self.place_closing(turn);
+        if connected.and(closed).is_err() {
+            self.report_unguarded();
+        }
+        if when_ready.is_some_and(|call| self.call_when_ready(call).is_err()) {
+            self.report_unguarded();
+        }
+        let (unfinished, may_overlap) = (self.next().unfinished.take(), self.next().may_overlap);
+        let Some(event) = self.event else { return };
+        match unfinished {
+            Some(unfinished) => unfinished.until(&event, &self.site.quirks),
+            None if self.site.quirks.is_cpu && !is_measured && !may_overlap => {
+                self.target.state.note_unreported(self.target.facts, event);
+            }
+            None => {}
+        }
+    }
+
+    /// Enqueues what the back end wants behind the command. `then` runs after its calls.
+    fn place_closing(&mut self, then: Option<HostCall>) -> Result<(), Code> {
+        let (calls, has_native_commands) = match &mut self.after {
+            Some(after) => (std::mem::take(&mut after.calls), after.has_native_commands),
+            None => (Vec::new(), false),
+        };
+        if !calls.is_empty() || then.is_some() {
+            let (site, event) = (self.site, self.event.as_ref());
+            let wait = event.filter(|_| site.queue.is_out_of_order()).map_or(WaitList::EMPTY, Event::as_list);
+            let mut end = None;
+            let command = site.enqueue_calls(calls, wait, |calls| {
+                let held_by_program = event.filter(|_| !self.request.event.is_null());
+                end = held_by_program
+                    .map(|event| WindowEnd::register(event.clone(), site, calls, !has_native_commands));
+                let _ = calls.follow_with(Vec::from_iter(then));
+            })?;
+            if let Some(end) = end.filter(|_| self.entry.is_alone()) {
+                end.done.get_or_init(|| command.gate.unwrap_or_else(|| command.event.clone()));
+            }
+            let can_be_joined = !site.queue.is_out_of_order() && !has_native_commands;
+            self.entry.handover =
+                can_be_joined.then(|| Previous::WindowEnd(Arc::downgrade(&command.calls), command.event));
+        }
+        if let Some(mut after) = self.after.take().filter(|after| !after.gates.is_empty()) {
+            self.entry.handover = None;
+            after.submit()?;
+        }
+        Ok(())
+    }
+
+    /// Has `call` run once the command's wait list, and any barrier ahead of it, have completed.
+    fn call_when_ready(&self, call: HostCall) -> Result<(), Code> {
+        let barriers = &self.target.state.barriers;
+        let enqueued = barriers[0].load(Ordering::Relaxed);
+        if self.wait.is_empty() && barriers[1].load(Ordering::Relaxed) == enqueued {
+            call(false);
+            return Ok(());
+        }
+        let barriers = Arc::clone(barriers);
+        let note_passed = move |_| _ = barriers[1].fetch_max(enqueued, Ordering::Relaxed);
+        self.site.enqueue_calls(vec![Box::new(note_passed), call], self.wait, |_| ()).map(drop)
+    }
+}
+
+impl Command for QueuedCommand<'_, '_> {
+    fn before(&mut self) -> Result<&mut dyn Position> {
+        self.obstacle.clone().map_or(Ok(&mut self.before), Err)
+    }
+
+    fn enqueue(&mut self) -> Enqueued {
+        let (calls, mut gates) =
+            (std::mem::take(&mut self.before.calls), std::mem::take(&mut self.before.gates));
+        let has_opening = !calls.is_empty();
+        let placed = if has_opening { self.place_opening(calls, &mut gates) } else { Ok(Opening::Enqueued) };
+        if placed.is_err() || self.obstacle.is_some() {
+            self.report_unguarded();
+        }
+        self.unchecked.inspect(|launch| launch.await_gates(&mut gates));
+        if !self.call(&gates, has_opening) {
+            return Enqueued::Refused;
+        }
+        self.unchecked.inspect(|launch| launch.note_accepted());
+        if let (Some(slot), Some(event)) = (self.next().stamp_slot.take(), &self.event) {
+            slot.get_or_init(|| event.clone());
+            self.entry.handover = Some(Previous::Stamped(event.clone()));
+        }
+        placed.map_or_else(
+            |code| Enqueued::Alone(opencl::explain(code)),
+            |opening| {
+                self.opening = opening;
+                Enqueued::Yes
+            },
+        )
+    }
+
+    fn after(&mut self) -> &mut dyn Position {
+        self.after.insert(Placement::new(self.site, WaitList::EMPTY, None))
+    }
+
+    fn correction(&mut self) -> Option<Correction> {
+        // The thread that had the lock did not expect us, so its command may be in this window unreported.
+        let is_doubtful = self.site.quirks.is_cpu && !self.entry.entered_alone;
+        is_doubtful.then(|| Box::new(|result: Result<Measurement>| result.map(Measurement::overlapped)) as _)
+    }
+}

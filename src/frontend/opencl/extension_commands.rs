@@ -1,0 +1,200 @@
+//! Commands that extensions enqueue, such as command buffers.
+//!
+//! The program gets their functions from a look-up, so no loader or layer sees the calls. We answer the
+//! look-up with a wrapper. Every argument of such a function is an integer or a pointer, so one wrapper
+//! that passes on [`WORDS`] machine words serves them all.
+
+use super::command::{self, Kind, Request};
+use super::{queues, reentry};
+use crate::session::Session;
+use crate::sys::fork_safe::ForkSafe;
+use crate::sys::guard;
+use crate::sys::opencl::{Code, Queue, Runtime, WaitList};
+use opencl_sys::{CL_SUCCESS, cl_event};
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+/// More arguments than any such function has.
+const WORDS: usize = 16;
+type Words = [usize; WORDS];
+
+/// Where a function's arguments are.
+#[derive(Clone, Copy)]
+enum Signature {
+    /// The queue is first. The wait list's count is at `waits`, and the list and the event follow it.
+    Transfer {
+        waits: usize,
+        blocking: Option<usize>,
+    },
+    CreateCommandBuffer,
+    EnqueueCommandBuffer,
+    /// By convention, the queue is first.
+    Unknown,
+}
+
+impl Signature {
+    fn of(name: &str) -> Option<Self> {
+        Some(match name {
+            "clCreateCommandBufferKHR" => Self::CreateCommandBuffer,
+            "clEnqueueCommandBufferKHR" => Self::EnqueueCommandBuffer,
+            "clEnqueueMemcpyINTEL" | "clEnqueueSVMMemcpyARM" => {
+                Self::Transfer { waits: 5, blocking: Some(1) }
+            }
+            "clEnqueueMemFillINTEL" | "clEnqueueSVMMemFillARM" => Self::Transfer { waits: 5, blocking: None },
+            "clEnqueueMemsetINTEL" | "clEnqueueMigrateMemINTEL" | "clEnqueueMemAdviseINTEL" => {
+                Self::Transfer { waits: 4, blocking: None }
+            }
+            _ => return name.starts_with("clEnqueue").then_some(Self::Unknown),
+        })
+    }
+}
+
+/// The function behind each wrapper that has been given out.
+static WRAPPED: [OnceLock<(usize, Signature)>; 64] = [const { OnceLock::new() }; _];
+/// The queues that each command buffer was made for, by its address.
+static BUFFER_QUEUES: ForkSafe<BTreeMap<usize, Vec<usize>>> = ForkSafe::new(BTreeMap::new());
+
+macro_rules! wrappers {
+    ($($word:ident)*) => {
+        type Function = unsafe extern "C" fn($($word: usize),*) -> usize;
+
+        /// The words beyond the caller's own arguments are whatever is in its registers and on its stack. They
+        /// are only copied, and the wrapped function ignores them.
+        unsafe extern "C" fn wrapper<const ROW: usize, const COLUMN: usize>($($word: usize),*) -> usize {
+            // SAFETY: these are the program's arguments for the function in this slot.
+            unsafe { handle(8 * ROW + COLUMN, &[$($word),*]) }
+        }
+
+        /// # Safety
+        /// `words` must start with valid arguments for `function`.
+        unsafe fn invoke(function: usize, &[$($word),*]: &Words) -> usize {
+            // SAFETY: on 64-bit Linux each integer or pointer argument takes one word, and the caller removes them.
+            unsafe { std::mem::transmute::<usize, Function>(function)($($word),*) }
+        }
+    };
+}
+wrappers!(a b c d e f g h i j k l m n o p);
+
+const fn row<const ROW: usize>() -> [Function; 8] {
+    [
+        wrapper::<ROW, 0>,
+        wrapper::<ROW, 1>,
+        wrapper::<ROW, 2>,
+        wrapper::<ROW, 3>,
+        wrapper::<ROW, 4>,
+        wrapper::<ROW, 5>,
+        wrapper::<ROW, 6>,
+        wrapper::<ROW, 7>,
+    ]
+}
+
+static WRAPPERS: [[Function; 8]; 8] =
+    [row::<0>(), row::<1>(), row::<2>(), row::<3>(), row::<4>(), row::<5>(), row::<6>(), row::<7>()];
+
+/// What to give the program in place of `function`, which a look-up of `name` found, if we must see its calls.
+pub fn wrap(session: &Session, name: &str, function: usize) -> Option<usize> {
+    let signature = Signature::of(name)?;
+    let slot = WRAPPED.iter().position(|slot| slot.get_or_init(|| (function, signature)).0 == function);
+    if slot.is_none() {
+        session.warn(format!(
+            "the program uses too many extensions, so the work of {name} may be in the counts"
+        ));
+    }
+    slot.map(|slot| WRAPPERS.as_flattened()[slot] as usize)
+}
+
+/// Calls the function in `slot` exactly once, whatever happens to us.
+///
+/// # Safety
+/// `words` must start with valid arguments for that function.
+unsafe fn handle(slot: usize, words: &Words) -> usize {
+    let Some(&(function, signature)) = WRAPPED.get(slot).and_then(OnceLock::get) else { return usize::MAX };
+    let result = Cell::new(None);
+    // SAFETY: the caller vouches for the arguments, and we only replace them with others as valid.
+    let forward = |words: &Words| unsafe { result.set(Some(invoke(function, words))) };
+    // SAFETY: as above.
+    let _ = guard::boundary(|| unsafe { observe(signature, words, &forward, &result) });
+    if result.get().is_none() {
+        forward(words);
+    }
+    result.get().unwrap_or_default()
+}
+
+/// # Safety
+/// `words` must start with valid arguments for a function of `signature`.
+unsafe fn observe(
+    signature: Signature,
+    words: &Words,
+    forward: &dyn Fn(&Words),
+    result: &Cell<Option<usize>>,
+) -> Option<()> {
+    let (session, runtime) =
+        (Session::running().filter(|_| !reentry::is_inside())?, Runtime::ambient().ok()?);
+    // SAFETY: for both command-buffer functions, the first two words are a list of queues.
+    let listed_queues = || unsafe { list(words[0], words[1]) };
+    let (queue, kind, waits, blocking) = match signature {
+        Signature::CreateCommandBuffer => {
+            forward(words);
+            let (buffer, queues) = (result.get().filter(|&buffer| buffer != 0)?, listed_queues());
+            return BUFFER_QUEUES.lock().insert(buffer, queues).map(drop);
+        }
+        Signature::EnqueueCommandBuffer => {
+            session
+                .warn("kernels inside command buffers are not counted; enqueue them one by one".to_owned());
+            let made_for = || BUFFER_QUEUES.lock().get(&words[2]).cloned();
+            let queues = Some(listed_queues()).filter(|queues| !queues.is_empty()).or_else(made_for)?;
+            (*queues.first()?, if queues.len() == 1 { Kind::Open } else { Kind::Spread }, Some(3), None)
+        }
+        Signature::Transfer { waits, blocking } => (words[0], Kind::Device, Some(waits), blocking),
+        Signature::Unknown => (queues::known(words[0]).map(|_| words[0])?, Kind::Unknown, None, None),
+    };
+    let succeeded = || result.get().is_some_and(|code| code as Code == CL_SUCCESS);
+    let call = &mut |wait: WaitList<'_>, event: *mut cl_event, is_blocking: bool| {
+        let mut words = *words;
+        if let Some(at) = waits {
+            let (count, list) = wait.as_raw();
+            words[at..at + 3].copy_from_slice(&[count as usize, list as usize, event as usize]);
+        }
+        blocking.inspect(|&at| words[at] = is_blocking.into());
+        forward(&words);
+        if waits.is_none() && succeeded() && !event.is_null() {
+            // We cannot ask for the command's own event, so a marker behind it tells when it is over.
+            // SAFETY: the queue is one that the program holds, and `event` is our own place.
+            unsafe {
+                let marker = Queue::new(runtime, queue as _).and_then(|queue| queue.marker(WaitList::EMPTY));
+                event.write(marker.map_or(std::ptr::null_mut(), |marker| marker.share()));
+            }
+        }
+        succeeded()
+    };
+    // SAFETY: the caller vouches for the wait list.
+    let wait = waits.map_or(Ok(WaitList::EMPTY), |at| unsafe {
+        WaitList::from_raw(words[at] as u32, words[at + 1] as _)
+    });
+    let mut request = Request {
+        runtime,
+        queue: queue as _,
+        wait: wait.ok()?,
+        event: waits.map_or(0, |at| words[at + 2]) as _,
+        is_blocking: blocking.is_some_and(|at| words[at] as u32 != 0),
+        kind,
+        call,
+        blocked_on: None,
+    };
+    // SAFETY: the request holds the program's own arguments.
+    if let Err(code) = unsafe { command::submit_other(session, &mut request) } {
+        result.set(Some(code as usize));
+    }
+    Some(())
+}
+
+/// # Safety
+/// `items` must be null, or point to as many words as the low half of `count` says.
+unsafe fn list(count: usize, items: usize) -> Vec<usize> {
+    if items == 0 {
+        return Vec::new();
+    }
+    // SAFETY: the caller vouches for the list.
+    unsafe { std::slice::from_raw_parts(items as _, count as u32 as usize) }.to_vec()
+}

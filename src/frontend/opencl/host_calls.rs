@@ -1,0 +1,162 @@
+//! The host calls that one command of ours runs.
+
+use crate::backend::HostCall;
+use crate::sys::opencl::{Event, HostWork};
+use crate::sys::sync::lock;
+use std::sync::{Arc, Mutex};
+
+/// Calls that run once or are dropped, whichever thread gets to them first.
+pub struct Calls {
+    /// Locked while they run, so that whoever finds it empty knows that they have finished.
+    first: Mutex<Option<Vec<HostCall>>>,
+    /// `None` once the command has got this far.
+    rest: Mutex<Option<Rest>>,
+}
+
+#[derive(Default)]
+struct Rest {
+    /// Calls that were added to the command after it was enqueued.
+    followers: Vec<HostCall>,
+    /// A command that stands in for the wait list, on a runtime that calls back even after a failure.
+    precondition: Option<Event>,
+    /// Last, so that it opens after the followers have run or been dropped.
+    _gate: Option<Opener>,
+}
+
+/// Completes a user event when it is dropped, even by a panic.
+pub struct Opener(pub Event);
+
+impl Drop for Opener {
+    fn drop(&mut self) {
+        self.0.complete();
+    }
+}
+
+impl Calls {
+    /// `gate` is a user event, which is completed once the calls have run or are known never to run.
+    pub fn new(calls: Vec<HostCall>, gate: Option<Event>) -> Arc<Self> {
+        let rest = Rest { _gate: gate.map(Opener), ..Rest::default() };
+        Arc::new(Self { first: Mutex::new(Some(calls)), rest: Mutex::new(Some(rest)) })
+    }
+
+    /// Has `followers` run after these calls, in the same command. They are given back if it is too late.
+    pub fn follow_with(&self, mut followers: Vec<HostCall>) -> Result<(), Vec<HostCall>> {
+        match &mut *lock(&self.rest) {
+            Some(rest) if rest.followers.is_empty() => rest.followers = followers,
+            Some(rest) => rest.followers.append(&mut followers),
+            None => return Err(followers),
+        }
+        Ok(())
+    }
+
+    /// Has the calls dropped, and not run, unless `command` has succeeded by then.
+    pub fn require(&self, command: Event) {
+        if let Some(rest) = &mut *lock(&self.rest) {
+            rest.precondition = Some(command);
+        }
+    }
+
+    /// Runs the calls now, ahead of their command, and leaves the followers and the gate to it.
+    pub fn run_early(&self) {
+        self.run_first(false);
+    }
+
+    /// Whether the calls have run, or have been dropped.
+    pub fn have_run(&self) -> bool {
+        lock(&self.first).is_none()
+    }
+
+    /// Runs the calls and their followers, and opens the gate. The calls are passed `follows_end`.
+    pub fn run_all(&self, follows_end: bool) {
+        struct AbandonOnPanic<'a>(&'a Calls);
+        impl Drop for AbandonOnPanic<'_> {
+            fn drop(&mut self) {
+                if std::thread::panicking() {
+                    self.0.abandon();
+                }
+            }
+        }
+        let _abandon_on_panic = AbandonOnPanic(self);
+        let ran_here = self.run_first(follows_end);
+        let rest = lock(&self.rest).take();
+        if let Some(mut rest) = rest {
+            rest.followers.drain(..).for_each(|call| call(ran_here));
+        }
+    }
+
+    /// Drops the calls that have not run, which reports their windows as lost, and opens the gate.
+    pub fn abandon(&self) {
+        let first = lock(&self.first).take();
+        drop(first);
+        let rest = lock(&self.rest).take();
+        drop(rest);
+    }
+
+    /// Gives whether any call was still to run.
+    fn run_first(&self, follows_end: bool) -> bool {
+        let mut first = lock(&self.first);
+        let calls = first.take().unwrap_or_default();
+        let any = !calls.is_empty();
+        calls.into_iter().for_each(|call| call(follows_end));
+        any
+    }
+}
+
+impl HostWork for Calls {
+    fn run(&self) {
+        let precondition = lock(&self.rest).as_mut().and_then(|rest| rest.precondition.take());
+        match precondition {
+            Some(command) if command.outcome() != Some(Ok(())) => self.abandon(),
+            _ => self.run_all(false),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::Delivery;
+    use crate::model::error::ErrorKind;
+    use std::sync::mpsc::{self, Sender};
+
+    fn note(sender: &Sender<(&'static str, bool)>, name: &'static str) -> Vec<HostCall> {
+        let sender = sender.clone();
+        vec![Box::new(move |follows_end| sender.send((name, follows_end)).unwrap())]
+    }
+
+    #[test]
+    fn a_panic_in_one_call_loses_the_windows_behind_it() {
+        let (sender, results) = mpsc::channel();
+        let mut deliveries = [sender.clone(), sender]
+            .map(|sender| Delivery::new(move |result| sender.send(result).unwrap()))
+            .into_iter()
+            .map(|delivery| Box::new(|_| drop(delivery)) as HostCall);
+        let calls = Calls::new(vec![Box::new(|_| panic!("first")), deliveries.next().unwrap()], None);
+        assert!(calls.follow_with(deliveries.collect()).is_ok());
+        assert!(std::panic::catch_unwind(|| calls.run()).is_err());
+        assert_eq!(
+            Vec::from_iter(results.try_iter().map(|lost| lost.unwrap_err().kind())),
+            [ErrorKind::Lost; 2]
+        );
+    }
+
+    #[test]
+    fn calls_can_follow_only_until_the_command_has_run() {
+        let (sender, order) = mpsc::channel();
+        let calls = Calls::new(note(&sender, "end"), None);
+        assert!(calls.follow_with(note(&sender, "begin")).is_ok());
+        calls.run();
+        assert!(calls.follow_with(note(&sender, "late")).is_err());
+        assert_eq!(Vec::from_iter(order.try_iter()), [("end", false), ("begin", true)]);
+    }
+
+    #[test]
+    fn a_follower_does_not_share_a_read_that_was_made_early() {
+        let (sender, order) = mpsc::channel();
+        let calls = Calls::new(note(&sender, "end"), None);
+        calls.run_early();
+        assert!(calls.have_run() && calls.follow_with(note(&sender, "begin")).is_ok());
+        calls.run();
+        assert_eq!(Vec::from_iter(order.try_iter()), [("end", false), ("begin", false)]);
+    }
+}

@@ -1,0 +1,51 @@
+//! Telling the session which kernel a launch runs.
+
+use super::builds;
+use super::command::{self, Request};
+use super::quirks::nvidia::UncheckedLaunch;
+use crate::session::{Build, Session, Shape, Work};
+use crate::sys::opencl::{Code, Kernel};
+use opencl_sys::cl_kernel;
+
+/// Makes the program's launch, and has it measured. `sizes` gives the global and the local size.
+///
+/// If it fails, the launch is not counted, and the call may or may not have been made.
+///
+/// # Safety
+/// The arguments must be valid for the entry point that they came from.
+pub unsafe fn submit(
+    session: &'static Session,
+    request: &mut Request<'_>,
+    kernel: cl_kernel,
+    sizes: &dyn Fn() -> [[u64; 3]; 2],
+) -> Result<(), Code> {
+    // SAFETY: the caller vouches for the kernel.
+    let kernel = unsafe { Kernel::new(request.runtime, kernel) }?;
+    let queue = (request.runtime, request.queue);
+    let launch = |target: &command::Target<'_>| {
+        let name = match kernel.name() {
+            Ok(name) => name,
+            Err(code) => {
+                // SAFETY: the caller vouches for the request.
+                unsafe { target.submit(request, Work::Other, None) };
+                return Err(code);
+            }
+        };
+        let (facts, name) = (target.facts, name.as_str());
+        let begin =
+            || UncheckedLaunch::begin((facts.queue, facts.device), request.wait, (kernel, name), sizes()[1]);
+        let unchecked = facts.quirks.refuses_late.then(begin).flatten();
+        let shape = &|| {
+            let [global, local] = sizes();
+            let unknown = |_| Build { hash: 0, serial: u64::MAX };
+            let build =
+                kernel.program().map_or_else(unknown, |program| builds::current(program, facts.device));
+            Shape { build: Some(build), global, local }
+        };
+        // SAFETY: as above.
+        unsafe { target.submit(request, Work::Launch { name, shape }, unchecked.as_ref()) };
+        Ok(())
+    };
+    // SAFETY: the caller vouches for the queue.
+    unsafe { command::with_target(session, queue, launch) }?
+}

@@ -1,0 +1,259 @@
+//! What we remember of each of the program's queues.
+
+use super::event_views::Unfinished;
+use super::host_calls::Calls;
+use super::quirks::Quirks;
+use super::turns::Turns;
+use crate::backend::{Gate, HostCall, NextCommand, Position, Progress, Stamp};
+use crate::device;
+use crate::model::error::{Error, Result};
+use crate::session::{Command, DeviceSession, Enqueued, Session, Work};
+use crate::sys::fork_safe::ForkSafe;
+use crate::sys::opencl::{Code, Device, Event, OwnedQueue, Queue};
+use crate::sys::patient_lock::{Patience, PatientLock};
+use crate::sys::sync::lock;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::time::Duration;
+
+/// By address.
+static QUEUES: ForkSafe<BTreeMap<usize, Arc<QueueState>>> = ForkSafe::new(BTreeMap::new());
+static QUEUES_SEEN: AtomicU64 = AtomicU64::new(0);
+
+/// One queue.
+#[derive(Default)]
+pub struct QueueState {
+    /// How many references the program has beyond the first.
+    extra_references: AtomicU32,
+    facts: OnceLock<Facts>,
+    /// See [`finish`].
+    locks_finish: AtomicBool,
+    /// The small number by which reports know it. It gets one at its first launch.
+    pub number: OnceLock<u32>,
+    /// Keeps other threads' commands from landing between one of the program's and ours around it.
+    pub enqueueing: PatientLock<Previous>,
+    pub(super) turns: Arc<Turns>,
+    /// How many barriers it has been given, and how many of them are known to have completed.
+    pub(super) barriers: Arc<[AtomicU64; 2]>,
+    /// The latest command that no back end knows of, because this was the program's only queue.
+    unreported: Mutex<Option<Unreported>>,
+    own_queue: OnceLock<Arc<OwnedQueue>>,
+}
+
+/// What does not change about a queue.
+pub struct Facts {
+    pub queue: Queue,
+    pub device: Device,
+    pub quirks: Quirks,
+    pub counted: &'static DeviceSession,
+}
+
+/// The command at the very end of a queue, which the next one can build on.
+pub enum Previous {
+    /// The program's, if it is measured by its stamps.
+    Stamped(Event),
+    /// Ours, which ends a window: its calls and its event.
+    WindowEnd(Weak<Calls>, Event),
+}
+
+enum Unreported {
+    Event(Event),
+    /// On a runtime whose events cannot be asked about later.
+    Progress(Arc<dyn Progress>),
+}
+
+/// Whether the program has had more than one queue.
+pub fn are_several() -> bool {
+    QUEUES_SEEN.load(Ordering::SeqCst) > 1
+}
+
+/// A lane for one command, which may run beside any other.
+pub fn own_lane() -> u64 {
+    // Odd, so that it is no queue's address.
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(2, Ordering::Relaxed)
+}
+
+/// The queue at this address, if it is known.
+pub fn known(queue: usize) -> Option<Arc<QueueState>> {
+    QUEUES.lock().get(&queue).cloned()
+}
+
+/// The queue at this address, which is noted if it is new.
+pub fn get(queue: usize) -> Arc<QueueState> {
+    known(queue).unwrap_or_else(|| {
+        let mut queues = QUEUES.lock();
+        let is_new = !queues.contains_key(&queue);
+        let state = Arc::clone(queues.entry(queue).or_default());
+        let is_second = is_new && QUEUES_SEEN.fetch_add(1, Ordering::SeqCst) == 1;
+        let earlier: Vec<_> = if is_second { queues.values().cloned().collect() } else { Vec::new() };
+        drop(queues);
+        earlier.iter().for_each(|state| state.report_unreported());
+        state
+    })
+}
+
+/// Notes that the program has made a queue. An earlier one may have had its address.
+pub fn note_made(queue: usize) {
+    let _earlier = QUEUES.lock().remove(&queue);
+    get(queue);
+}
+
+/// Notes that the program has added a reference.
+pub fn note_retained(queue: usize) {
+    known(queue).inspect(|state| _ = state.extra_references.fetch_add(1, Ordering::Relaxed));
+}
+
+/// Notes that the program is giving up a reference, and says whether that may be its last.
+pub fn note_released(queue: usize) -> bool {
+    let Some(state) = known(queue) else { return true };
+    let fewer = |extra: u32| extra.checked_sub(1);
+    let is_last = state.extra_references.fetch_update(Ordering::Relaxed, Ordering::Relaxed, fewer).is_err();
+    if is_last {
+        QUEUES.lock().remove(&queue);
+        state.report_unreported();
+    }
+    is_last
+}
+
+/// Runs `body`, which is the program's `clFinish`.
+///
+/// Where that skips flushed commands, we leave an unflushed one behind each flush of ours. The lock keeps the
+/// call from coming between the two.
+pub fn finish<T>(queue: usize, body: impl FnOnce() -> T) -> T {
+    let state = known(queue).filter(|state| state.locks_finish.load(Ordering::Relaxed));
+    let _entry = state.as_ref().map(|state| state.enqueueing.enter(Patience::Unlimited));
+    body()
+}
+
+impl QueueState {
+    /// Asks the runtime the first time.
+    pub fn facts(
+        &self,
+        session: &'static Session,
+        queue: impl FnOnce() -> Result<Queue, Code>,
+    ) -> Result<&Facts, Code> {
+        if let Some(facts) = self.facts.get() {
+            return Ok(facts);
+        }
+        let queue = queue()?;
+        let device = queue.device()?;
+        let (quirks, counted) = (Quirks::of(device)?, session.device(&device::for_opencl_device(device)?));
+        self.note_quirks(&quirks);
+        Ok(self.facts.get_or_init(|| Facts { queue, device, quirks, counted }))
+    }
+
+    /// Notes what its driver needs of `clFinish`.
+    pub(super) fn note_quirks(&self, quirks: &Quirks) {
+        self.locks_finish.store(quirks.finish_skips_flushed, Ordering::Relaxed);
+    }
+
+    /// Notes a command after which an out-of-order queue starts no other until it has completed.
+    pub fn note_barrier(&self) {
+        self.barriers[0].fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// A queue of our own beside this one, which is made on first use.
+    pub(super) fn own_queue(&self, queue: Queue) -> Result<&Arc<OwnedQueue>, Code> {
+        match self.own_queue.get() {
+            Some(known) => Ok(known),
+            None => queue.sibling().map(|made| self.own_queue.get_or_init(|| made.into())),
+        }
+    }
+
+    /// Keeps the event of a command that no back end was told of, in case a second queue is made while it runs.
+    pub(super) fn note_unreported(&self, facts: &Facts, event: Event) {
+        let unreported = if facts.quirks.locks_busy_events {
+            Unreported::Progress(progress_of(&event, facts))
+        } else {
+            Unreported::Event(event)
+        };
+        let _earlier = lock(&self.unreported).replace(unreported);
+        if are_several() {
+            self.report_unreported();
+        }
+    }
+
+    fn report_unreported(&self) {
+        let (unreported, Some(facts)) = (lock(&self.unreported).take(), self.facts.get()) else { return };
+        let progress = match unreported {
+            Some(Unreported::Event(event)) if event.outcome().is_none() => progress_of(&event, facts),
+            Some(Unreported::Progress(progress)) if !progress.is_over() => progress,
+            _ => return,
+        };
+        facts.report_running(facts.queue.key() as u64, progress);
+    }
+}
+
+impl Facts {
+    /// Tells the back end of work that may be running from now until `progress` says that it is over.
+    pub fn report_running(&self, lane: u64, progress: Arc<dyn Progress>) {
+        self.counted.submit(0, Work::Other, &mut AlreadyRunning { lane, progress });
+    }
+}
+
+/// How long other threads wait for an enqueue call on a device with these quirks.
+pub fn patience(quirks: &Quirks) -> Patience {
+    // A GPU's first launch opens its sampler, and can wait 2 s for the work ahead.
+    Patience::Limited(Duration::from_secs(if quirks.is_cpu { 1 } else { 4 }))
+}
+
+fn progress_of(event: &Event, facts: &Facts) -> Arc<dyn Progress> {
+    let unfinished = Unfinished::default();
+    let progress = unfinished.progress();
+    unfinished.until(event, &facts.quirks);
+    progress
+}
+
+/// A command that is in its queue already, so that the position ahead of it is now.
+struct AlreadyRunning {
+    lane: u64,
+    progress: Arc<dyn Progress>,
+}
+
+impl Command for AlreadyRunning {
+    fn before(&mut self) -> Result<&mut dyn Position> {
+        Ok(self)
+    }
+
+    fn enqueue(&mut self) -> Enqueued {
+        Enqueued::Yes
+    }
+
+    fn after(&mut self) -> &mut dyn Position {
+        self
+    }
+}
+
+impl Position for AlreadyRunning {
+    fn lane(&self) -> u64 {
+        self.lane
+    }
+
+    fn call(&mut self, call: HostCall) {
+        call(false);
+    }
+
+    fn hold(&mut self) -> Result<Box<dyn Gate>> {
+        Err(Error::state("a command that has been enqueued cannot be held back"))
+    }
+
+    fn next_command(&mut self) -> Option<&mut dyn NextCommand> {
+        Some(self)
+    }
+}
+
+impl NextCommand for AlreadyRunning {
+    fn stamp(&mut self) -> Option<Box<dyn Stamp>> {
+        None
+    }
+
+    fn progress(&mut self) -> Option<Arc<dyn Progress>> {
+        Some(Arc::clone(&self.progress))
+    }
+
+    fn may_delay(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,127 @@
+//! How each driver departs from what the rest of the front end assumes. Other modules ask [`Quirks`], and
+//! never which driver they have. `docs/opencl-api.md` lists the defects.
+
+pub mod nvidia;
+pub mod oclgrind;
+pub mod rusticl;
+
+use crate::sys::fork_safe::ForkSafe;
+use crate::sys::opencl::{Code, Device, NVIDIA};
+use std::collections::BTreeMap;
+
+/// What we must allow for on one device.
+#[derive(Clone, Copy)]
+pub struct Quirks {
+    /// Its commands run on threads that CPU counters cover.
+    pub is_cpu: bool,
+    /// Some drivers that do not offer native kernels crash when given one.
+    pub runs_native_kernels: bool,
+    /// What a blocking transfer waits for.
+    pub blocking: Blocking,
+    /// Commands run on threads of the runtime. If not, they run inside the program's calls, one at a time.
+    pub has_workers: bool,
+    /// Oclgrind runs a queue's commands only inside a flush or a wait on that queue, and hangs in a flush
+    /// while a user event is open.
+    pub runs_only_when_asked: bool,
+    /// PoCL before version 7 runs an event's callbacks before it starts the commands that wait for it.
+    pub callbacks_delay_commands: bool,
+    /// PoCL before version 7 frees a failed command's event as soon as nobody holds it, and then crashes
+    /// when it, or another event that the command waited for, uses it.
+    pub frees_failed_events_early: bool,
+    /// The single-threaded device of PoCL before version 7 hangs on any command that cannot run at once.
+    pub hangs_on_deferred_commands: bool,
+    /// rusticl 22 answers no question about an event while its command or one of its callbacks runs.
+    pub locks_busy_events: bool,
+    /// rusticl 22's `clFinish` waits only if some command has not been flushed yet.
+    pub finish_skips_flushed: bool,
+    /// NVIDIA checks a launch that waits for a user event only once that event is set.
+    pub refuses_late: bool,
+}
+
+/// What a driver does for a blocking transfer, once it has enqueued it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Blocking {
+    /// Something that we cannot imitate: GPU drivers take other paths for such transfers.
+    Unknown,
+    /// It waits for the whole queue, and ignores failures.
+    FinishesQueue,
+    /// It waits for the command, and ignores its failure.
+    Waits,
+    /// It waits for the command and reports its failure, as the specification says.
+    WaitsAndReports,
+}
+
+impl Quirks {
+    /// Those of `device`.
+    pub fn of(device: Device) -> Result<Self, Code> {
+        static KNOWN: ForkSafe<BTreeMap<usize, Quirks>> = ForkSafe::new(BTreeMap::new());
+        let device = device.root();
+        let known = KNOWN.lock().get(&device.key()).copied();
+        known.map_or_else(
+            || Self::detect(device).inspect(|&found| _ = KNOWN.lock().insert(device.key(), found)),
+            Ok,
+        )
+    }
+
+    fn detect(device: Device) -> Result<Self, Code> {
+        let (platform, is_cpu) = (device.platform_name()?, device.is_cpu()?);
+        let standard = Self {
+            is_cpu,
+            runs_native_kernels: device.runs_native_kernels()?,
+            blocking: if is_cpu { Blocking::WaitsAndReports } else { Blocking::Unknown },
+            has_workers: true,
+            runs_only_when_asked: false,
+            // A CPU runtime that we do not know is likely to call back on its workers.
+            callbacks_delay_commands: is_cpu,
+            frees_failed_events_early: false,
+            hangs_on_deferred_commands: false,
+            locks_busy_events: false,
+            finish_skips_flushed: false,
+            refuses_late: device.vendor_id()? == NVIDIA,
+        };
+        Ok(match platform.as_str() {
+            "Portable Computing Language" => {
+                let (name, is_old) = (device.name()?, pocl_major(&device.platform_version()?) < Some(7));
+                let has_workers = !name.starts_with("basic") && !name.starts_with("cpu-minimal");
+                Self {
+                    blocking: if is_cpu { Blocking::FinishesQueue } else { Blocking::Unknown },
+                    has_workers,
+                    hangs_on_deferred_commands: is_old && !has_workers,
+                    callbacks_delay_commands: is_old,
+                    frees_failed_events_early: is_old,
+                    ..standard
+                }
+            }
+            "rusticl" => {
+                rusticl::note_in_use();
+                Self {
+                    blocking: Blocking::Waits,
+                    callbacks_delay_commands: false,
+                    locks_busy_events: true,
+                    finish_skips_flushed: true,
+                    ..standard
+                }
+            }
+            "Oclgrind" => Self {
+                blocking: Blocking::FinishesQueue,
+                has_workers: false,
+                runs_only_when_asked: true,
+                callbacks_delay_commands: false,
+                ..standard
+            },
+            _ => standard,
+        })
+    }
+}
+
+/// The 3 of `OpenCL 3.0 PoCL 3.1+debian Linux`.
+fn pocl_major(version: &str) -> Option<u32> {
+    let release = version.split(' ').skip_while(|word| !word.eq_ignore_ascii_case("pocl")).nth(1)?;
+    release.split('.').next()?.parse().ok()
+}
+
+#[test]
+fn pocls_version_is_not_opencls() {
+    assert_eq!(pocl_major("OpenCL 3.0 PoCL 7.1  Linux, Release"), Some(7));
+    assert_eq!(pocl_major("OpenCL 2.0 pocl 1.8 Linux"), Some(1));
+}

@@ -1,0 +1,143 @@
+//! Numbering the launches of each kernel, and deciding which of them are counted.
+
+use super::command::Shape;
+use crate::model::event::{Device, Kernel, Variant};
+use crate::model::filter::KernelPatterns;
+use crate::sys::patient_lock::{Entry, Patience, PatientLock};
+use crate::sys::sync::lock;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+/// A kernel's caches are emptied at this size, so that memory stays flat whatever the program does.
+const CACHE_ENTRIES: usize = 1024;
+
+/// The kernels that one device has been given, by name.
+#[derive(Default)]
+pub struct Kernels(Mutex<HashMap<String, Arc<KernelLog>>>);
+
+impl Kernels {
+    /// The log of the kernel called `name`, which is started if this is its first launch.
+    pub fn log(&self, name: &str, patterns: &KernelPatterns) -> Arc<KernelLog> {
+        let mut logs = lock(&self.0);
+        if let Some(known) = logs.get(name) {
+            return Arc::clone(known);
+        }
+        let log = Arc::new(KernelLog::new(name, patterns.admit(name)));
+        Arc::clone(logs.entry(name.to_owned()).or_insert(log))
+    }
+
+    /// Each kernel of which the filters have left launches out, with how many.
+    pub fn filtered(&self) -> Vec<(String, u64)> {
+        let logs = lock(&self.0);
+        let counts = logs.values().map(|log| (log.name.clone(), log.filtered.load(Ordering::Relaxed)));
+        counts.filter(|&(_, launches)| launches > 0).collect()
+    }
+}
+
+/// The launches of one kernel name on one device.
+pub struct KernelLog {
+    name: String,
+    /// Whether the name passes the kernel filter.
+    pub is_wanted: bool,
+    filtered: AtomicU64,
+    history: Mutex<History>,
+    reserving: PatientLock<()>,
+}
+
+#[derive(Default)]
+struct History {
+    last_number: u64,
+    /// The numbers of launches that the runtime refused, which the next launches take.
+    unused_numbers: BTreeSet<u64>,
+    variants: HashMap<Variant, Arc<Kernel>>,
+    /// Each build and work-group size that has run. Runtimes compile a kernel again for each.
+    compiled: HashSet<(u64, [u64; 3])>,
+}
+
+impl KernelLog {
+    /// A log with no launches.
+    pub fn new(name: &str, is_wanted: bool) -> Self {
+        Self {
+            name: name.to_owned(),
+            is_wanted,
+            filtered: AtomicU64::new(0),
+            history: Mutex::default(),
+            reserving: PatientLock::default(),
+        }
+    }
+
+    /// The next launch's number, from 1.
+    pub fn take_number(&self) -> u64 {
+        let mut history = lock(&self.history);
+        history.unused_numbers.pop_first().unwrap_or_else(|| {
+            history.last_number += 1;
+            history.last_number
+        })
+    }
+
+    /// The number of a launch that has yet to be made, and that the runtime may refuse. Other threads wait
+    /// for the outcome, so that their numbers stay in the order of their launches.
+    pub fn reserve_number(&self) -> Reservation<'_> {
+        let (_entry, _) = self.reserving.enter(Patience::Limited(Duration::from_secs(1)));
+        Reservation { log: self, number: self.take_number(), is_used: false, _entry }
+    }
+
+    /// Notes a launch that a filter leaves out, and says whether it is the first such.
+    pub fn note_filtered(&self) -> bool {
+        self.filtered.fetch_add(1, Ordering::Relaxed) == 0
+    }
+
+    /// What recordings call this kernel at `shape`.
+    pub fn variant(&self, device: &Arc<Device>, Shape { build, global, local }: Shape) -> Arc<Kernel> {
+        let variants = &mut lock(&self.history).variants;
+        if variants.len() > CACHE_ENTRIES {
+            variants.clear();
+        }
+        let variant = Variant { build: build.map_or(0, |build| build.hash), global, local };
+        let new = || Arc::new(Kernel { device: Arc::clone(device), name: self.name.clone(), variant });
+        Arc::clone(variants.entry(variant).or_insert_with(new))
+    }
+
+    /// Notes a launch of `shape`, and says whether the runtime is likely to compile the kernel for it.
+    pub fn note_compiled(&self, Shape { build, global, local }: Shape) -> bool {
+        let compiled = &mut lock(&self.history).compiled;
+        if compiled.len() > CACHE_ENTRIES {
+            compiled.clear();
+        }
+        // With no work-group size given, the runtime chooses one from the global size.
+        build.is_some_and(|build| {
+            compiled.insert((build.serial, if local == [0; 3] { global } else { local }))
+        })
+    }
+}
+
+/// A number that goes to the next launch, unless this one is marked as having used it.
+pub struct Reservation<'a> {
+    log: &'a KernelLog,
+    pub number: u64,
+    pub is_used: bool,
+    _entry: Entry<'a, ()>,
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        if !self.is_used {
+            lock(&self.log.history).unused_numbers.insert(self.number);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refused_launch_leaves_no_gap_in_the_numbers() {
+        let log = KernelLog::new("k", true);
+        let (refused, concurrent) = (log.reserve_number(), log.take_number());
+        drop(refused);
+        assert_eq!([concurrent, log.take_number(), log.take_number()], [2, 1, 3]);
+    }
+}
