@@ -27,6 +27,8 @@ WAYS: dict[str, list[Word]] = {
     "left out by --kernel": [*STAT, "--kernel", "other", "--", *SERVER],
     "left out by --launches": [*STAT, "--launches", "1", "--", *SERVER],
     "stat": [*STAT, "--", *SERVER],
+    "bare, out of order": [*SERVER, 0, 1],
+    "stat, out of order": [*STAT, "--", *SERVER, 0, 1],
     "clFinish and reads": [*SERVER, 1],
     "open counters": [*SERVER, 2],
     "and a command": [*SERVER, 3],
@@ -62,11 +64,11 @@ def serve(way: str, runtime: str) -> Iterator[Server]:
         yield Server(process)
 
 
-def race(runtime: str, work: Work, *others: str) -> dict[str, float]:
+def race(runtime: str, work: Work, *others: str, generations: int = GENERATIONS) -> dict[str, float]:
     """Each way's nanoseconds for a launch: the bare median, plus its median difference within a round."""
     ways = ["bare", "bare again", *others]
     times: dict[str, list[float]] = defaultdict(list)
-    for _ in range(GENERATIONS):
+    for _ in range(generations):
         with ExitStack() as stack:
             servers = [(way, stack.enter_context(serve(way, runtime))) for way in ways]
             for _, server in servers:
@@ -103,6 +105,19 @@ def counting(runtime: str) -> None:
         show(f"added by stat / by clFinish and reads, {per_finish} a clFinish", ours, theirs, target)
 
 
+def out_of_order(runtime: str) -> None:
+    for pending, generations in [(2000, 10), (20_000, 3)]:
+        ways = ["stat", "bare, out of order", "stat, out of order"]
+        times = race(runtime, Work(pending, pending), *ways, generations=generations)
+        unordered = times["stat, out of order"] - times["bare, out of order"]
+        show(
+            f"added out of order / in order, {pending} a clFinish",
+            unordered,
+            times["stat"] - times["bare"],
+            3,
+        )
+
+
 def long_kernels(runtime: str) -> None:
     loops = 1000
     for _ in range(4):
@@ -114,7 +129,7 @@ def long_kernels(runtime: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (idle, counting, long_kernels)}
+    parts = {part.__name__: part for part in (idle, counting, out_of_order, long_kernels)}
     runtime, *chosen = sys.argv[1:] or ["pocl"]
     for name in chosen or parts:
         parts[name](runtime)

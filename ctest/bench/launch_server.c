@@ -35,9 +35,10 @@ static void mark_boundary(const rig *rig, long way) {
     }
 }
 
-/* serve WAY. Each line is: launches, launches for each clFinish, and the kernel's loop count or 0. */
+/* serve WAY OUT_OF_ORDER. Each line is: launches, launches for each clFinish, and the kernel's loop count or
+ * 0. */
 CASE(serve) {
-    rig rig = open_rig(CL_DEVICE_TYPE_CPU, 0);
+    rig rig = open_rig(CL_DEVICE_TYPE_CPU, case_argument(1, 0) ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
     long way = case_argument(0, BARE);
     leader_count = way == BARE ? 0 : open_bare_groups_on_workers(leaders, 1024, 2);
     cl_uint workers, loops;

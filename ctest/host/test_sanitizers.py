@@ -50,6 +50,10 @@ def check(sanitizer: str, finding: str) -> None:
         assert finding in run(*prefix, "./sanitized", "makes_mistakes", env=env, status=None).stderr
 
 
+def test_address_and_leaks() -> None:
+    check("address", "Direct leak of 8642 byte(s) in 2 object(s)")
+
+
 def test_undefined_behaviour() -> None:
     check("undefined", "signed integer overflow")
 
