@@ -32,7 +32,7 @@ static cl_program link_with_header(const char *source, const char *header_source
 
 /* Two programs that differ in their source, and two that differ only in a header. */
 CASE(linked) {
-    host = open_rig(CL_DEVICE_TYPE_CPU, 0);
+    host = open_rig(CL_DEVICE_TYPE_ALL, 0);
     for (int i = 0; i < 2; i++) {
         launch_and_release(link_with_header(SOURCES[i], "\n"));
         launch_and_release(link_with_header("#include \"header.h\"\n", SOURCES[i]));
@@ -44,7 +44,7 @@ CASE(linked) {
 CASE(cached) {
     static unsigned char bytes[8 << 20];
     const unsigned char *binary = bytes;
-    host = open_rig(CL_DEVICE_TYPE_CPU, 0);
+    host = open_rig(CL_DEVICE_TYPE_ALL, 0);
     for (int i = 0; i < 2; i++) {
         const char *name = i ? "second.bin" : "first.bin";
         FILE *file = fopen(name, "rb");

@@ -128,7 +128,12 @@ impl DeviceSession {
         let (shape, correction) = (shape(), command.correction());
         let (kernel, first) = (log.variant(description, shape), log.note_compiled(shape));
         self.sink.expect_launch();
+        let departures = exit::departures();
         let delivery = Delivery::new(move |result| {
+            // A launch that the exit cuts short is reported as unfinished, and leaves its kernel's totals whole.
+            if result.is_err() && exit::departures() != departures {
+                return;
+            }
             let result = match correction {
                 Some(correct) => correct(result),
                 None => result,

@@ -7,7 +7,7 @@
 use super::fork_safe::ForkSafe;
 use super::{guard, sanitizer};
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 /// The steps of the shutdown, in their order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +27,7 @@ type Step = (Stage, fn());
 static STEPS: ForkSafe<Vec<Step>> = ForkSafe::new(Vec::new());
 /// Whether a handler is registered that has yet to run the stages before the report.
 static IS_ARMED: AtomicBool = AtomicBool::new(false);
+static DEPARTURES: AtomicU32 = AtomicU32::new(0);
 static IS_REPORT_DUE: AtomicBool = AtomicBool::new(false);
 
 unsafe extern "C" {
@@ -64,7 +65,14 @@ pub fn run_again_if_past() {
 /// Runs the stages before the report now, for a vendor's library that is about to go.
 pub fn leave_vendors() {
     IS_ARMED.store(false, Ordering::Relaxed);
-    run(|stage| stage < Stage::Report);
+    run(|stage| stage < Stage::LeaveVendors);
+    DEPARTURES.fetch_add(1, Ordering::SeqCst);
+    run(|stage| stage == Stage::LeaveVendors);
+}
+
+/// How often [`Stage::LeaveVendors`] has begun. Work that is pending then is given up.
+pub fn departures() -> u32 {
+    DEPARTURES.load(Ordering::SeqCst)
 }
 
 /// For the shared library's destructor: has the report written once every other destructor has run.

@@ -111,7 +111,9 @@ impl Engine {
 
     fn ensure_thread(self: &Arc<Self>, inbox: &mut Inbox) -> Result<()> {
         if inbox.closed {
-            return Err(Error::lost("the program is exiting"));
+            return Err(Error::lost(
+                "the program is exiting, and CUPTI has been shut down; launch before main returns",
+            ));
         }
         if inbox.thread.is_none() {
             let engine = Arc::clone(self);

@@ -1,4 +1,4 @@
-//! One of the program's enqueue calls, as a command of the session.
+//! What goes on a queue around one of the program's commands.
 
 use super::host_calls::Calls;
 use super::placement::{Next, Placement, Site};
@@ -6,59 +6,18 @@ use super::queues::{self, Facts, Previous, QueueState};
 use super::quirks::Blocking;
 use super::quirks::nvidia::UncheckedLaunch;
 use super::relay::Relay;
-use super::window_ends::{self, WindowEnd};
-use super::{callbacks, cleanup, reentry, user_events};
+use super::request::{BlockedOn, Kind, Request};
+use super::window_ends::WindowEnd;
+use super::{callbacks, cleanup, user_events};
 use crate::backend::{HostCall, Position};
 use crate::model::counter::Measurement;
 use crate::model::error::{Error, Result};
-use crate::session::{Command, Correction, Enqueued, Session, Work};
-use crate::sys::guard;
-use crate::sys::opencl::{self, Code, Event, Queue, Runtime, WaitList};
-use crate::sys::patient_lock::{Entry, Patience};
-use opencl_sys::{cl_command_queue, cl_event};
+use crate::session::{Command, Correction, Enqueued, Session};
+use crate::sys::opencl::{self, Code, Event, WaitList};
+use crate::sys::patient_lock::Entry;
 use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-
-/// How much can be assumed of a command.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    /// A launch or a transfer. It ends by itself once it has started, so others can wait their turn behind it.
-    Device,
-    /// It runs the program's own code or many commands, which could be waiting for anything.
-    Open,
-    /// The same, on several queues at once.
-    Spread,
-    /// An extension's command whose arguments we do not know. It ignores the wait list that we give it.
-    Unknown,
-}
-
-/// An enqueue call that has yet to be made.
-pub struct Request<'a> {
-    pub runtime: Runtime,
-    pub queue: cl_command_queue,
-    pub wait: WaitList<'a>,
-    /// Where the program wants the event, or null.
-    pub event: *mut cl_event,
-    pub is_blocking: bool,
-    pub kind: Kind,
-    /// Makes the call with this wait list, place for the event and blocking flag, and says if it succeeded.
-    pub call: &'a mut dyn FnMut(WaitList<'_>, *mut cl_event, bool) -> bool,
-    /// Set once a blocking call has been made without blocking, so that it does not hold the queue's lock.
-    pub blocked_on: Option<BlockedOn>,
-}
-
-/// What a blocking call would have waited for.
-pub struct BlockedOn(Queue, Blocking, Event);
-
-impl BlockedOn {
-    /// Waits as the driver would have, and gives the error that it would have.
-    fn wait(self) -> Result<(), Code> {
-        let Self(queue, blocking, event) = self;
-        let outcome = if blocking == Blocking::FinishesQueue { queue.finish() } else { event.wait() };
-        outcome.or_else(|code| if blocking == Blocking::WaitsAndReports { Err(code) } else { Ok(()) })
-    }
-}
 
 /// The queue of a request.
 pub struct Target<'a> {
@@ -67,79 +26,7 @@ pub struct Target<'a> {
     pub facts: &'a Facts,
 }
 
-/// Runs `body` with what is known of `queue`. It fails, without running it, if the runtime cannot be asked.
-///
-/// # Safety
-/// `queue` must be null or a queue of `runtime`.
-pub unsafe fn with_target<T>(
-    session: &'static Session,
-    (runtime, queue): (Runtime, cl_command_queue),
-    body: impl FnOnce(&Target<'_>) -> T,
-) -> Result<T, Code> {
-    // SAFETY: the caller vouches for the queue.
-    let ask = || unsafe { Queue::new(runtime, queue) };
-    let state = match queues::known(queue as usize) {
-        Some(state) => state,
-        None => ask().map(|queue| queues::get(queue.key()))?,
-    };
-    Ok(body(&Target { session, facts: state.facts(session, ask)?, state: &state }))
-}
-
-/// Makes the call for a command that is no launch, unless the runtime cannot be asked about its queue. It
-/// fails if a blocking call turns out to have failed after all.
-///
-/// # Safety
-/// `request` must be valid for the entry point that it came from.
-pub unsafe fn submit_other(session: &'static Session, request: &mut Request<'_>) -> Result<(), Code> {
-    let queue = (request.runtime, request.queue);
-    // SAFETY: the caller vouches for the request.
-    let submit =
-        || unsafe { with_target(session, queue, |target| target.submit(request, Work::Other, None)) };
-    // Not even a bug of ours may let a blocking call return early.
-    let _ = guard::boundary(|| reentry::as_library(submit));
-    request.blocked_on.take().map_or(Ok(()), |command| reentry::as_program(|| command.wait()))
-}
-
 impl Target<'_> {
-    /// Makes the call, with whatever the session wants around it.
-    ///
-    /// # Safety
-    /// `request` must be valid for the entry point that it came from.
-    pub unsafe fn submit(
-        &self,
-        request: &mut Request<'_>,
-        work: Work<'_>,
-        unchecked: Option<&UncheckedLaunch>,
-    ) {
-        let Facts { queue, quirks, counted, .. } = *self.facts;
-        let must_block = request.is_blocking && quirks.blocking == Blocking::Unknown;
-        let patience = if must_block { Patience::None } else { queues::patience(&quirks) };
-        let (entry, previous) = self.state.enqueueing.enter(patience);
-        let (wait, checked) = (request.wait, queue.check(request.wait).map_err(opencl::explain));
-        let window_ends =
-            if checked.is_ok() { window_ends::behind(wait, queue, &quirks) } else { Vec::new() };
-        let number = match work {
-            Work::Launch { .. } => *self.state.number.get_or_init(|| self.session.number_queue()),
-            Work::Other => 0,
-        };
-        wait.with(&window_ends, |wait| {
-            let mut command = QueuedCommand::new(self, request, wait, (entry, previous));
-            command.unchecked = unchecked;
-            command.obstacle = command.obstacle.take().or(checked.err());
-            counted.submit(number, work, &mut command);
-            command.finish();
-        });
-    }
-
-    /// Makes the call for a marker or a barrier, which does no work.
-    pub fn submit_marker(&self, wait: WaitList<'_>, is_barrier: bool, call: impl FnOnce(WaitList<'_>)) {
-        let _entry = self.state.enqueueing.enter(queues::patience(&self.facts.quirks));
-        if is_barrier {
-            self.state.note_barrier();
-        }
-        wait.with(&window_ends::behind(wait, self.facts.queue, &self.facts.quirks), call);
-    }
-
     fn site(&self, is_alone: bool) -> Site {
         let Facts { queue, quirks, .. } = *self.facts;
         // A CPU's out-of-order queue is serialized by turns. Elsewhere a driver's own commands need barriers,
@@ -163,7 +50,8 @@ enum Opening {
     Gated(Arc<Calls>),
 }
 
-struct QueuedCommand<'a, 'r> {
+/// An enqueue call, with the positions on either side of its command.
+pub struct QueuedCommand<'a, 'r> {
     target: &'a Target<'a>,
     request: &'a mut Request<'r>,
     site: Site,
@@ -183,11 +71,13 @@ struct QueuedCommand<'a, 'r> {
 }
 
 impl<'a, 'r> QueuedCommand<'a, 'r> {
-    fn new(
+    /// `entry` is the hold on the queue's lock, and `previous` what the last holder left.
+    pub fn new(
         target: &'a Target<'a>,
         request: &'a mut Request<'r>,
         wait: WaitList<'a>,
         (entry, previous): (Entry<'a, Previous>, Option<Previous>),
+        unchecked: Option<&'a UncheckedLaunch>,
     ) -> Self {
         let site = target.site(entry.entered_alone && request.kind != Kind::Spread);
         let (previous, previous_end) = match previous {
@@ -213,7 +103,7 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
             request,
             site,
             wait,
-            unchecked: None,
+            unchecked,
             obstacle: ignores_us.then(|| Error::state("the command cannot be made to wait for ours")),
             previous_end,
             before: Placement::new(site, wait, Some(next)),
@@ -222,6 +112,11 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
             after: None,
             entry,
         }
+    }
+
+    /// Says why the command cannot be measured. Windows that it may run in are marked.
+    pub fn put_nothing_ahead(&mut self, reason: Error) {
+        self.obstacle = Some(reason);
     }
 
     fn next(&mut self) -> &mut Next {
@@ -284,6 +179,7 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
         let Site { queue, quirks, .. } = self.site;
         let is_split = self.request.is_blocking && quirks.blocking != Blocking::Unknown;
         let next = self.before.next.get_or_insert_default();
+        // An unmeasured command on a CPU is remembered by its event. See `QueueState::note_unreported`.
         let is_for_us = is_split
             || next.stamp_slot.is_some()
             || next.may_overlap
@@ -296,7 +192,7 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
         self.wait.with(gates, |wait| {
             let succeeded = (request.call)(wait, place, request.is_blocking && !is_split);
             if succeeded && !raw.is_null() {
-                // SAFETY: the runtime has given us this reference, and `submit`'s caller vouches for the
+                // SAFETY: the runtime has given us this reference, and the request's maker vouches for the
                 // program's place.
                 let event = self.event.insert(unsafe {
                     let event = Event::adopt(request.runtime, raw);
@@ -315,7 +211,7 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
     }
 
     /// Enqueues what goes behind the command, and lets it start.
-    fn finish(mut self) {
+    pub fn finish(mut self) {
         let opening = std::mem::replace(&mut self.opening, Opening::Enqueued);
         let (mut turn, mut when_ready) = (None, None);
         let mut connected = Ok(());
@@ -388,13 +284,13 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
     /// Has `call` run once the command's wait list, and any barrier ahead of it, have completed.
     fn call_when_ready(&self, call: HostCall) -> Result<(), Code> {
         let barriers = &self.target.state.barriers;
-        let enqueued = barriers[0].load(Ordering::Relaxed);
-        if self.wait.is_empty() && barriers[1].load(Ordering::Relaxed) == enqueued {
+        let enqueued = barriers.enqueued.load(Ordering::Relaxed);
+        if self.wait.is_empty() && barriers.completed.load(Ordering::Relaxed) == enqueued {
             call(false);
             return Ok(());
         }
         let barriers = Arc::clone(barriers);
-        let note_passed = move |_| _ = barriers[1].fetch_max(enqueued, Ordering::Relaxed);
+        let note_passed = move |_| _ = barriers.completed.fetch_max(enqueued, Ordering::Relaxed);
         self.site.enqueue_calls(vec![Box::new(note_passed), call], self.wait, |_| ()).map(drop)
     }
 }

@@ -4,7 +4,8 @@
 //! look-up with a wrapper. Every argument of such a function is an integer or a pointer, so one wrapper
 //! that passes on [`WORDS`] machine words serves them all.
 
-use super::command::{self, Kind, Request};
+use super::request::{Kind, Request};
+use super::submit::submit_other;
 use super::{queues, reentry};
 use crate::session::Session;
 use crate::sys::fork_safe::ForkSafe;
@@ -183,7 +184,7 @@ unsafe fn observe(
         blocked_on: None,
     };
     // SAFETY: the request holds the program's own arguments.
-    if let Err(code) = unsafe { command::submit_other(session, &mut request) } {
+    if let Err(code) = unsafe { submit_other(session, &mut request) } {
         result.set(Some(code as usize));
     }
     Some(())

@@ -1,8 +1,10 @@
 //! Telling the session which kernel a launch runs.
 
 use super::builds;
-use super::command::{self, Request};
+use super::command::Target;
 use super::quirks::nvidia::UncheckedLaunch;
+use super::request::Request;
+use super::submit::with_target;
 use crate::session::{Build, Session, Shape, Work};
 use crate::sys::opencl::{Code, Kernel};
 use opencl_sys::cl_kernel;
@@ -22,7 +24,7 @@ pub unsafe fn submit(
     // SAFETY: the caller vouches for the kernel.
     let kernel = unsafe { Kernel::new(request.runtime, kernel) }?;
     let queue = (request.runtime, request.queue);
-    let launch = |target: &command::Target<'_>| {
+    let launch = |target: &Target<'_>| {
         let name = match kernel.name() {
             Ok(name) => name,
             Err(code) => {
@@ -47,5 +49,5 @@ pub unsafe fn submit(
         Ok(())
     };
     // SAFETY: the caller vouches for the queue.
-    unsafe { command::with_target(session, queue, launch) }?
+    unsafe { with_target(session, queue, launch) }?
 }

@@ -26,6 +26,8 @@ mod relay;
 
 pub mod window_ends;
 
+mod already_running;
+
 pub mod queues;
 
 pub mod profiling;
@@ -36,7 +38,11 @@ pub mod callbacks;
 
 pub mod builds;
 
-pub mod command;
+pub mod request;
+
+mod command;
+
+pub mod submit;
 
 pub mod launch;
 

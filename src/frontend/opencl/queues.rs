@@ -1,13 +1,13 @@
 //! What we remember of each of the program's queues.
 
+use super::already_running::AlreadyRunning;
 use super::event_views::Unfinished;
 use super::host_calls::Calls;
 use super::quirks::Quirks;
 use super::turns::Turns;
-use crate::backend::{Gate, HostCall, NextCommand, Position, Progress, Stamp};
+use crate::backend::Progress;
 use crate::device;
-use crate::model::error::{Error, Result};
-use crate::session::{Command, DeviceSession, Enqueued, Session, Work};
+use crate::session::{DeviceSession, Session, Work};
 use crate::sys::fork_safe::ForkSafe;
 use crate::sys::opencl::{Code, Device, Event, OwnedQueue, Queue};
 use crate::sys::patient_lock::{Patience, PatientLock};
@@ -34,11 +34,17 @@ pub struct QueueState {
     /// Keeps other threads' commands from landing between one of the program's and ours around it.
     pub enqueueing: PatientLock<Previous>,
     pub(super) turns: Arc<Turns>,
-    /// How many barriers it has been given, and how many of them are known to have completed.
-    pub(super) barriers: Arc<[AtomicU64; 2]>,
+    pub(super) barriers: Arc<Barriers>,
     /// The latest command that no back end knows of, because this was the program's only queue.
     unreported: Mutex<Option<Unreported>>,
     own_queue: OnceLock<Arc<OwnedQueue>>,
+}
+
+/// How many barriers a queue has been given, and how many of them are known to have completed.
+#[derive(Default)]
+pub(super) struct Barriers {
+    pub enqueued: AtomicU64,
+    pub completed: AtomicU64,
 }
 
 /// What does not change about a queue.
@@ -151,7 +157,7 @@ impl QueueState {
 
     /// Notes a command after which an out-of-order queue starts no other until it has completed.
     pub fn note_barrier(&self) {
-        self.barriers[0].fetch_add(1, Ordering::Relaxed);
+        self.barriers.enqueued.fetch_add(1, Ordering::Relaxed);
     }
 
     /// A queue of our own beside this one, which is made on first use.
@@ -204,56 +210,4 @@ fn progress_of(event: &Event, facts: &Facts) -> Arc<dyn Progress> {
     let progress = unfinished.progress();
     unfinished.until(event, &facts.quirks);
     progress
-}
-
-/// A command that is in its queue already, so that the position ahead of it is now.
-struct AlreadyRunning {
-    lane: u64,
-    progress: Arc<dyn Progress>,
-}
-
-impl Command for AlreadyRunning {
-    fn before(&mut self) -> Result<&mut dyn Position> {
-        Ok(self)
-    }
-
-    fn enqueue(&mut self) -> Enqueued {
-        Enqueued::Yes
-    }
-
-    fn after(&mut self) -> &mut dyn Position {
-        self
-    }
-}
-
-impl Position for AlreadyRunning {
-    fn lane(&self) -> u64 {
-        self.lane
-    }
-
-    fn call(&mut self, call: HostCall) {
-        call(false);
-    }
-
-    fn hold(&mut self) -> Result<Box<dyn Gate>> {
-        Err(Error::state("a command that has been enqueued cannot be held back"))
-    }
-
-    fn next_command(&mut self) -> Option<&mut dyn NextCommand> {
-        Some(self)
-    }
-}
-
-impl NextCommand for AlreadyRunning {
-    fn stamp(&mut self) -> Option<Box<dyn Stamp>> {
-        None
-    }
-
-    fn progress(&mut self) -> Option<Arc<dyn Progress>> {
-        Some(Arc::clone(&self.progress))
-    }
-
-    fn may_delay(&self) -> bool {
-        false
-    }
 }

@@ -1,9 +1,9 @@
 //! Kernel launches.
 
 use crate::api::interpose::hook::{Call, Outcome, entry_points};
-use crate::frontend::opencl::command::{Kind, Request};
 use crate::frontend::opencl::launch;
 use crate::frontend::opencl::quirks::nvidia;
+use crate::frontend::opencl::request::{Kind, Request};
 use crate::session::Session;
 use crate::sys::guard;
 use crate::sys::logging::tell_user;

@@ -1,7 +1,7 @@
 //! Markers and barriers, which do no work but change what later commands wait for.
 
 use crate::api::interpose::hook::{Call, entry_points};
-use crate::frontend::opencl::command;
+use crate::frontend::opencl::submit::with_target;
 use crate::session::Session;
 use crate::sys::opencl::{Code, WaitList};
 use opencl_sys::*;
@@ -49,6 +49,5 @@ unsafe fn mark(
         None => _ = call.forward(),
     };
     // SAFETY: the caller vouches for the queue.
-    unsafe { command::with_target(session, queue, |target| target.submit_marker(wait, is_barrier, make)) }
-        .ok()
+    unsafe { with_target(session, queue, |target| target.submit_marker(wait, is_barrier, make)) }.ok()
 }

@@ -2,7 +2,8 @@
 
 use crate::api::info::write_optional;
 use crate::api::interpose::hook::{Call, Outcome, entry_points};
-use crate::frontend::opencl::command::{self, Kind, Request};
+use crate::frontend::opencl::request::{Kind, Request};
+use crate::frontend::opencl::submit::submit_other;
 use crate::session::Session;
 use crate::sys::opencl::{Code, WaitList};
 use opencl_sys::*;
@@ -111,5 +112,5 @@ unsafe fn submit<R: Outcome>(
     };
     let mut request = Request { runtime, queue, wait, event, is_blocking, kind, call, blocked_on: None };
     // SAFETY: the caller vouches for the arguments.
-    unsafe { command::submit_other(session, &mut request) }
+    unsafe { submit_other(session, &mut request) }
 }
