@@ -1,5 +1,5 @@
 /* Work that runs on a CPU device's threads beside a kernel, and is not that kernel's. */
-#include "rig.h"
+#include "amd.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -232,4 +232,34 @@ CASE(launches_from_threads) {
         CHECK_OK(pthread_create(&threads[i], NULL, launch_and_misuse, NULL));
     for (int i = 0; i < 8; i++)
         CHECK_OK(pthread_join(threads[i], NULL));
+}
+
+/* The program counts two launches itself, on an out-of-order queue. They are inside its window, not beside
+ * it. */
+CASE(own_window) {
+    host = open_rig(CL_DEVICE_TYPE_CPU, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    cl_kernel empty = new_kernel(host.program, "empty");
+    cl_perfcounter_amd counter = new_counter(&host, SOFTWARE, PAGE_FAULTS);
+    CHECK_OK(AMD(&host, clEnqueueBeginPerfCounterAMD)(host.queue, 1, &counter, 0, NULL, NULL));
+    for (int launch = 0; launch < 2; launch++)
+        enqueue_empty(host.queue, empty);
+    CHECK_OK(AMD(&host, clEnqueueEndPerfCounterAMD)(host.queue, 1, &counter, 0, NULL, NULL));
+    CHECK_OK(clFinish(host.queue));
+    char status[32];
+    CHECK_OK(AMD(&host, clGetPerfCounterInfoAMD)(counter, CL_PERFCOUNTER_STATUS_CLPMU, sizeof status, status,
+                                                 NULL));
+    CHECK_TEXT(status, "exact");
+}
+
+static void launch_on_other_queue(void *unused) {
+    (void)unused;
+    enqueue_empty(other, new_kernel(host.program, "empty"));
+}
+
+CASE(native_kernel_launches) {
+    open_two_queues();
+    CHECK_OK(clEnqueueNativeKernel(host.queue, launch_on_other_queue, &host, sizeof host, 0, NULL, NULL, 0,
+                                   NULL, NULL));
+    CHECK_OK(clFinish(host.queue));
+    CHECK_OK(clFinish(other));
 }

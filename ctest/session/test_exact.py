@@ -95,3 +95,16 @@ def test_impossible_time_stamps_give_no_time() -> None:
     # rusticl 22 says that every command starts at 2 ns and ends at 3.
     untimed = launches("--", LAUNCHES, "touch", runtime="rusticl", env=posing)
     assert len(untimed) == 21 and all(row["time_ns"] == "" or int(row["time_ns"]) > 1000 for row in untimed)
+
+
+def test_the_programs_own_window_and_its_launches_do_not_mark_each_other() -> None:
+    for runtime in POCLS:
+        assert statuses(launches("--", OTHER_WORK, "own_window", runtime=runtime), "empty") == 2 * ["exact"]
+
+
+def test_a_launch_from_a_native_kernel_is_counted_on_a_device_with_no_workers() -> None:
+    for runtime in POCLS:
+        (row,) = launches(
+            "--", OTHER_WORK, "native_kernel_launches", runtime=runtime, env={"POCL_DEVICES": "basic"}
+        )
+        assert row["kernel"] == "empty" and row["value"]

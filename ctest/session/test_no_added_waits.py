@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from tool import BIN, Row, Word, run, stat
+from tool import BIN, Row, Variables, Word, run, stat
 
 WAITS = BIN / "waits"
 POCLS = ["pocl", "pocl_current"]
@@ -59,3 +59,19 @@ def test_objects_are_freed_with_no_further_call() -> None:
     for runtime, out_of_order in QUEUES:
         (row,) = launches(runtime, "releases_everything_early", out_of_order)
         assert int(row["value"]) >= 4096
+
+
+def test_a_device_with_no_workers_runs_deferred_commands() -> None:
+    words: list[Word] = ["-e", "page-faults", "--per-launch", "--", WAITS, "deferred_commands"]
+    table = stat(*words, runtime="pocl_current", env={"POCL_DEVICES": "basic"})
+    assert len(table) == 3 and all(row["value"] for row in table)
+
+
+def test_a_slow_callback_keeps_its_event() -> None:
+    # These make a use after free crash.
+    poison: Variables = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0", "MALLOC_PERTURB_": 165}
+    for runtime in RUNTIMES:
+        table = stat(
+            "-e", "faults", "--per-launch", "--", WAITS, "slow_callback", runtime=runtime, env=poison
+        )
+        assert [row["status"] for row in table] == 2 * ["exact"]

@@ -201,3 +201,37 @@ CASE(releases_everything_early) {
     for (alarm(60); freed < 2;)
         usleep(1000);
 }
+
+/* Launches and a transfer wait for a user event, which a second queue is made before. */
+CASE(deferred_commands) {
+    set_up(0);
+    toucher target = new_toucher(&host, "noise", 1);
+    cl_event hold = new_user_event(&host), filled;
+    char one = 1;
+    launch_behind(host.queue, hold);
+    CHECK_OK(clEnqueueFillBuffer(host.queue, target.buffer, &one, 1, 0, 1, 0, NULL, &filled));
+    cl_event last = launch_behind(new_queue(&host, 0), filled);
+    CHECK_OK(clSetUserEventStatus(hold, CL_COMPLETE));
+    CHECK_OK(clWaitForEvents(1, &last));
+}
+
+static void use_event_late(cl_event event, cl_int status, void *unused) {
+    (void)status, (void)unused;
+    usleep(900000);
+    cl_context context;
+    CHECK_OK(clGetEventInfo(event, CL_EVENT_CONTEXT, sizeof context, &context, NULL));
+    CHECK(context == host.context);
+    callbacks_ended++;
+}
+
+/* Only the runtime holds the event while its slow callback runs. */
+CASE(slow_callback) {
+    set_up(0);
+    cl_event hold = new_user_event(&host), done = launch_behind(host.queue, hold);
+    CHECK_OK(clSetEventCallback(done, CL_COMPLETE, use_event_late, NULL));
+    CHECK_OK(clReleaseEvent(done));
+    CHECK_OK(clFlush(host.queue));
+    CHECK_OK(clSetUserEventStatus(hold, CL_COMPLETE));
+    while (!callbacks_ended)
+        usleep(1000);
+}

@@ -18,6 +18,11 @@ pub trait Position {
     /// Work in different lanes may run at the same time.
     fn lane(&self) -> u64;
 
+    /// Identifies the queue, which has several lanes if it is out of order.
+    fn queue(&self) -> u64 {
+        self.lane()
+    }
+
     /// Runs `call` after the work before this place and before the work after it. If the queue fails,
     /// `call` is dropped instead.
     fn call(&mut self, call: HostCall);

@@ -3,7 +3,7 @@
 use super::command::Shape;
 use crate::model::event::{Device, Kernel, Variant};
 use crate::model::filter::KernelPatterns;
-use crate::sys::patient_lock::{Entry, Patience, PatientLock};
+use crate::sys::patient_lock::{Entry, PatientLock};
 use crate::sys::sync::lock;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -80,7 +80,7 @@ impl KernelLog {
     /// The number of a launch that has yet to be made, and that the runtime may refuse. Other threads wait
     /// for the outcome, so that their numbers stay in the order of their launches.
     pub fn reserve_number(&self) -> Reservation<'_> {
-        let (_entry, _) = self.reserving.enter(Patience::Limited(Duration::from_secs(1)));
+        let (_entry, _) = self.reserving.enter(Some(Duration::from_secs(1)));
         Reservation { log: self, number: self.take_number(), is_used: false, _entry }
     }
 

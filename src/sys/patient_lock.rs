@@ -7,18 +7,11 @@ use crate::sys::sync::lock;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-/// How long other threads wait for the one that is entering.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Patience {
-    /// Not at all, and it does not wait for them. This is for a call that is known to block.
-    None,
-    /// At most this long.
-    Limited(Duration),
-    /// Until it leaves, because the runtime would make them wait as long.
-    Unlimited,
-}
+/// How long other threads wait for the one that is entering. `None` is for a call that is known to block: nobody
+/// waits for it, and it waits for nobody.
+pub type Patience = Option<Duration>;
 
-/// It passes a `T` from each thread that was alone to the next.
+/// The lock also passes a `T` from each thread that was alone to the next.
 pub struct PatientLock<T> {
     state: Mutex<State<T>>,
     released: Condvar,
@@ -59,11 +52,10 @@ impl<T> PatientLock<T> {
         thread_local!(static THREAD: u8 = const { 0 });
         let thread = THREAD.with(|thread| std::ptr::from_ref(thread).addr());
         let mut state = lock(&self.state);
-        while let Some((holder, theirs)) = state.holder
+        while let Some((holder, Some(limit))) = state.holder
             && holder != thread
-            && ![patience, theirs].contains(&Patience::None)
+            && patience.is_some()
         {
-            let limit = if let Patience::Limited(limit) = theirs { limit } else { Duration::MAX };
             let (entries, timeout);
             (state.waiting, entries) = (state.waiting + 1, state.entries);
             (state, timeout) =
@@ -71,11 +63,11 @@ impl<T> PatientLock<T> {
             state.waiting -= 1;
             if timeout.timed_out() && state.entries == entries {
                 // Nobody waits for this holder again.
-                state.holder = state.holder.map(|(holder, _)| (holder, Patience::None));
+                state.holder = state.holder.map(|(holder, _)| (holder, None));
                 self.released.notify_all();
             }
         }
-        let is_holder = state.holder.is_none() && patience != Patience::None;
+        let is_holder = state.holder.is_none() && patience.is_some();
         if is_holder {
             state.holder = Some((thread, patience));
         }
@@ -122,20 +114,20 @@ mod tests {
     #[test]
     fn a_thread_that_gives_up_goes_ahead_and_nothing_is_handed_over() {
         let lock = PatientLock::default();
-        let (mut stuck, _) = lock.enter(Patience::Limited(Duration::from_millis(1)));
-        let other = || lock.enter(Patience::Unlimited).0.entered_alone;
+        let (mut stuck, _) = lock.enter(Some(Duration::from_millis(1)));
+        let other = || lock.enter(Some(Duration::MAX)).0.entered_alone;
         assert!(stuck.is_alone() && !std::thread::scope(|scope| scope.spawn(other).join().unwrap()));
         assert!(!stuck.is_alone());
         stuck.handover = Some("stale");
         drop(stuck);
-        lock.enter(Patience::Unlimited).0.handover = Some("fresh");
-        assert_eq!(lock.enter(Patience::None).1, Some("fresh"));
+        lock.enter(Some(Duration::MAX)).0.handover = Some("fresh");
+        assert_eq!(lock.enter(None).1, Some("fresh"));
     }
 
     #[test]
     fn a_callback_can_enter_from_inside_the_call() {
         let lock = PatientLock::<()>::default();
-        let _outer = lock.enter(Patience::Unlimited);
-        assert!(!lock.enter(Patience::Unlimited).0.entered_alone);
+        let _outer = lock.enter(Some(Duration::MAX));
+        assert!(!lock.enter(Some(Duration::MAX)).0.entered_alone);
     }
 }

@@ -93,7 +93,15 @@ impl WorkerPool {
             std::thread::sleep(Duration::from_millis(1));
         }
         workers.sort_unstable();
-        let is_whole = self.is_whole(&workers, undecided.is_empty());
+        // llvmpipe's named threads are its rasterizers. They run no kernel, but wake for any queue's flush.
+        let is_rasterizer =
+            |(_, name): &mut (_, String)| self == Self::Llvmpipe && name.starts_with("llvmpipe-");
+        let rasterizers = workers.extract_if(.., is_rasterizer).count();
+        let is_whole = match self {
+            Self::Pocl { compute_units } => workers.len() >= compute_units.max(1) as usize,
+            // It has as many workers as rasterizers. With none, kernels run on the queue's thread.
+            Self::Llvmpipe => undecided.is_empty() && (1..=workers.len()).contains(&rasterizers),
+        };
         is_whole.then(|| workers.into_iter().map(|(thread, _)| thread).collect()).ok_or_else(not_found)
     }
 
@@ -130,14 +138,6 @@ impl WorkerPool {
             }
         }
         Ok(undecided)
-    }
-
-    fn is_whole(self, workers: &[(ThreadId, String)], all_judged: bool) -> bool {
-        match self {
-            Self::Pocl { compute_units } => workers.len() >= compute_units.max(1) as usize,
-            // With LP_NUM_THREADS=0 there is no pool, and kernels run on the queue's thread.
-            Self::Llvmpipe => all_judged && workers.iter().any(|(_, name)| name.starts_with("llvmpipe-")),
-        }
     }
 }
 

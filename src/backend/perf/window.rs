@@ -1,6 +1,6 @@
 //! Windows over an event set: one read in queue order at each end.
 
-use super::activity::{Activity, Counts};
+use super::activity::{Activity, Counts, Extent, Place};
 use super::set::EventSet;
 use crate::backend::{Collector, Delivery, OtherWork, Position, Progress, State, Window};
 use crate::model::counter::{Measurement, Span, Status};
@@ -11,8 +11,8 @@ use spin::mutex::SpinMutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
-/// The lane of the program's own code, which no queue has.
-const HOST_LANE: u64 = u64::MAX;
+/// The place of the program's own code, which is on no queue.
+const HOST: Place = Place { lane: u64::MAX, queue: u64::MAX };
 
 /// Opens windows on one event set.
 pub struct PerfCollector {
@@ -68,10 +68,14 @@ impl PerfCollector {
             return Box::new(PausedThread(self));
         }
         let running = Arc::new(());
-        self.activity.start_unmeasured(HOST_LANE, Arc::new(Arc::downgrade(&running)));
+        self.activity.start_unmeasured(HOST, Arc::new(Arc::downgrade(&running)));
         // Some of the thread's groups may have stopped before one failed.
         Box::new((running, PausedThread(self)))
     }
+}
+
+fn place_of(position: &dyn Position) -> Place {
+    Place { lane: position.lane(), queue: position.queue() }
 }
 
 struct PausedThread(Arc<PerfCollector>);
@@ -92,14 +96,14 @@ impl Progress for Weak<()> {
 
 impl Collector for PerfCollector {
     fn begin(self: Arc<Self>, position: &mut dyn Position) -> Result<Arc<dyn Window>> {
-        let (mut snapshot, lane) = (self.set.snapshot(), position.lane());
-        let is_launch = position.next_command().is_some();
-        let window = Arc::new(PerfWindow { collector: self, is_launch, start: OnceLock::new() });
+        let (mut snapshot, place) = (self.set.snapshot(), place_of(position));
+        let extent = if position.next_command().is_some() { Extent::Launch } else { Extent::Queue };
+        let window = Arc::new(PerfWindow { collector: self, extent, start: OnceLock::new() });
         let opening = Arc::clone(&window);
         position.call(Box::new(move |follows_end| {
             let collector = &opening.collector;
-            let before = collector.activity.open_window(lane);
-            let loads = is_launch.then(library::loads);
+            let before = collector.activity.open_window(place, extent);
+            let loads = (extent == Extent::Launch).then(library::loads);
             let read = if follows_end {
                 collector.read_after_end(&mut snapshot, before)
             } else {
@@ -120,8 +124,8 @@ impl Collector for PerfCollector {
         match work {
             OtherWork::Kernel(position) | OtherWork::Command(position) => {
                 if let Some(progress) = position.next_command().and_then(|next| next.progress()) {
-                    let (activity, lane) = (Arc::clone(&self.activity), position.lane());
-                    position.call(Box::new(move |_| activity.start_unmeasured(lane, progress)));
+                    let (activity, place) = (Arc::clone(&self.activity), place_of(position));
+                    position.call(Box::new(move |_| activity.start_unmeasured(place, progress)));
                 }
             }
             OtherWork::CallingThread(guards) => guards.push(self.exclude_calling_thread()),
@@ -147,7 +151,7 @@ struct Start {
 
 struct PerfWindow {
     collector: Arc<PerfCollector>,
-    is_launch: bool,
+    extent: Extent,
     start: OnceLock<Start>,
 }
 
@@ -160,17 +164,20 @@ impl PerfWindow {
             Error::lost("the window ended, but its Begin never ran; check the events that Begin waited for")
         })?;
         let before = start.snapshot.as_ref().map_err(Error::clone)?;
-        let Counts { open_windows, starts, .. } = activity.now();
+        let Counts { open_windows, starts, .. } = activity.now(self.extent);
         self.collector.break_on_error(set.read(&mut after).and_then(|()| set.check_alive(before, &after)))?;
         if lacks_a_thread.load(Ordering::Relaxed) {
             return Err(Error::lost(
                 "a worker's counters could not be resumed; they are reopened for later launches",
             ));
         }
-        let status =
-            if activity.now().overlaps == start.overlaps { Status::Exact } else { Status::Overlapped };
+        let status = if activity.now(self.extent).overlaps == start.overlaps {
+            Status::Exact
+        } else {
+            Status::Overlapped
+        };
         let readings = set.readings(before, &after).map(|reading| reading.degraded(status)).collect();
-        if open_windows == 1 && status == Status::Exact {
+        if self.extent == Extent::Launch && open_windows == 1 && status == Status::Exact {
             let _unused = last_end.lock().replace(LastEnd { snapshot: after, starts });
         }
         let loaded_code = start.loads.is_some_and(|loads| loads != library::loads());
@@ -185,7 +192,7 @@ impl Window for PerfWindow {
             let measurement = self.measure(snapshot);
             // A launch is recorded on a counted thread, so its window stays open until then and marks any
             // that starts meanwhile. An API's caller may begin the next one the moment that it has a value.
-            let _still_open = self.is_launch.then_some(self);
+            let _still_open = (self.extent == Extent::Launch).then_some(self);
             delivery.deliver(measurement);
         }));
     }
@@ -195,7 +202,7 @@ impl Drop for PerfWindow {
     fn drop(&mut self) {
         // In a fork child, the lock may be held by a thread that is not there.
         if self.start.get().is_some() && self.collector.origin.is_here() {
-            self.collector.activity.close_window();
+            self.collector.activity.close_window(self.extent);
         }
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 /// A command that is in its queue already, so that the position ahead of it is now.
 pub struct AlreadyRunning {
     pub lane: u64,
+    pub queue: u64,
     pub progress: Arc<dyn Progress>,
 }
 
@@ -28,6 +29,10 @@ impl Command for AlreadyRunning {
 impl Position for AlreadyRunning {
     fn lane(&self) -> u64 {
         self.lane
+    }
+
+    fn queue(&self) -> u64 {
+        self.queue
     }
 
     fn call(&mut self, call: HostCall) {

@@ -111,7 +111,8 @@ fn deliver(callback: Callback, event: cl_event, status: cl_int) {
         Some(end) if end.site.quirks.callbacks_delay_commands && !IS_REGISTERING.get() => {
             move_behind(end, Box::new(call));
         }
-        _ => rusticl::run_callback(|| run_excluded(call)),
+        // SAFETY: the runtime keeps the event alive during its callback.
+        _ => unsafe { rusticl::run_callback(event, || run_excluded(call)) },
     }
 }
 

@@ -1,4 +1,5 @@
-//! Letting go of events once the program releases their queue or context, which they would keep alive.
+//! Settling our commands when no enqueue call may follow to do it. Their events keep a released queue and
+//! context alive, and one that has failed may still hold a gate shut.
 
 use super::{in_flight, own_events, watchdog};
 use crate::session::Session;

@@ -8,7 +8,7 @@ use super::quirks::nvidia::UncheckedLaunch;
 use super::relay::Relay;
 use super::request::{BlockedOn, Kind, Request};
 use super::window_ends::WindowEnd;
-use super::{callbacks, cleanup, user_events};
+use super::{callbacks, cleanup, in_flight, reentry, user_events};
 use crate::backend::{HostCall, Position};
 use crate::model::counter::Measurement;
 use crate::model::error::{Error, Result};
@@ -136,18 +136,21 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
         if quirks.hangs_on_deferred_commands && is_deferred() {
             return Err(opencl_sys::CL_INVALID_OPERATION);
         }
-        let needs_relay = quirks.is_cpu
-            && !quirks.runs_only_when_asked
-            && !self.wait.is_empty()
-            && user_events::any_open()
-            && (quirks.locks_busy_events || is_deferred());
+        let may_wait_for_program = || match quirks.locks_busy_events {
+            // Such a runtime cannot be asked, and starts another queue's command only once that is flushed.
+            true => !queue.owns_all(self.wait) || user_events::any_open(),
+            false => user_events::any_open() && is_deferred(),
+        };
+        let needs_relay =
+            quirks.is_cpu && !quirks.runs_only_when_asked && !self.wait.is_empty() && may_wait_for_program();
         let mut relay = needs_relay.then(|| Relay::new(&self.site)).transpose()?;
         let wait = relay.as_ref().map_or(self.wait, |relay| relay.stand_in().as_list());
         let command = self.site.enqueue_calls(calls, wait, |_| ())?;
         if let Some(relay) = &mut relay {
             relay.calls = Arc::downgrade(&command.calls);
         }
-        // An in-order queue needs no such wait, but a failed command's event is held until its waits are over.
+        // An in-order queue has this wait anyway. Naming it makes `Site::guard` keep the program's event, should
+        // that fail, until ours has finished.
         if queue.is_out_of_order() || (relay.is_some() && quirks.frees_failed_events_early) {
             gates.push(command.event);
         }
@@ -190,7 +193,11 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
         let place = if is_for_us || !self.request.event.is_null() { &raw mut raw } else { null_mut() };
         let (request, site) = (&mut *self.request, self.site);
         self.wait.with(gates, |wait| {
-            let succeeded = (request.call)(wait, place, request.is_blocking && !is_split);
+            // With no workers, a native kernel runs inside the call, and may launch kernels of its own.
+            let runs_program =
+                request.kind == Kind::Open && !quirks.has_workers && !quirks.runs_only_when_asked;
+            let mut call = || (request.call)(wait, place, request.is_blocking && !is_split);
+            let succeeded = if runs_program { reentry::as_program(call) } else { call() };
             if succeeded && !raw.is_null() {
                 // SAFETY: the runtime has given us this reference, and the request's maker vouches for the
                 // program's place.
@@ -267,6 +274,14 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
                     .map(|event| WindowEnd::register(event.clone(), site, calls, !has_native_commands));
                 let _ = calls.follow_with(Vec::from_iter(then));
             })?;
+            if let Some(end) = end.as_ref().filter(|_| site.quirks.runs_inside_completion) {
+                // Otherwise the host call would be the one to release the program's event.
+                let keep = Some(Arc::clone(end) as _);
+                in_flight::track(in_flight::Command {
+                    keep,
+                    ..in_flight::Command::new(command.event.clone())
+                });
+            }
             if let Some(end) = end.filter(|_| self.entry.is_alone()) {
                 end.done.get_or_init(|| command.gate.unwrap_or_else(|| command.event.clone()));
             }

@@ -107,7 +107,9 @@ impl Unfinished {
 
     /// Keeps this alive until `event` has finished.
     pub fn until(self, event: &Event, quirks: &Quirks) {
-        if quirks.locks_busy_events && event.when_complete(&self.0).is_ok() {
+        // A callback can come late, so it is the second choice, and not used for what is over already.
+        let is_over = || !quirks.locks_busy_events && event.outcome().is_some();
+        if !quirks.can_poll_from_host_calls() && (is_over() || event.when_complete(&self.0).is_ok()) {
             return;
         }
         self.0.0.get_or_init(|| event.clone());

@@ -66,7 +66,7 @@ impl Calls {
         lock(&self.first).is_none()
     }
 
-    /// Runs the calls and their followers, and opens the gate. The calls are passed `follows_end`.
+    /// Runs the calls and their followers, and opens the gate. `follows_end` is the argument of [`HostCall`].
     pub fn run_all(&self, follows_end: bool) {
         struct AbandonOnPanic<'a>(&'a Calls);
         impl Drop for AbandonOnPanic<'_> {

@@ -3,6 +3,7 @@
 //! Their failure is found by asking, since no runtime reports it reliably by callback.
 
 use super::host_calls::Calls;
+use super::reentry;
 use crate::sys::exit::{self, Stage};
 use crate::sys::opencl::Event;
 use crate::sys::process::Origin;
@@ -75,7 +76,8 @@ pub fn orphan() {
 /// Holds `command` until it has finished.
 pub fn track(command: Command) {
     ORIGIN.get_or_init(|| {
-        exit::at(Stage::FindFailures, sweep);
+        // A signal handler can call `exit` while its thread is inside the runtime, and holds its locks.
+        exit::at(Stage::FindFailures, || _ = (!reentry::is_inside()).then(sweep));
         Origin::here()
     });
     let mut in_flight = lock(&IN_FLIGHT);

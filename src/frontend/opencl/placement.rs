@@ -200,6 +200,10 @@ impl Position for Placement<'_> {
         self.site.lane
     }
 
+    fn queue(&self) -> u64 {
+        self.site.queue.key() as u64
+    }
+
     fn call(&mut self, call: HostCall) {
         self.calls.push(call);
     }

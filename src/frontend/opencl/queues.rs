@@ -17,6 +17,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
+const CPU_PATIENCE: Duration = Duration::from_secs(1);
+
 /// By address.
 static QUEUES: ForkSafe<BTreeMap<usize, Arc<QueueState>>> = ForkSafe::new(BTreeMap::new());
 static QUEUES_SEEN: AtomicU64 = AtomicU64::new(0);
@@ -129,7 +131,7 @@ pub fn note_released(queue: usize) -> bool {
 /// call from coming between the two.
 pub fn finish<T>(queue: usize, body: impl FnOnce() -> T) -> T {
     let state = known(queue).filter(|state| state.locks_finish.load(Ordering::Relaxed));
-    let _entry = state.as_ref().map(|state| state.enqueueing.enter(Patience::Unlimited));
+    let _entry = state.as_ref().map(|state| state.enqueueing.enter(Some(CPU_PATIENCE)));
     body()
 }
 
@@ -195,14 +197,18 @@ impl QueueState {
 impl Facts {
     /// Tells the back end of work that may be running from now until `progress` says that it is over.
     pub fn report_running(&self, lane: u64, progress: Arc<dyn Progress>) {
-        self.counted.submit(0, Work::Other, &mut AlreadyRunning { lane, progress });
+        self.counted.submit(
+            0,
+            Work::Other,
+            &mut AlreadyRunning { lane, queue: self.queue.key() as u64, progress },
+        );
     }
 }
 
 /// How long other threads wait for an enqueue call on a device with these quirks.
 pub fn patience(quirks: &Quirks) -> Patience {
     // A GPU's first launch opens its sampler, and can wait 2 s for the work ahead.
-    Patience::Limited(Duration::from_secs(if quirks.is_cpu { 1 } else { 4 }))
+    Some(if quirks.is_cpu { CPU_PATIENCE } else { Duration::from_secs(4) })
 }
 
 fn progress_of(event: &Event, facts: &Facts) -> Arc<dyn Progress> {

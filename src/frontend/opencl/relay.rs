@@ -1,8 +1,8 @@
 //! Waiting for a command's wait list without being able to block its queue.
 //!
 //! Our command goes ahead of the program's, and must wait for the same events. If the runtime then refused
-//! the program's command, ours would stay, and hold the queue until a user event is set that the queue was
-//! never meant to wait for. So while a user event is open, ours waits for a stand-in event. That is set at
+//! the program's command, ours would stay, and hold the queue for events that the queue was never meant
+//! to wait for. So if those events may be waiting for the program, ours waits for a stand-in event. That is set at
 //! once after a refusal, and otherwise from a queue of our own, when the real wait list has completed.
 
 use super::host_calls::{Calls, Opener};

@@ -9,7 +9,6 @@ use super::{reentry, window_ends};
 use crate::session::{Session, Work};
 use crate::sys::guard;
 use crate::sys::opencl::{self, Code, Queue, Runtime, WaitList};
-use crate::sys::patient_lock::Patience;
 use opencl_sys::cl_command_queue;
 
 /// Runs `body` with what is known of `queue`. It fails, without running it, if the runtime cannot be asked.
@@ -58,7 +57,7 @@ impl Target<'_> {
     ) {
         let Facts { queue, quirks, counted, .. } = *self.facts;
         let must_block = request.is_blocking && quirks.blocking == Blocking::Unknown;
-        let patience = if must_block { Patience::None } else { queues::patience(&quirks) };
+        let patience = if must_block { None } else { queues::patience(&quirks) };
         let (entry, previous) = self.state.enqueueing.enter(patience);
         let (wait, checked) = (request.wait, queue.check(request.wait).map_err(opencl::explain));
         let window_ends =

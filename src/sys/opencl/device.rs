@@ -66,9 +66,18 @@ impl Device {
 
     /// The device's name.
     pub fn name(self) -> Result<String, Code> {
+        self.text(CL_DEVICE_NAME)
+    }
+
+    /// The version of the device's driver.
+    pub fn driver_version(self) -> Result<String, Code> {
+        self.text(CL_DRIVER_VERSION)
+    }
+
+    fn text(self, name: cl_device_info) -> Result<String, Code> {
         // SAFETY: the device is alive, and the buffer has `size` bytes.
         query_text(|size, into, needed| unsafe {
-            call!(self.runtime, clGetDeviceInfo(self.raw, CL_DEVICE_NAME, size, into, needed))
+            call!(self.runtime, clGetDeviceInfo(self.raw, name, size, into, needed))
         })
     }
 

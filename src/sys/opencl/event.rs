@@ -2,7 +2,6 @@
 
 use super::runtime::{Code, Runtime, call, query};
 use opencl_sys::*;
-use std::mem::ManuallyDrop;
 use std::ptr::{null, null_mut};
 
 /// One reference to an event.
@@ -23,6 +22,16 @@ impl Event {
     /// `raw` must be an event of `runtime`, and the caller must own the reference.
     pub unsafe fn adopt(runtime: Runtime, raw: cl_event) -> Self {
         Self { runtime, raw }
+    }
+
+    /// Adds a reference to someone else's event.
+    ///
+    /// # Safety
+    /// `raw` must be an event of `runtime`.
+    pub unsafe fn retain(runtime: Runtime, raw: cl_event) -> Self {
+        let event = Self { runtime, raw };
+        event.share();
+        event
     }
 
     /// Adds a reference, which the caller must release.
@@ -163,10 +172,14 @@ impl<'a> WaitList<'a> {
         Ok(())
     }
 
+    pub(super) fn are_all_of(self, runtime: Runtime, queue: cl_command_queue) -> bool {
+        self.0.iter().all(|&event| info(runtime, event, CL_EVENT_COMMAND_QUEUE, null_mut()) == Ok(queue))
+    }
+
     /// A reference to each event.
     pub(super) fn retain(self, runtime: Runtime) -> Vec<Event> {
-        // The borrowed event is never dropped, so only the clone's reference is ours.
-        self.0.iter().map(|&raw| Event::clone(&ManuallyDrop::new(Event { runtime, raw }))).collect()
+        // SAFETY: whoever made the list keeps its events alive.
+        self.0.iter().map(|&raw| unsafe { Event::retain(runtime, raw) }).collect()
     }
 }
 

@@ -72,6 +72,11 @@ impl Queue {
         if wait.is_empty() { Ok(()) } else { wait.check(self.runtime, self.context()?) }
     }
 
+    /// Whether every event of `wait` is known to be that of one of this queue's commands.
+    pub fn owns_all(self, wait: WaitList<'_>) -> bool {
+        wait.are_all_of(self.runtime, self.raw)
+    }
+
     /// A reference to each event of `wait`, which has passed [`Self::check`].
     pub fn retain_events(self, wait: WaitList<'_>) -> Vec<Event> {
         wait.retain(self.runtime)

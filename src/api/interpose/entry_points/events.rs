@@ -3,7 +3,7 @@
 use crate::api::info::Answer;
 use crate::api::interpose::hook::{Outcome, entry_points};
 use crate::frontend::opencl::callbacks::{self, Destructor, EventCallback};
-use crate::frontend::opencl::{in_flight, own_events, user_events, window_ends};
+use crate::frontend::opencl::{cleanup, own_events, user_events, window_ends};
 use crate::session::Session;
 use crate::sys::opencl::Code;
 use opencl_sys::*;
@@ -60,7 +60,7 @@ entry_points! { call if !Session::is_ruled_out() || own_events::any() =>
             call.forward_as_program();
             user_events::note_set(event);
             if status < CL_COMPLETE {
-                in_flight::sweep();
+                cleanup::release_when_finished();
             }
         }
     }

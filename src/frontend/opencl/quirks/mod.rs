@@ -8,6 +8,9 @@ pub mod rusticl;
 use crate::sys::fork_safe::ForkSafe;
 use crate::sys::opencl::{Code, Device, NVIDIA};
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+static ANY_RUNS_INSIDE_COMPLETION: AtomicBool = AtomicBool::new(false);
 
 /// What we must allow for on one device.
 #[derive(Clone, Copy)]
@@ -30,6 +33,9 @@ pub struct Quirks {
     pub frees_failed_events_early: bool,
     /// The single-threaded device of PoCL before version 7 hangs on any command that cannot run at once.
     pub hangs_on_deferred_commands: bool,
+    /// The single-threaded device of PoCL 7 runs a command while the event that it waited for is locked, so a
+    /// host call must not use that event.
+    pub runs_inside_completion: bool,
     /// rusticl 22 answers no question about an event while its command or one of its callbacks runs.
     pub locks_busy_events: bool,
     /// rusticl 22's `clFinish` waits only if some command has not been flushed yet.
@@ -63,6 +69,11 @@ impl Quirks {
         )
     }
 
+    /// Whether a host call, on this device or another, can ask about one of this device's events.
+    pub fn can_poll_from_host_calls(&self) -> bool {
+        !self.locks_busy_events && !ANY_RUNS_INSIDE_COMPLETION.load(Ordering::Relaxed)
+    }
+
     fn detect(device: Device) -> Result<Self, Code> {
         let (platform, is_cpu) = (device.platform_name()?, device.is_cpu()?);
         let standard = Self {
@@ -75,6 +86,7 @@ impl Quirks {
             callbacks_delay_commands: is_cpu,
             frees_failed_events_early: false,
             hangs_on_deferred_commands: false,
+            runs_inside_completion: false,
             locks_busy_events: false,
             finish_skips_flushed: false,
             refuses_late: device.vendor_id()? == NVIDIA,
@@ -83,10 +95,12 @@ impl Quirks {
             "Portable Computing Language" => {
                 let (name, is_old) = (device.name()?, pocl_major(&device.platform_version()?) < Some(7));
                 let has_workers = !name.starts_with("basic") && !name.starts_with("cpu-minimal");
+                ANY_RUNS_INSIDE_COMPLETION.fetch_or(!is_old && !has_workers, Ordering::Relaxed);
                 Self {
                     blocking: if is_cpu { Blocking::FinishesQueue } else { Blocking::Unknown },
                     has_workers,
                     hangs_on_deferred_commands: is_old && !has_workers,
+                    runs_inside_completion: !is_old && !has_workers,
                     callbacks_delay_commands: is_old,
                     frees_failed_events_early: is_old,
                     ..standard
@@ -95,10 +109,10 @@ impl Quirks {
             "rusticl" => {
                 rusticl::note_in_use();
                 Self {
-                    blocking: Blocking::Waits,
+                    blocking: if is_cpu { Blocking::Waits } else { Blocking::Unknown },
                     callbacks_delay_commands: false,
                     locks_busy_events: true,
-                    finish_skips_flushed: true,
+                    finish_skips_flushed: major(&device.driver_version()?) < Some(24),
                     ..standard
                 }
             }
@@ -116,7 +130,10 @@ impl Quirks {
 
 /// The 3 of `OpenCL 3.0 PoCL 3.1+debian Linux`.
 fn pocl_major(version: &str) -> Option<u32> {
-    let release = version.split(' ').skip_while(|word| !word.eq_ignore_ascii_case("pocl")).nth(1)?;
+    major(version.split(' ').skip_while(|word| !word.eq_ignore_ascii_case("pocl")).nth(1)?)
+}
+
+fn major(release: &str) -> Option<u32> {
     release.split('.').next()?.parse().ok()
 }
 
