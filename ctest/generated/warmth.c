@@ -11,7 +11,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { HEAP_BYTES = 24 << 20, TOP_BYTES = 512 << 10 };
+/* llvmpipe takes megabytes for each queue, and its workers fault if they allocate beyond the warm heap. */
+enum { HEAP_BYTES = 96 << 20, TOP_BYTES = 512 << 10 };
 
 void keep_one_heap(void) {
     CHECK(mallopt(M_ARENA_MAX, 1) && mallopt(M_MMAP_MAX, 0) && mallopt(M_TRIM_THRESHOLD, INT32_MAX));

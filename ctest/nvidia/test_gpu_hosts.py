@@ -161,3 +161,23 @@ def test_the_sampler_is_restarted_after_cupti_fails() -> None:
         check_recovery(table, 20008, 7)
         reasons = {row["reason"] for row in table if row["status"] == "lost"}
         assert reasons and all("CUPTI error 999" in reason for reason in reasons)
+
+
+def test_our_gates_add_no_wait() -> None:
+    for case, launches in [
+        ("refused_behind_a_user_event", 2),
+        ("callback_takes_a_lock", 6),
+        ("blocking_read_in_another_thread", 2),
+        ("deferred_commands", 3),
+    ]:
+        table = stat(
+            "-e", "gr__ctas_launched.sum", "--per-launch", "--", BIN / "waits", case, runtime="nvidia"
+        )
+        assert [(row["value"], row["status"]) for row in table] == launches * [("1", "exact")], case
+
+
+def test_objects_are_freed_with_no_further_call() -> None:
+    table = stat(
+        "-e", "gr__ctas_launched.sum", "--", BIN / "waits", "releases_everything_early", runtime="nvidia"
+    )
+    assert [row["value"] for row in table] == ["256"]
