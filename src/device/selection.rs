@@ -39,6 +39,12 @@ impl Selection {
     /// One reading for each counter and then each metric, from one window of the set.
     pub fn readings(&self, result: Result<Measurement>) -> Vec<Reading> {
         let span = result.as_ref().ok().and_then(|measurement| measurement.span);
+        let result = match result {
+            Ok(whole) if whole.readings.len() == self.resolution.columns.len() => {
+                return self.resolution.with_derived(whole.readings, span);
+            }
+            result => result,
+        };
         let mut measured = result.map(|measurement| measurement.readings.into_iter());
         let reading = |column: &Column| match (&column.refusal, &mut measured) {
             (Some(refusal), _) => Reading::unavailable(refusal.clone()),

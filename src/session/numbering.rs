@@ -5,7 +5,7 @@ use crate::model::event::{Device, Kernel, Variant};
 use crate::model::filter::KernelPatterns;
 use crate::sys::patient_lock::{Entry, PatientLock};
 use crate::sys::sync::lock;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -15,7 +15,7 @@ const CACHE_ENTRIES: usize = 1024;
 
 /// The kernels that one device has been given, by name.
 #[derive(Default)]
-pub struct Kernels(Mutex<HashMap<String, Arc<KernelLog>>>);
+pub struct Kernels(Mutex<BTreeMap<String, Arc<KernelLog>>>);
 
 impl Kernels {
     /// The log of the kernel called `name`, which is started if this is its first launch.
@@ -51,9 +51,9 @@ struct History {
     last_number: u64,
     /// The numbers of launches that the runtime refused, which the next launches take.
     unused_numbers: BTreeSet<u64>,
-    variants: HashMap<Variant, Arc<Kernel>>,
+    variants: BTreeMap<Variant, Arc<Kernel>>,
     /// Each build and work-group size that has run. Runtimes compile a kernel again for each.
-    compiled: HashSet<(u64, [u64; 3])>,
+    compiled: BTreeSet<(u64, [u64; 3])>,
 }
 
 impl KernelLog {

@@ -92,6 +92,11 @@ impl EventSet {
         if groups.last().is_some_and(|last| !last.is_open()) {
             groups.iter().for_each(|group| _ = group.is_open());
         }
+        self.unchecked_snapshot()
+    }
+
+    /// The same room, for a caller that has just had a [`Self::snapshot`].
+    pub fn unchecked_snapshot(&self) -> Box<[u64]> {
         vec![u64::MAX; self.group_words() + usize::from(self.own_switches.is_some())].into()
     }
 

@@ -29,6 +29,7 @@ pub struct PerfCollector {
 struct LastEnd {
     snapshot: Box<[u64]>,
     starts: u64,
+    loads: u64,
 }
 
 impl PerfCollector {
@@ -47,13 +48,9 @@ impl PerfCollector {
     /// Fills `snapshot` for a window that opens straight after another has ended on this thread.
     ///
     /// This thread is read again, since it has delivered that result meanwhile. The others have only
-    /// idled, unless something else has started.
-    fn read_after_end(&self, snapshot: &mut [u64], before: Counts) -> Result<()> {
-        let last_end = self.last_end.lock().take();
-        match last_end.filter(|end| end.starts == before.starts) {
-            Some(end) => snapshot.copy_from_slice(&{ end }.snapshot),
-            None => return self.set.read(snapshot),
-        }
+    /// idled.
+    fn read_after_end(&self, snapshot: &mut [u64], end: &LastEnd) -> Result<()> {
+        snapshot.copy_from_slice(&end.snapshot);
         self.set.read_own_thread(snapshot)
     }
 
@@ -103,11 +100,15 @@ impl Collector for PerfCollector {
         position.call(Box::new(move |follows_end| {
             let collector = &opening.collector;
             let before = collector.activity.open_window(place, extent);
-            let loads = (extent == Extent::Launch).then(library::loads);
-            let read = if follows_end {
-                collector.read_after_end(&mut snapshot, before)
-            } else {
-                collector.set.read(&mut snapshot)
+            let last_end = follows_end.then(|| collector.last_end.lock().take()).flatten();
+            let last_end = last_end.filter(|end| end.starts == before.starts);
+            let loads = last_end
+                .as_ref()
+                .map(|end| end.loads)
+                .or_else(|| (extent == Extent::Launch).then(library::loads));
+            let read = match last_end {
+                Some(end) => collector.read_after_end(&mut snapshot, &end),
+                None => collector.set.read(&mut snapshot),
             };
             let snapshot = collector.break_on_error(read).map(|()| snapshot);
             let _ = opening.start.set(Start {
@@ -177,17 +178,20 @@ impl PerfWindow {
             Status::Overlapped
         };
         let readings = set.readings(before, &after).map(|reading| reading.degraded(status)).collect();
-        if self.extent == Extent::Launch && open_windows == 1 && status == Status::Exact {
-            let _unused = last_end.lock().replace(LastEnd { snapshot: after, starts });
+        let loads = start.loads.map(|_| library::loads());
+        if let (Some(loads), 1, Status::Exact) = (loads, open_windows, status) {
+            let _unused = last_end.lock().replace(LastEnd { snapshot: after, starts, loads });
         }
-        let loaded_code = start.loads.is_some_and(|loads| loads != library::loads());
+        let loaded_code = loads != start.loads;
         Ok(Measurement { loaded_code, ..Measurement::new(Span::between(start.time_ns, end_ns), readings) })
     }
 }
 
 impl Window for PerfWindow {
     fn end(self: Arc<Self>, position: &mut dyn Position, delivery: Delivery) {
-        let snapshot = self.collector.set.snapshot();
+        // Both ends of a launch's window are placed in one enqueue call.
+        let set = &self.collector.set;
+        let snapshot = if self.extent == Extent::Launch { set.unchecked_snapshot() } else { set.snapshot() };
         position.call(Box::new(move |_| {
             let measurement = self.measure(snapshot);
             // A launch is recorded on a counted thread, so its window stays open until then and marks any

@@ -272,7 +272,9 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
                 let held_by_program = event.filter(|_| !self.request.event.is_null());
                 end = held_by_program
                     .map(|event| WindowEnd::register(event.clone(), site, calls, !has_native_commands));
-                let _ = calls.follow_with(Vec::from_iter(then));
+                if let Some(then) = then {
+                    let _ = calls.follow_with(vec![then]);
+                }
             })?;
             if let Some(end) = end.as_ref().filter(|_| site.quirks.runs_inside_completion) {
                 // Otherwise the host call would be the one to release the program's event.

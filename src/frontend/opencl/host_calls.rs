@@ -6,21 +6,23 @@ use crate::sys::sync::lock;
 use std::sync::{Arc, Mutex};
 
 /// Calls that run once or are dropped, whichever thread gets to them first.
+///
+/// The emptied lists stay here. Freeing them on a worker would contend with the enqueueing thread's allocations.
 pub struct Calls {
     /// Locked while they run, so that whoever finds it empty knows that they have finished.
-    first: Mutex<Option<Vec<HostCall>>>,
-    /// `None` once the command has got this far.
-    rest: Mutex<Option<Rest>>,
+    first: Mutex<Vec<HostCall>>,
+    rest: Mutex<Rest>,
 }
 
 #[derive(Default)]
 struct Rest {
     /// Calls that were added to the command after it was enqueued.
     followers: Vec<HostCall>,
+    /// Set once the command has got too far to take more.
+    is_closed: bool,
     /// A command that stands in for the wait list, on a runtime that calls back even after a failure.
     precondition: Option<Event>,
-    /// Last, so that it opens after the followers have run or been dropped.
-    _gate: Option<Opener>,
+    gate: Option<Opener>,
 }
 
 /// Completes a user event when it is dropped, even by a panic.
@@ -35,25 +37,23 @@ impl Drop for Opener {
 impl Calls {
     /// `gate` is a user event, which is completed once the calls have run or are known never to run.
     pub fn new(calls: Vec<HostCall>, gate: Option<Event>) -> Arc<Self> {
-        let rest = Rest { _gate: gate.map(Opener), ..Rest::default() };
-        Arc::new(Self { first: Mutex::new(Some(calls)), rest: Mutex::new(Some(rest)) })
+        let rest = Rest { gate: gate.map(Opener), ..Rest::default() };
+        Arc::new(Self { first: Mutex::new(calls), rest: Mutex::new(rest) })
     }
 
     /// Has `followers` run after these calls, in the same command. They are given back if it is too late.
     pub fn follow_with(&self, mut followers: Vec<HostCall>) -> Result<(), Vec<HostCall>> {
         match &mut *lock(&self.rest) {
-            Some(rest) if rest.followers.is_empty() => rest.followers = followers,
-            Some(rest) => rest.followers.append(&mut followers),
-            None => return Err(followers),
+            rest if rest.is_closed => return Err(followers),
+            rest if rest.followers.is_empty() => rest.followers = followers,
+            rest => rest.followers.append(&mut followers),
         }
         Ok(())
     }
 
     /// Has the calls dropped, and not run, unless `command` has succeeded by then.
     pub fn require(&self, command: Event) {
-        if let Some(rest) = &mut *lock(&self.rest) {
-            rest.precondition = Some(command);
-        }
+        lock(&self.rest).precondition = Some(command);
     }
 
     /// Runs the calls now, ahead of their command, and leaves the followers and the gate to it.
@@ -63,7 +63,7 @@ impl Calls {
 
     /// Whether the calls have run, or have been dropped.
     pub fn have_run(&self) -> bool {
-        lock(&self.first).is_none()
+        lock(&self.first).is_empty()
     }
 
     /// Runs the calls and their followers, and opens the gate. `follows_end` is the argument of [`HostCall`].
@@ -78,33 +78,35 @@ impl Calls {
         }
         let _abandon_on_panic = AbandonOnPanic(self);
         let ran_here = self.run_first(follows_end);
-        let rest = lock(&self.rest).take();
-        if let Some(mut rest) = rest {
-            rest.followers.drain(..).for_each(|call| call(ran_here));
-        }
+        let mut rest = self.close();
+        rest.followers.drain(..).for_each(|call| call(ran_here));
+        lock(&self.rest).followers = rest.followers;
+        drop(rest.gate);
     }
 
     /// Drops the calls that have not run, which reports their windows as lost, and opens the gate.
     pub fn abandon(&self) {
-        let first = lock(&self.first).take();
+        let first = std::mem::take(&mut *lock(&self.first));
         drop(first);
-        let rest = lock(&self.rest).take();
-        drop(rest);
+        drop(self.close());
     }
 
     /// Gives whether any call was still to run.
     fn run_first(&self, follows_end: bool) -> bool {
         let mut first = lock(&self.first);
-        let calls = first.take().unwrap_or_default();
-        let any = !calls.is_empty();
-        calls.into_iter().for_each(|call| call(follows_end));
+        let any = !first.is_empty();
+        first.drain(..).for_each(|call| call(follows_end));
         any
+    }
+
+    fn close(&self) -> Rest {
+        std::mem::replace(&mut *lock(&self.rest), Rest { is_closed: true, ..Rest::default() })
     }
 }
 
 impl HostWork for Calls {
     fn run(&self) {
-        let precondition = lock(&self.rest).as_mut().and_then(|rest| rest.precondition.take());
+        let precondition = lock(&self.rest).precondition.take();
         match precondition {
             Some(command) if command.outcome() != Some(Ok(())) => self.abandon(),
             _ => self.run_all(false),

@@ -25,7 +25,8 @@ pub unsafe fn submit(
     let kernel = unsafe { Kernel::new(request.runtime, kernel) }?;
     let queue = (request.runtime, request.queue);
     let launch = |target: &Target<'_>| {
-        let name = match kernel.name() {
+        let mut buffer = [0; 128];
+        let name = match kernel.name(&mut buffer) {
             Ok(name) => name,
             Err(code) => {
                 // SAFETY: the caller vouches for the request.
@@ -33,7 +34,7 @@ pub unsafe fn submit(
                 return Err(code);
             }
         };
-        let (facts, name) = (target.facts, name.as_str());
+        let (facts, name) = (target.facts, &*name);
         let begin =
             || UncheckedLaunch::begin((facts.queue, facts.device), request.wait, (kernel, name), sizes()[1]);
         let unchecked = facts.quirks.refuses_late.then(begin).flatten();

@@ -3,6 +3,8 @@
 use super::device::Device;
 use super::runtime::{Code, Runtime, call, query, query_bytes, query_text};
 use opencl_sys::*;
+use std::borrow::Cow;
+use std::ffi::CStr;
 use std::ptr::null_mut;
 
 /// A kernel that the program keeps alive.
@@ -19,12 +21,18 @@ impl Kernel {
         if raw.is_null() { Err(CL_INVALID_KERNEL) } else { Ok(Self { runtime, raw }) }
     }
 
-    /// The function's name.
-    pub fn name(self) -> Result<String, Code> {
+    /// The function's name. Every launch asks, so one that fits `buffer` costs one query and no allocation.
+    pub fn name(self, buffer: &mut [u8]) -> Result<Cow<'_, str>, Code> {
         // SAFETY: the kernel is alive, and the buffer has `size` bytes.
-        query_text(|size, into, needed| unsafe {
+        let ask = |size, into, needed| unsafe {
             call!(self.runtime, clGetKernelInfo(self.raw, CL_KERNEL_FUNCTION_NAME, size, into, needed))
-        })
+        };
+        let fits = ask(buffer.len(), buffer.as_mut_ptr().cast(), null_mut()).is_ok();
+        // A name that fills the buffer may have been cut short.
+        match CStr::from_bytes_until_nul(&buffer[..buffer.len() - 1]) {
+            Ok(name) if fits => Ok(name.to_string_lossy()),
+            _ => query_text(ask).map(Cow::Owned),
+        }
     }
 
     /// A number that tells this kernel from the other live ones.
