@@ -12,14 +12,16 @@
 #include <unistd.h>
 
 /* llvmpipe takes megabytes for each queue, and its workers fault if they allocate beyond the warm heap. */
-enum { HEAP_BYTES = 96 << 20, TOP_BYTES = 512 << 10 };
+enum { HEAP_BYTES = 48 << 20, TOP_BYTES = 512 << 10 };
 
 void keep_one_heap(void) {
     CHECK(mallopt(M_ARENA_MAX, 1) && mallopt(M_MMAP_MAX, 0) && mallopt(M_TRIM_THRESHOLD, INT32_MAX));
 }
 
 void warm_heap(void) {
-    free(malloc(HEAP_BYTES));
+    /* Without `volatile`, the compiler removes both calls and the heap does not grow. */
+    void *volatile room = malloc(HEAP_BYTES);
+    free(room);
     /* Earlier allocations may have left pages untouched anywhere in the heap, not only at its end. */
     static uintptr_t warm_until;
     struct mallinfo2 heap = mallinfo2();
