@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 
 /// By module, the functions that run their arguments inside the boundary, or do all their own work there.
 /// Each is held to the same rule as an export.
-const GUARDS: [(&str, &str); 4] = [
+const GUARDS: [(&str, &str); 5] = [
+    ("extension_commands", "handle"),
     ("guard", "remember"),
     ("boundary", "export export_inline export_readiness fail"),
     ("failure", "status creation run"),
@@ -16,7 +17,7 @@ const GUARDS: [(&str, &str); 4] = [
 /// What may be called outside, since it cannot panic.
 const HARMLESS: [&str; 4] = [
     // Plain work on options, results, cells, pointers and numbers.
-    "addr and_then as_ptr cast err filter flatten from_millis from_raw_parts from_secs into is_none is_null is_ok \
+    "addr and_then as_ptr cast err filter flatten from_millis from_raw_parts from_secs get into is_none is_null is_ok \
      is_some kind len map map_err null_mut ok or or_else replace set then unwrap_or unwrap_or_default \
      unwrap_or_else",
     // Done by the compiler.
@@ -24,7 +25,7 @@ const HARMLESS: [&str; 4] = [
     // The runtime's own function, which must get the program's call whatever happens to us.
     "create destroy forward get_info next write",
     // Ours, which only copy a few words.
-    "Answer::new below_layer known_loader layer_follows originals running table write_optional",
+    "Answer::new Cell::new below_layer is_inside known_loader layer_follows originals running table write_optional",
 ];
 
 fn is_among(names: &str, name: &str) -> bool {
