@@ -13,14 +13,15 @@ endif()
 
 # Each stand-in has a folder of its own, so that a test can leave it out.
 set(simulated "${PROJECT_BINARY_DIR}/simulated")
-add_library(simulated_driver SHARED simulated/constant_calls.c simulated/memory.c simulated/queues.c
-    simulated/registers.c simulated/topology.c)
+set(driver_sources chip.c commands.c constant_calls.c counters.c memory.c queues.c topology.c traces.c)
+list(TRANSFORM driver_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/simulated/")
+add_library(simulated_driver SHARED ${driver_sources})
 target_link_libraries(simulated_driver PRIVATE Threads::Threads)
 target_link_options(simulated_driver PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/simulated/hsakmt.map")
 set_target_properties(simulated_driver PROPERTIES
     OUTPUT_NAME hsakmt SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${simulated}/driver")
-add_library(simulated_aqlprofile SHARED simulated/aqlprofile.c)
-target_link_libraries(simulated_aqlprofile PRIVATE "${CLPMU_HSA_RUNTIME}")
+add_library(simulated_aqlprofile SHARED simulated/aqlprofile.c simulated/chip.c)
+target_link_options(simulated_aqlprofile PRIVATE LINKER:-Bsymbolic)
 set_target_properties(simulated_aqlprofile PROPERTIES
     OUTPUT_NAME hsa-amd-aqlprofile64 LIBRARY_OUTPUT_DIRECTORY "${simulated}/aqlprofile")
 
@@ -59,3 +60,5 @@ add_test(NAME hsa_layouts WORKING_DIRECTORY "${CLPMU_ROOT}"
     COMMAND "${CLPMU_CARGO}" test --locked --target-dir "${CLPMU_TARGET_DIR}" --lib -- --ignored hsa_layouts)
 set_tests_properties(hsa_layouts PROPERTIES
     ENVIRONMENT "CLPMU_TEST_INCLUDE=${CLPMU_HSA_INCLUDE}" PASS_REGULAR_EXPRESSION "ok\\. 1 passed")
+
+add_subdirectory(rocm)

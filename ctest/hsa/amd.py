@@ -21,6 +21,24 @@ def simulated(*stand_ins: str, **variables: Word) -> dict[str, Word]:
     return {"LD_LIBRARY_PATH": ":".join(folders), **variables}
 
 
+def on_rocm(*stand_ins: str, **variables: Word) -> dict[str, Word]:
+    """The same for ROCm 6.3's HSA runtime, which unlike Debian's knows gfx94x, gfx11 and gfx12."""
+    driver = stand_in("preloaded_driver")
+    if not driver.exists():
+        pytest.skip("conda-forge's hip-runtime-amd is not installed")
+    preloaded = f"{BUILD / 'rocm/lib/libhsa-runtime64.so.1'}:{driver}"
+    return simulated(*stand_ins or ("aqlprofile",), LD_PRELOAD=preloaded, **variables)
+
+
+def named_by(variable: str) -> Path:
+    """The file of one of AMD's own libraries, which someone has built."""
+    return Path(os.environ.get(variable) or pytest.skip(f"{variable} is not set")).absolute()
+
+
+def with_real_aqlprofile(**variables: Word) -> dict[str, Word]:
+    return {**on_rocm(**variables), "LD_LIBRARY_PATH": named_by("CLPMU_TEST_AQLPROFILE").parent}
+
+
 def stand_in(name: str) -> Path:
     return BUILD / "simulated" / name / f"lib{name}.so"
 

@@ -1,12 +1,13 @@
 /* Building and decoding a window of 120 counters, against the bare aqlprofile calls. In place of the GPU,
  * both copy a finished output into their buffer, and the time of that is taken off both. */
 #include "bare.h"
-#include "simulated/gpu.h"
+#include "simulated/pm4.h"
 #include "timing.h"
 #include "window.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { COUNTERS = 120, TCC = 12, TCP = 13 };
 
@@ -28,11 +29,15 @@ static hsa_status_t add(hsa_ven_amd_aqlprofile_info_type_t type, hsa_ven_amd_aql
     return HSA_STATUS_SUCCESS;
 }
 
-/* The read packet's first command points at the start of the output. */
+/* The read packet's first copy goes to the start of the output. */
 static void write_output(const void *read_packet) {
-    const command *first;
-    memcpy(&first, (const char *)read_packet + 8, sizeof first);
-    memcpy(first->address, finished_output, built.output_buffer.size + 8);
+    const uint32_t *command;
+    void *output;
+    memcpy(&command, (const char *)read_packet + 8, sizeof command);
+    while (opcode_in(*command) != COPY_DATA)
+        command += words_in(*command);
+    memcpy(&output, command + 4, sizeof output);
+    memcpy(output, finished_output, built.output_buffer.size + 8);
 }
 
 static void gpu_only(int repeats) {

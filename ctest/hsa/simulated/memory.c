@@ -3,8 +3,8 @@
 
 #include <hsakmt.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 
 enum { PAGE = 4096 };
@@ -46,12 +46,21 @@ static HSAKMT_STATUS set_mapped(void *address, bool mapped, HSAuint64 *gpu_addre
     return HSAKMT_STATUS_SUCCESS;
 }
 
-void simulated_gpu_touch(const void *address, size_t bytes) {
+bool simulated_gpu_reaches(const void *address, size_t bytes) {
     region found = region_of(address);
-    if (!found.mapped || (const char *)address + bytes > found.start + found.bytes) {
+    return found.mapped && (const char *)address + bytes <= found.start + found.bytes;
+}
+
+void simulated_gpu_touch(const void *address, size_t bytes) {
+    if (!simulated_gpu_reaches(address, bytes)) {
         fprintf(stderr, "simulated GPU: memory access fault at %p\n", address);
         abort();
     }
+}
+
+void simulated_gpu_store(void *address, uint32_t value) {
+    simulated_gpu_touch(address, sizeof value);
+    memcpy(address, &value, sizeof value);
 }
 
 HSAKMT_STATUS hsaKmtAllocMemory(HSAuint32 node, HSAuint64 bytes, HsaMemFlags flags, void **address) {

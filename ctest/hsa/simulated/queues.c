@@ -7,7 +7,6 @@
 #include <hsakmt.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <unistd.h>
 
 enum { NAP_US = 50, EXTENDED_DISPATCH = 3 };
@@ -24,10 +23,12 @@ typedef struct {
     amd_queue_t *shared;
     _Atomic int64_t doorbell;
     atomic_bool closing;
-    /* A kernel goes on until a packet waits for it, or the queue is empty. */
+    /* A kernel goes on until a packet waits for it, or its time is over and the queue is empty. */
     hsa_kernel_dispatch_packet_t kernel;
-    uint64_t kernel_started;
+    uint64_t kernel_started, kernel_due;
 } queue;
+
+static _Thread_local queue *own_queue;
 
 static amd_signal_t *signal_of(hsa_signal_t signal) {
     return (amd_signal_t *)signal.handle;
@@ -43,17 +44,31 @@ static void complete(queue *self, hsa_signal_t signal, uint64_t started) {
     __atomic_fetch_sub(&signal_of(signal)->value, 1, __ATOMIC_RELEASE);
 }
 
+/* A kernel's descriptor says whether its wavefronts have 32 work-items. Tests also launch made-up addresses.
+ */
+static uint64_t wavefronts_of(const hsa_kernel_dispatch_packet_t *kernel) {
+    enum { DESCRIPTOR_BYTES = 64, PROPERTIES = 28, HAS_32_ITEMS = 1 << 10 };
+    const uint16_t *descriptor = (const uint16_t *)kernel->kernel_object;
+    bool is_narrow =
+        simulated_gpu_reaches(descriptor, DESCRIPTOR_BYTES) && descriptor[PROPERTIES] & HAS_32_ITEMS;
+    uint64_t items = (uint64_t)kernel->grid_size_x * kernel->grid_size_y * kernel->grid_size_z;
+    return is_narrow ? (items + 31) / 32 : (items + 63) / 64;
+}
+
 static void finish_kernel(queue *self) {
-    const hsa_kernel_dispatch_packet_t *kernel = &self->kernel;
     if (!self->kernel_started)
         return;
-    uint32_t duration_us = setting("SIMULATED_KERNEL_US", 0, 10);
-    if (duration_us)
-        usleep(duration_us);
-    simulated_gpu_count(((uint64_t)kernel->grid_size_x * kernel->grid_size_y * kernel->grid_size_z + 63) /
-                        64);
-    complete(self, kernel->completion_signal, self->kernel_started);
+    while (simulated_gpu_clock() < self->kernel_due)
+        usleep(NAP_US);
+    counters_add(wavefronts_of(&self->kernel));
+    traces_add(wavefronts_of(&self->kernel));
+    complete(self, self->kernel.completion_signal, self->kernel_started);
     self->kernel_started = 0;
+}
+
+void simulated_gpu_wait_idle(void) {
+    if (own_queue)
+        finish_kernel(own_queue);
 }
 
 static void await_signals(queue *self, const hsa_barrier_and_packet_t *barrier) {
@@ -72,6 +87,7 @@ static void run(queue *self, const packet *next) {
     if (type == HSA_PACKET_TYPE_KERNEL_DISPATCH) {
         self->kernel = next->dispatch;
         self->kernel_started = started;
+        self->kernel_due = started + 1000ull * setting("SIMULATED_KERNEL_US", 0, 10);
         return;
     }
     if (type != HSA_PACKET_TYPE_VENDOR_SPECIFIC)
@@ -83,7 +99,7 @@ static void run(queue *self, const packet *next) {
 }
 
 static void *process(void *argument) {
-    queue *self = argument;
+    queue *self = own_queue = argument;
     int64_t rung = -1;
     for (int64_t index = 0; !self->closing;) {
         packet *slot = &self->ring[(uint64_t)index % self->slots];
@@ -91,7 +107,8 @@ static void *process(void *argument) {
         rung = doorbell > rung ? doorbell : rung;
         if (index > rung ||
             (__atomic_load_n(&slot->dispatch.header, __ATOMIC_ACQUIRE) & 0xff) == HSA_PACKET_TYPE_INVALID) {
-            finish_kernel(self);
+            if (simulated_gpu_clock() >= self->kernel_due)
+                finish_kernel(self);
             usleep(NAP_US);
             continue;
         }

@@ -1,4 +1,5 @@
 /* One CPU and one GPU, as the driver would describe them. */
+#include "chip.h"
 #include "gpu.h"
 
 #include <hsakmt.h>
@@ -28,18 +29,19 @@ HSAKMT_STATUS hsaKmtGetNodeProperties(HSAuint32 node, HsaNodeProperties *found) 
         *found = (HsaNodeProperties){.NumCPUCores = 2, .NumMemoryBanks = 1, .NumIOLinks = 1};
         return HSAKMT_STATUS_SUCCESS;
     }
-    uint32_t chip = setting("SIMULATED_CHIP", 0x90a, 16), engines = chip == 0x90a ? 8 : 4;
+    const chip *gpu = simulated_chip();
+    uint32_t units_per_array = 2 * gpu->processors, simds_per_unit = gpu->major < 10 ? 4 : 2;
     *found = (HsaNodeProperties){
-        .NumFComputeCores = engines * 8 * 4,
+        .NumFComputeCores = gpu->engines * gpu->arrays * units_per_array * simds_per_unit,
         .NumMemoryBanks = 3,
         .NumIOLinks = 1,
         .MaxWavesPerSIMD = 8,
         .LDSSizeInKB = 64,
-        .WaveFrontSize = 64,
-        .NumShaderBanks = engines,
-        .NumArrays = 1,
-        .NumCUPerArray = 8,
-        .NumSIMDPerCU = 4,
+        .WaveFrontSize = gpu->major < 10 ? 64 : 32,
+        .NumShaderBanks = gpu->engines,
+        .NumArrays = gpu->arrays,
+        .NumCUPerArray = units_per_array,
+        .NumSIMDPerCU = simds_per_unit,
         .MaxSlotsScratchCU = 32,
         .VendorId = 0x1002,
         .DeviceId = 0x740f,
@@ -50,9 +52,12 @@ HSAKMT_STATUS hsaKmtGetNodeProperties(HSAuint32 node, HsaNodeProperties *found) 
     };
     found->Capability.ui32.DoorbellType = 2;
     found->EngineId.ui32.uCode = 1000;
-    found->EngineId.ui32.Major = chip >> 12 ? 10 : chip >> 8;
-    found->EngineId.ui32.Minor = chip >> 4 & 0xf;
-    found->EngineId.ui32.Stepping = chip & 0xf;
+    found->EngineId.ui32.Major = gpu->major;
+    found->EngineId.ui32.Minor = gpu->minor;
+    found->EngineId.ui32.Stepping = gpu->stepping;
+#ifdef KNOWS_DIES
+    found->NumXcc = gpu->dies;
+#endif
     return HSAKMT_STATUS_SUCCESS;
 }
 
