@@ -7,10 +7,11 @@ project(clpmu VERSION ${version} LANGUAGES C)
 
 option(CLPMU_BUILD_TESTS "Build the harnesses, examples and benchmarks in ctest/" OFF)
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)
-option(CLPMU_INSTALL "Build and install the static library, the documents and the packages" ${is_top_level})
+option(CLPMU_INSTALL "Build and install all libraries, the documents and the packages" ${is_top_level})
 set(CLPMU_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Where Cargo builds")
 
 include(Cargo.cmake)
+include(Embed.cmake)
 
 if(CLPMU_INSTALL)
     include(Install.cmake)

@@ -1,16 +1,9 @@
-# The static library, the command's documents, and everything that is installed or packaged.
+# The command's documents, and everything that is installed or packaged.
 
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-# Without the interposing symbols, which would clash with a runtime's own.
-set(static_library "${CLPMU_TARGET_DIR}/static/release/libclpmu.a")
-add_custom_target(clpmu_static ALL
-    COMMAND "${CLPMU_CARGO}" rustc --release --locked --lib --no-default-features --crate-type staticlib
-        --target-dir "${CLPMU_TARGET_DIR}/static"
-    WORKING_DIRECTORY "${CLPMU_ROOT}"
-    BYPRODUCTS "${static_library}"
-    USES_TERMINAL VERBATIM)
+set_target_properties(clpmu_embed PROPERTIES EXCLUDE_FROM_ALL OFF)
 
 set(made "${PROJECT_BINARY_DIR}/made")
 add_custom_target(clpmu_documents ALL
@@ -30,6 +23,7 @@ file(CREATE_LINK libclpmu.so.0 "${made}/libclpmu.so" SYMBOLIC)
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/clpmu")
 file(RELATIVE_PATH pc_to_include "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 configure_file(clpmu.pc.in "${made}/clpmu.pc" @ONLY)
+configure_file(clpmu-embed.pc.in "${made}/clpmu-embed.pc" @ONLY)
 configure_package_config_file(clpmuConfig.cmake.in "${made}/clpmuConfig.cmake"
     INSTALL_DESTINATION "${package_dir}" PATH_VARS CMAKE_INSTALL_LIBDIR CMAKE_INSTALL_INCLUDEDIR)
 write_basic_package_version_file("${made}/clpmuConfigVersion.cmake" COMPATIBILITY SameMajorVersion)
@@ -37,8 +31,9 @@ write_basic_package_version_file("${made}/clpmuConfigVersion.cmake" COMPATIBILIT
 install(PROGRAMS "${CLPMU_COMMAND}" TYPE BIN)
 install(FILES "${CLPMU_LIBRARY}" TYPE LIB RENAME ${library_file})
 install(FILES "${made}/libclpmu.so.0" "${made}/libclpmu.so" "${static_library}" TYPE LIB)
+install(TARGETS clpmu_embed)
 install(DIRECTORY "${CLPMU_ROOT}/include/" TYPE INCLUDE)
-install(FILES "${made}/clpmu.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+install(FILES "${made}/clpmu.pc" "${made}/clpmu-embed.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 install(FILES "${made}/clpmuConfig.cmake" "${made}/clpmuConfigVersion.cmake" DESTINATION "${package_dir}")
 install(FILES "${made}/clpmu.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 install(FILES "${made}/clpmu" DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")

@@ -12,14 +12,17 @@ pub mod model;
 #[allow(unsafe_code)]
 pub mod sys;
 
+#[cfg(feature = "interpose")]
 pub mod record;
 
 pub mod backend;
 
 pub mod device;
 
+#[cfg(feature = "interpose")]
 pub mod report;
 
+#[cfg(feature = "interpose")]
 pub mod session;
 
 // Without the interposer, only AMD's extension uses the front end, and only a part of it.

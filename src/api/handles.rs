@@ -22,7 +22,9 @@ impl<T: Send + Sync> Handles<T> {
     /// A handle for `object`, with one reference. No handle is ever given out twice, for any type.
     pub fn insert<H>(&'static self, object: Arc<T>) -> *mut H {
         // Odd and in the kernel's half of the address space, so that no real pointer is equal to one.
-        static NEXT: AtomicUsize = AtomicUsize::new(0xc1 << (usize::BITS - 8) | 1);
+        // libclpmu and libclpmu-embed start apart, so that neither takes the other's handle for its own.
+        const FIRST_BYTE: usize = if cfg!(feature = "interpose") { 0xc1 } else { 0xe1 };
+        static NEXT: AtomicUsize = AtomicUsize::new(FIRST_BYTE << (usize::BITS - 8) | 1);
         let handle = NEXT.fetch_add(2, Ordering::Relaxed);
         self.0.lock().insert(handle, Entry { object, references: 1 });
         std::ptr::without_provenance_mut(handle)

@@ -14,3 +14,6 @@ mod hsa_pmu;
 mod interpose;
 
 mod hsa;
+
+#[cfg(not(feature = "interpose"))]
+mod embed;

@@ -9,6 +9,7 @@ use crate::backend::perf::{Coverage, Perf, WorkerPool};
 use crate::backend::unsupported::Unsupported;
 use crate::model::device_id::DeviceId;
 use crate::model::error::{Error, Result};
+use crate::sys::embedded;
 use crate::sys::fork_safe::ForkSafe;
 use crate::sys::hsa::Agent;
 use crate::sys::opencl::{Code, Device, NVIDIA, Runtime};
@@ -104,6 +105,7 @@ pub fn for_opencl_device(device: Device) -> Result<Arc<Profiler>, Code> {
 /// A GPU of the HSA runtime.
 pub fn for_hsa_agent(agent: Agent) -> Result<Arc<Profiler>> {
     find_or_add(Handle::Hsa(agent.handle()), || {
+        embedded::claim_gpus()?;
         let gpu = Gpu::of(agent)?;
         Ok(Profiler::new(
             DeviceId::from_position("hsa", gpu.number()).at_address(agent.pci_address().ok().map(u128::from)),
@@ -137,7 +139,13 @@ fn is_called(device: &Profiler, name: &str) -> bool {
 }
 
 fn accelerator_backend(device: Device, name: &str, platform: &str) -> Result<Box<dyn Backend>, Code> {
-    let backend: Result<Box<dyn Backend>> = match device.vendor_id()? {
+    let vendor = device.vendor_id()?;
+    if matches!(vendor, NVIDIA | AMD)
+        && let Err(taken) = embedded::claim_gpus()
+    {
+        return Ok(Box::new(Unsupported(taken)));
+    }
+    let backend: Result<Box<dyn Backend>> = match vendor {
         NVIDIA => device
             .uuid()
             .map(|uuid| Box::new(Nvidia::device(uuid)) as _)

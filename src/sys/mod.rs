@@ -2,6 +2,7 @@
 
 pub mod cuda;
 pub mod cupti;
+pub mod embedded;
 mod environment;
 pub mod exit;
 pub mod fork_safe;

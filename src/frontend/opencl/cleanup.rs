@@ -2,7 +2,6 @@
 //! context alive, and one that has failed may still hold a gate shut.
 
 use super::{in_flight, own_events, watchdog};
-use crate::session::Session;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Lets go of the events that we no longer need.
@@ -16,7 +15,6 @@ pub fn release_finished() {
 /// The same, now and again until nothing is pending. The program may make no further call.
 pub fn release_when_finished() {
     static IS_WATCHED: AtomicBool = AtomicBool::new(false);
-    let is_pending = || Session::running().is_some_and(Session::collect_arrived) | in_flight::any();
     release_finished();
     if in_flight::is_orphaned() || !is_pending() || IS_WATCHED.swap(true, Ordering::SeqCst) {
         return;
@@ -28,4 +26,13 @@ pub fn release_when_finished() {
         own_events::sweep();
         is_pending() && !IS_WATCHED.swap(true, Ordering::SeqCst)
     }));
+}
+
+/// Whether any result or command is still to come. Results that have arrived are delivered first.
+fn is_pending() -> bool {
+    #[cfg(feature = "interpose")]
+    if crate::session::Session::running().is_some_and(|session| session.collect_arrived()) {
+        return true;
+    }
+    in_flight::any()
 }

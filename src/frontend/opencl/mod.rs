@@ -1,6 +1,7 @@
 //! OpenCL's queues and commands, as back ends and the session see them.
 //!
-//! `docs/architecture.md` follows one launch through these modules.
+//! `docs/architecture.md` follows one launch through these modules. Those that serve only the session need
+//! the `interpose` feature.
 
 pub mod reentry;
 
@@ -22,30 +23,41 @@ pub mod placement;
 
 mod turns;
 
+#[cfg(feature = "interpose")]
 mod relay;
 
+#[cfg(feature = "interpose")]
 pub mod window_ends;
 
+#[cfg(feature = "interpose")]
 mod already_running;
 
 pub mod queues;
 
+#[cfg(feature = "interpose")]
 pub mod profiling;
 
 pub mod cleanup;
 
+#[cfg(feature = "interpose")]
 pub mod callbacks;
 
+#[cfg(feature = "interpose")]
 pub mod builds;
 
+#[cfg(feature = "interpose")]
 pub mod request;
 
+#[cfg(feature = "interpose")]
 mod command;
 
+#[cfg(feature = "interpose")]
 pub mod submit;
 
+#[cfg(feature = "interpose")]
 pub mod launch;
 
+#[cfg(feature = "interpose")]
 pub mod extension_commands;
 
 pub mod amd_commands;

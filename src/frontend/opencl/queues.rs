@@ -1,20 +1,20 @@
 //! What we remember of each of the program's queues.
 
-use super::already_running::AlreadyRunning;
-use super::event_views::Unfinished;
+#[cfg(feature = "interpose")]
+mod counted;
+
+#[cfg(feature = "interpose")]
+pub use counted::Facts;
+
 use super::host_calls::Calls;
 use super::quirks::Quirks;
 use super::turns::Turns;
-use crate::backend::Progress;
-use crate::device;
-use crate::session::{DeviceSession, Session, Work};
 use crate::sys::fork_safe::ForkSafe;
-use crate::sys::opencl::{Code, Device, Event, OwnedQueue, Queue};
+use crate::sys::opencl::{Code, Event, OwnedQueue, Queue};
 use crate::sys::patient_lock::{Patience, PatientLock};
-use crate::sys::sync::lock;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 const CPU_PATIENCE: Duration = Duration::from_secs(1);
@@ -28,7 +28,8 @@ static QUEUES_SEEN: AtomicU64 = AtomicU64::new(0);
 pub struct QueueState {
     /// How many references the program has beyond the first.
     extra_references: AtomicU32,
-    facts: OnceLock<Facts>,
+    #[cfg(feature = "interpose")]
+    counted: counted::Counted,
     /// See [`finish`].
     locks_finish: AtomicBool,
     /// The small number by which reports know it. It gets one at its first launch.
@@ -37,8 +38,6 @@ pub struct QueueState {
     pub enqueueing: PatientLock<Previous>,
     pub(super) turns: Arc<Turns>,
     pub(super) barriers: Arc<Barriers>,
-    /// The latest command that no back end knows of, because this was the program's only queue.
-    unreported: Mutex<Option<Unreported>>,
     own_queue: OnceLock<Arc<OwnedQueue>>,
 }
 
@@ -49,26 +48,12 @@ pub(super) struct Barriers {
     pub completed: AtomicU64,
 }
 
-/// What does not change about a queue.
-pub struct Facts {
-    pub queue: Queue,
-    pub device: Device,
-    pub quirks: Quirks,
-    pub counted: &'static DeviceSession,
-}
-
 /// The command at the very end of a queue, which the next one can build on.
 pub enum Previous {
     /// The program's, if it is measured by its stamps.
     Stamped(Event),
     /// Ours, which ends a window: its calls and its event.
     WindowEnd(Weak<Calls>, Event),
-}
-
-enum Unreported {
-    Event(Event),
-    /// On a runtime whose events cannot be asked about later.
-    Progress(Arc<dyn Progress>),
 }
 
 /// Whether the program has had more than one queue.
@@ -136,22 +121,6 @@ pub fn finish<T>(queue: usize, body: impl FnOnce() -> T) -> T {
 }
 
 impl QueueState {
-    /// Asks the runtime the first time.
-    pub fn facts(
-        &self,
-        session: &'static Session,
-        queue: impl FnOnce() -> Result<Queue, Code>,
-    ) -> Result<&Facts, Code> {
-        if let Some(facts) = self.facts.get() {
-            return Ok(facts);
-        }
-        let queue = queue()?;
-        let device = queue.device()?;
-        let (quirks, counted) = (Quirks::of(device)?, session.device(&device::for_opencl_device(device)?));
-        self.note_quirks(&quirks);
-        Ok(self.facts.get_or_init(|| Facts { queue, device, quirks, counted }))
-    }
-
     /// Notes what its driver needs of `clFinish`.
     pub(super) fn note_quirks(&self, quirks: &Quirks) {
         self.locks_finish.store(quirks.finish_skips_flushed, Ordering::Relaxed);
@@ -162,6 +131,12 @@ impl QueueState {
         self.barriers.enqueued.fetch_add(1, Ordering::Relaxed);
     }
 
+    /// Tells the session's back end of a command that it does not know of, if that may still be running.
+    fn report_unreported(&self) {
+        #[cfg(feature = "interpose")]
+        self.counted.report_unreported();
+    }
+
     /// A queue of our own beside this one, which is made on first use.
     pub(super) fn own_queue(&self, queue: Queue) -> Result<&Arc<OwnedQueue>, Code> {
         match self.own_queue.get() {
@@ -169,51 +144,10 @@ impl QueueState {
             None => queue.sibling().map(|made| self.own_queue.get_or_init(|| made.into())),
         }
     }
-
-    /// Keeps the event of a command that no back end was told of, in case a second queue is made while it runs.
-    pub(super) fn note_unreported(&self, facts: &Facts, event: Event) {
-        let unreported = if facts.quirks.locks_busy_events {
-            Unreported::Progress(progress_of(&event, facts))
-        } else {
-            Unreported::Event(event)
-        };
-        let _earlier = lock(&self.unreported).replace(unreported);
-        if are_several() {
-            self.report_unreported();
-        }
-    }
-
-    fn report_unreported(&self) {
-        let (unreported, Some(facts)) = (lock(&self.unreported).take(), self.facts.get()) else { return };
-        let progress = match unreported {
-            Some(Unreported::Event(event)) if event.outcome().is_none() => progress_of(&event, facts),
-            Some(Unreported::Progress(progress)) if !progress.is_over() => progress,
-            _ => return,
-        };
-        facts.report_running(facts.queue.key() as u64, progress);
-    }
-}
-
-impl Facts {
-    /// Tells the back end of work that may be running from now until `progress` says that it is over.
-    pub fn report_running(&self, lane: u64, progress: Arc<dyn Progress>) {
-        self.counted.submit(
-            0,
-            Work::Other,
-            &mut AlreadyRunning { lane, queue: self.queue.key() as u64, progress },
-        );
-    }
 }
 
 /// How long other threads wait for an enqueue call on a device with these quirks.
 pub fn patience(quirks: &Quirks) -> Patience {
     // A GPU's first launch opens its sampler, and can wait 2 s for the work ahead.
     Some(if quirks.is_cpu { CPU_PATIENCE } else { Duration::from_secs(4) })
-}
-
-fn progress_of(event: &Event, facts: &Facts) -> Arc<dyn Progress> {
-    let unfinished = Unfinished::default();
-    let progress = unfinished.progress();
-    unfinished.until(event, &facts.quirks);
-    progress
 }

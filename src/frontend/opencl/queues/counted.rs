@@ -1,0 +1,94 @@
+//! The part of a queue's state that only the session needs.
+
+use super::{QueueState, are_several};
+use crate::backend::Progress;
+use crate::device;
+use crate::frontend::opencl::already_running::AlreadyRunning;
+use crate::frontend::opencl::event_views::Unfinished;
+use crate::frontend::opencl::quirks::Quirks;
+use crate::session::{DeviceSession, Session, Work};
+use crate::sys::opencl::{Code, Device, Event, Queue};
+use crate::sys::sync::lock;
+use std::sync::{Arc, Mutex, OnceLock};
+
+#[derive(Default)]
+pub(super) struct Counted {
+    facts: OnceLock<Facts>,
+    /// The latest command that no back end knows of, because this was the program's only queue.
+    unreported: Mutex<Option<Unreported>>,
+}
+
+/// What does not change about a queue.
+pub struct Facts {
+    pub queue: Queue,
+    pub device: Device,
+    pub quirks: Quirks,
+    pub counted: &'static DeviceSession,
+}
+
+enum Unreported {
+    Event(Event),
+    /// On a runtime whose events cannot be asked about later.
+    Progress(Arc<dyn Progress>),
+}
+
+impl QueueState {
+    /// Asks the runtime the first time.
+    pub fn facts(
+        &self,
+        session: &'static Session,
+        queue: impl FnOnce() -> Result<Queue, Code>,
+    ) -> Result<&Facts, Code> {
+        if let Some(facts) = self.counted.facts.get() {
+            return Ok(facts);
+        }
+        let queue = queue()?;
+        let device = queue.device()?;
+        let (quirks, counted) = (Quirks::of(device)?, session.device(&device::for_opencl_device(device)?));
+        self.note_quirks(&quirks);
+        Ok(self.counted.facts.get_or_init(|| Facts { queue, device, quirks, counted }))
+    }
+
+    /// Keeps the event of a command that no back end was told of, in case a second queue is made while it runs.
+    pub fn note_unreported(&self, facts: &Facts, event: Event) {
+        let unreported = if facts.quirks.locks_busy_events {
+            Unreported::Progress(progress_of(&event, facts))
+        } else {
+            Unreported::Event(event)
+        };
+        let _earlier = lock(&self.counted.unreported).replace(unreported);
+        if are_several() {
+            self.report_unreported();
+        }
+    }
+}
+
+impl Counted {
+    pub fn report_unreported(&self) {
+        let (unreported, Some(facts)) = (lock(&self.unreported).take(), self.facts.get()) else { return };
+        let progress = match unreported {
+            Some(Unreported::Event(event)) if event.outcome().is_none() => progress_of(&event, facts),
+            Some(Unreported::Progress(progress)) if !progress.is_over() => progress,
+            _ => return,
+        };
+        facts.report_running(facts.queue.key() as u64, progress);
+    }
+}
+
+impl Facts {
+    /// Tells the back end of work that may be running from now until `progress` says that it is over.
+    pub fn report_running(&self, lane: u64, progress: Arc<dyn Progress>) {
+        self.counted.submit(
+            0,
+            Work::Other,
+            &mut AlreadyRunning { lane, queue: self.queue.key() as u64, progress },
+        );
+    }
+}
+
+fn progress_of(event: &Event, facts: &Facts) -> Arc<dyn Progress> {
+    let unfinished = Unfinished::default();
+    let progress = unfinished.progress();
+    unfinished.until(event, &facts.quirks);
+    progress
+}
