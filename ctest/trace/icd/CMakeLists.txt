@@ -1,5 +1,5 @@
 add_library(example_driver MODULE driver.c)
-target_link_libraries(example_driver PRIVATE clpmu::clpmu Threads::Threads)
+target_link_libraries(example_driver PRIVATE clpmu::embed Threads::Threads)
 file(GENERATE OUTPUT "${RUNTIMES_DIR}/example/driver.icd" CONTENT "$<TARGET_FILE:example_driver>\n")
 
 add_program(icd_client client.c rig)
