@@ -7,6 +7,9 @@ use std::ffi::{CStr, c_char};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+/// libclpmu's functions, if it serves the API.
+static CHOSEN: OnceLock<Option<Vec<usize>>> = OnceLock::new();
+
 /// The copy of clpmu that uses GPUs' counters, or 0.
 static GPU_OWNER: AtomicUsize = AtomicUsize::new(0);
 
@@ -20,7 +23,6 @@ unsafe extern "C" fn clpmu_embed_choose(
     own: *const usize,
     count: usize,
 ) -> *const usize {
-    static CHOSEN: OnceLock<Option<Vec<usize>>> = OnceLock::new();
     let choose = || {
         // Not under the cell's lock: dlopen waits for constructors, which may call us.
         let full = embedded::full_library();

@@ -105,7 +105,6 @@ pub fn for_opencl_device(device: Device) -> Result<Arc<Profiler>, Code> {
 /// A GPU of the HSA runtime.
 pub fn for_hsa_agent(agent: Agent) -> Result<Arc<Profiler>> {
     find_or_add(Handle::Hsa(agent.handle()), || {
-        embedded::claim_gpus()?;
         let gpu = Gpu::of(agent)?;
         Ok(Profiler::new(
             DeviceId::from_position("hsa", gpu.number()).at_address(agent.pci_address().ok().map(u128::from)),

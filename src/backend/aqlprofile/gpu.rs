@@ -31,6 +31,7 @@ impl Gpu {
     /// The GPU that `agent` is.
     pub fn of(agent: Agent) -> Result<&'static Self> {
         static KNOWN: Mutex<Vec<&Gpu>> = Mutex::new(Vec::new());
+        crate::sys::embedded::claim_gpus()?;
         let mut known = lock(&KNOWN);
         if let Some(gpu) = known.iter().find(|gpu| gpu.agent == agent) {
             return Ok(gpu);
