@@ -21,6 +21,7 @@ pub use position::{
 
 use crate::model::counter::{Counter, CounterId, Measurement};
 use crate::model::error::{Error, Result};
+use crate::model::metric::Derived;
 use std::sync::Arc;
 
 /// The counters of one device.
@@ -33,6 +34,21 @@ pub trait Backend: Send + Sync {
 
     /// The counter with this block and event.
     fn find_id(&self, id: CounterId) -> Result<Counter>;
+
+    /// The metrics that the platform itself defines.
+    fn metric_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The platform's metric or constant called `name`, or why it cannot be had. Its inputs are counters.
+    fn metric(&self, _name: &str) -> Option<Result<Derived>> {
+        None
+    }
+
+    /// What its counters depend on in this machine: for each thing, its state or what is wrong with it.
+    fn conditions(&self) -> Vec<Result<String>> {
+        Vec::new()
+    }
 
     /// What people call a block.
     fn block_name(&self, block: u64) -> String {

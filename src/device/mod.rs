@@ -6,7 +6,8 @@ mod resolution;
 mod selection;
 
 pub use registry::{
-    all_devices, cpu, for_hsa_agent, for_opencl_device, host, hsa_devices, name_workers, nvidia_chip,
+    all_devices, amd_chip, cpu, for_hsa_agent, for_opencl_device, host, hsa_devices, name_workers,
+    nvidia_chip,
 };
 pub use resolution::{Column, Resolution};
 pub use selection::Selection;

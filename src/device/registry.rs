@@ -2,7 +2,7 @@
 
 use super::Profiler;
 use crate::backend::Backend;
-use crate::backend::aqlprofile::Gpu;
+use crate::backend::aqlprofile::{AbsentGpu, Gpu};
 use crate::backend::cupti::Nvidia;
 use crate::backend::passthrough::{AMD, Passthrough};
 use crate::backend::perf::{Coverage, Perf, WorkerPool};
@@ -43,6 +43,11 @@ fn find_or_add<E>(
 /// The catalogue of an NVIDIA chip that need not be in this machine.
 pub fn nvidia_chip(name: &str) -> Result<Arc<Profiler>> {
     Ok(Profiler::new(DeviceId::default(), name.trim().to_uppercase(), Box::new(Nvidia::chip(name)?), None))
+}
+
+/// The catalogue of an AMD chip that need not be in this machine.
+pub fn amd_chip(name: &str) -> Result<Arc<Profiler>> {
+    Ok(Profiler::new(DeviceId::default(), name.trim().to_lowercase(), Box::new(AbsentGpu::new(name)?), None))
 }
 
 /// This process's CPU counters, with no OpenCL involved.

@@ -4,7 +4,7 @@ use super::{Profiler, metric_files};
 use crate::model::counter::{Counter, Reading, Rollup, Scope, Span};
 use crate::model::error::{Error, Result};
 use crate::model::event::{self, Heading};
-use crate::model::metric::Derived;
+use crate::model::metric::{Derived, Formula};
 
 /// One requested counter on one device.
 #[derive(Clone, Debug, PartialEq)]
@@ -127,30 +127,38 @@ impl Resolution {
         let ways: Vec<&Derived> =
             metric_files::definitions().into_iter().flat_map(|definitions| definitions.ways(name)).collect();
         let Some(first) = ways.first() else {
-            return match column(profiler, name) {
-                Ok(column) => Self { columns: vec![column], derived: Vec::new() },
-                Err(reason) => Self::unresolved(name, reason),
-            };
-        };
-        let resolve = |way: &&Derived| {
-            let columns = way
-                .formula
-                .inputs()
-                .iter()
-                .map(|input| column(profiler, input))
-                .collect::<Result<Vec<_>>>()?;
-            let formula =
-                way.formula.with_inputs(columns.iter().map(|column| column.counter.name.clone()).collect());
-            Ok(Self { columns, derived: vec![Derived { formula, ..(*way).clone() }] })
+            return Self::of_platform(profiler, name).unwrap_or_else(|reason| Self::unresolved(name, reason));
         };
         // The first that works; else the first whose counters the device at least knows.
         let best = ways
             .iter()
-            .map(resolve)
+            .map(|way| Self::metric(profiler, way))
             .min_by_key(|way: &Result<Self>| way.as_ref().map_or(2, |way| u8::from(way.refusal().is_some())));
         best.unwrap_or(Ok(Self::default())).unwrap_or_else(|reason| {
             Self::unresolved(&first.name, reason.about("this device lacks the metric's counters"))
         })
+    }
+
+    /// A counter of the device, or a metric that its platform defines.
+    fn of_platform(profiler: &Profiler, name: &str) -> Result<Self> {
+        match column(profiler, name) {
+            Ok(column) => Ok(Self { columns: vec![column], derived: Vec::new() }),
+            Err(unknown) => Self::metric(profiler, &profiler.backend().metric(name).ok_or(unknown)??),
+        }
+    }
+
+    /// `metric` and its counters. An input that is one of the platform's metrics or constants is written out.
+    fn metric(profiler: &Profiler, metric: &Derived) -> Result<Self> {
+        let (mut all, mut parts) = (Self::default(), Vec::new());
+        for input in metric.formula.inputs() {
+            let (formula, columns) = expand(profiler, input)?;
+            parts.push(
+                formula.with_inputs(columns.iter().map(|column| column.counter.name.clone()).collect()),
+            );
+            all.add(Self { columns, derived: Vec::new() });
+        }
+        all.derived.push(Derived { formula: metric.formula.with_parts(&parts)?, ..metric.clone() });
+        Ok(all)
     }
 
     fn add_set(&mut self, profiler: &Profiler, name: &str, members: &[String]) {
@@ -188,6 +196,23 @@ impl Resolution {
 
     fn unresolved(name: &str, reason: Error) -> Self {
         Self { columns: vec![Column::unresolved(name, reason)], derived: Vec::new() }
+    }
+}
+
+/// The formula that a metric's `input` stands for, and a column for each of that formula's own inputs.
+fn expand(profiler: &Profiler, input: &str) -> Result<(Formula, Vec<Column>)> {
+    let only = |column: Column| (Formula::counter(input.to_owned()), vec![column]);
+    let unknown = match column(profiler, input) {
+        Ok(column) => return Ok(only(column)),
+        Err(unknown) => unknown,
+    };
+    match profiler.backend().metric(input).ok_or(unknown)? {
+        Ok(Derived { formula, .. }) => {
+            let columns =
+                formula.inputs().iter().map(|name| column(profiler, name)).collect::<Result<_>>()?;
+            Ok((formula, columns))
+        }
+        Err(reason) => Ok(only(Column::unresolved(input, reason))),
     }
 }
 

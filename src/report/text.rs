@@ -55,6 +55,7 @@ pub fn quantity(value: Value, unit: &str) -> String {
     let (step, suffixes): (f64, &[&str]) = match unit {
         "ns" => (1000.0, &[" ns", " µs", " ms", " s"]),
         "bytes" => (1024.0, &[" B", " KiB", " MiB", " GiB", " TiB", " PiB"]),
+        "KiB" => (1024.0, &[" KiB", " MiB", " GiB", " TiB", " PiB"]),
         "bytes/s" => (1000.0, &[" B/s", " kB/s", " MB/s", " GB/s", " TB/s"]),
         "%" if number.abs() >= MOST_IN_FULL => return format!("{number:.2e} %"),
         "%" => return format!("{number:.1} %"),

@@ -8,8 +8,16 @@ use std::sync::OnceLock;
 /// environment is not copied, because a program may clear it to be rid of a secret.
 const PREFIXES: [&str; 2] = ["CLPMU_", "HSA_THREAD_TRACE_SELECT_"];
 const RANKS: [&str; 4] = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"];
-const VENDOR_FOLDERS: [&str; 7] =
-    ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV", "PATH", "HOME", "ROCM_PATH"];
+const VENDOR_FOLDERS: [&str; 8] = [
+    "CUDA_HOME",
+    "CUDA_PATH",
+    "CONDA_PREFIX",
+    "VIRTUAL_ENV",
+    "PATH",
+    "HOME",
+    "ROCM_PATH",
+    "ROCPROFILER_METRICS_PATH",
+];
 
 static AT_START: OnceLock<Vec<(OsString, OsString)>> = OnceLock::new();
 

@@ -1,6 +1,7 @@
 //! AMD's chips, their counter blocks, and the flat block numbers of AMD's OpenCL extension.
 
 use crate::model::error::{Error, Result};
+use crate::model::names;
 use std::ops::Range;
 
 /// A kind of counter block, by aqlprofile's number.
@@ -27,6 +28,11 @@ blocks! {
 }
 
 impl Block {
+    /// The block called `name`.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.iter().find(|(_, known)| names::same(known, name)).map(|&(block, _)| block)
+    }
+
     /// What AMD calls it.
     pub fn name(self) -> &'static str {
         Self::ALL.get(self.0 as usize).map_or("unknown", |&(_, name)| name)
@@ -38,6 +44,7 @@ impl Block {
 #[allow(missing_docs)]
 pub enum Chip {
     Gfx900,
+    Gfx906,
     Gfx908,
     Gfx90a,
     Gfx94,
@@ -45,6 +52,7 @@ pub enum Chip {
     Gfx10,
     Gfx11,
     Gfx12,
+    Gfx125,
 }
 
 #[rustfmt::skip]
@@ -71,9 +79,9 @@ impl Chip {
     pub fn from_name(name: &str) -> Result<Self> {
         #[rustfmt::skip]
         const PREFIXES: &[(&str, Chip)] = &[
-            ("gfx900", Chip::Gfx900), ("gfx902", Chip::Gfx900), ("gfx906", Chip::Gfx900),
+            ("gfx900", Chip::Gfx900), ("gfx902", Chip::Gfx900), ("gfx906", Chip::Gfx906),
             ("gfx908", Chip::Gfx908), ("gfx90a", Chip::Gfx90a), ("gfx94", Chip::Gfx94), ("gfx95", Chip::Gfx95),
-            ("gfx10", Chip::Gfx10), ("gfx11", Chip::Gfx11), ("gfx12", Chip::Gfx12),
+            ("gfx10", Chip::Gfx10), ("gfx11", Chip::Gfx11), ("gfx125", Chip::Gfx125), ("gfx12", Chip::Gfx12),
         ];
         let folded = name.trim().to_ascii_lowercase();
         PREFIXES.iter().find(|(prefix, _)| folded.starts_with(prefix)).map(|&(_, chip)| chip).ok_or_else(
@@ -91,7 +99,7 @@ impl Chip {
         match self {
             Self::Gfx10 => 10,
             Self::Gfx11 => 11,
-            Self::Gfx12 => 12,
+            Self::Gfx12 | Self::Gfx125 => 12,
             _ => 9,
         }
     }

@@ -2,12 +2,16 @@
 
 use super::chip::{Block, Chip};
 use super::collector::{CounterSet, Schedule};
-use super::named::DEFAULT_NAMES;
+use super::derived;
+use super::names::Names;
 use super::plan::{CLOCK, Plan, Shape};
-use super::selector::{Names, Selector};
+use super::power::{Level, Power};
+use super::selector::Selector;
+use super::topology::Topology;
 use crate::backend::{self, Backend, Collector};
 use crate::model::counter::{Counter, CounterId};
 use crate::model::error::{Error, Result};
+use crate::model::metric::Derived;
 use crate::sys::hsa::abi::Event;
 use crate::sys::hsa::{Agent, AqlProfile};
 use crate::sys::sync::lock;
@@ -24,6 +28,8 @@ pub struct Gpu {
     names: Result<Names>,
     library: OnceLock<AqlProfile>,
     shapes: [OnceLock<Shape>; Block::ALL.len()],
+    topology: OnceLock<Topology>,
+    power: OnceLock<Power>,
     schedule: Schedule,
 }
 
@@ -42,9 +48,11 @@ impl Gpu {
             agent,
             number,
             name: format!("{chip} (HSA GPU {number})"),
-            names: Chip::from_name(&chip).map(Names::of),
+            names: Names::of(&chip),
             library: OnceLock::new(),
             shapes: [const { OnceLock::new() }; _],
+            topology: OnceLock::new(),
+            power: OnceLock::new(),
             schedule: Schedule::default(),
         }));
         known.push(gpu);
@@ -75,6 +83,27 @@ impl Gpu {
         once_it_works(&self.library, || AqlProfile::load(self.agent))
     }
 
+    /// Fails if the GPU is at a power level at which it would count wrongly, or trace nothing.
+    pub(super) fn check_power(&self) -> Result<()> {
+        self.power().map(Power::check).transpose().map(drop)
+    }
+
+    /// The power level, on a chip whose counters depend on it.
+    fn power(&self) -> Option<&Power> {
+        let matters = self.chip().is_ok_and(|chip| chip.major() >= 11);
+        matters.then(|| self.power.get_or_init(|| Power::of(self.agent.pci_address())))
+    }
+
+    fn topology(&self) -> Result<Topology> {
+        once_it_works(&self.topology, || Topology::of(self.agent, self.chip()?))
+    }
+
+    fn plan(&self, selectors: &[Selector]) -> Result<Plan> {
+        // A GPU of an unknown chip has only empty sets, for which any chip will do.
+        let chip = self.chip().unwrap_or(Chip::Gfx900);
+        Plan::new(chip, selectors, |block| self.known_shape(block)).map_err(Error::unavailable)
+    }
+
     fn names(&self) -> Result<&Names> {
         self.names.as_ref().map_err(Error::clone)
     }
@@ -98,13 +127,16 @@ impl Gpu {
         self.shape(block).unwrap_or_default()
     }
 
-    fn counter(&self, selector: Selector) -> Result<Counter> {
-        Ok(self.names()?.counter(selector, self.shape(selector.block)?.instances))
-    }
-
     /// What `counter` selects, if the GPU has it.
     fn selector(&self, counter: &Counter) -> Result<Selector> {
         let selector = self.names()?.parse(&counter.name)?;
+        selector.check(self.chip()?)?;
+        self.shape(selector.block.register_owner())?;
+        if let Some(die) = selector.die
+            && let Some(dies) = self.topology()?.dies.filter(|&dies| die >= dies)
+        {
+            return Err(Error::unavailable(format!("this GPU has {dies} dies; use one below that")));
+        }
         let block = selector.block.name();
         match self.shape(selector.block)?.instances {
             0 => Err(Error::unavailable(format!(
@@ -125,22 +157,46 @@ fn once_it_works<T: Copy>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) 
 
 impl Backend for &'static Gpu {
     fn catalog(&self) -> Result<Vec<Counter>> {
-        let mut counters = Vec::new();
-        for named in &self.names()?.named {
-            let several = Some(self.shape(named.block)?.instances).filter(|&instances| instances > 1);
-            for instance in [None].into_iter().chain((0..several.unwrap_or(0)).map(Some)) {
-                counters.push(self.counter(Selector { block: named.block, instance, event: named.event })?);
+        let (names, mut counters) = (self.names()?, Vec::new());
+        for (index, named) in names.counters().enumerate() {
+            let instances = self.shape(named.block)?.instances;
+            // ROCm's hundreds of counters would make thousands of rows.
+            let listed = if instances > 1 && index < names.built_in.len() { instances } else { 0 };
+            for instance in [None].into_iter().chain((0..listed).map(Some)) {
+                counters.push(names.describe(
+                    Selector { instance, ..Selector::of(named) },
+                    Some(named),
+                    instances,
+                ));
             }
         }
         Ok(counters)
     }
 
     fn find(&self, name: &str) -> Result<Counter> {
-        self.counter(self.names()?.parse(name)?)
+        let (selector, named) = self.names()?.look_up(name)?;
+        Ok(self.names()?.describe(selector, named, self.shape(selector.block)?.instances))
     }
 
     fn find_id(&self, id: CounterId) -> Result<Counter> {
-        self.counter(self.names()?.locate(id)?)
+        let selector = self.names()?.locate(id)?;
+        Ok(self.names()?.describe(selector, None, self.shape(selector.block)?.instances))
+    }
+
+    fn metric_names(&self) -> Vec<String> {
+        self.names().map(Names::metric_names).unwrap_or_default()
+    }
+
+    fn metric(&self, name: &str) -> Option<Result<Derived>> {
+        derived::metric(self.names().ok()?, name, &|| self.topology())
+    }
+
+    fn conditions(&self) -> Vec<Result<String>> {
+        let power = self.power().map(|power| match power.check()? {
+            Level::Profiling(level) => Ok(format!("power level: {level}")),
+            Level::Unknown(reason) => Err(reason),
+        });
+        self.names().map(Names::conditions).unwrap_or_default().into_iter().chain(power).collect()
     }
 
     fn block_name(&self, flat: u64) -> String {
@@ -154,11 +210,13 @@ impl Backend for &'static Gpu {
     }
 
     fn probe(&self, counter: &Counter) -> Result<()> {
-        self.selector(counter).map(drop)
+        self.selector(counter).and_then(|_| self.check_power())
     }
 
     fn default_names(&self) -> Vec<String> {
-        DEFAULT_NAMES.iter().filter(|name| self.find(name).is_ok()).map(|&name| name.to_owned()).collect()
+        let mut names = self.names().map(Names::default_names).unwrap_or_default();
+        names.retain(|name| self.find(name).is_ok());
+        names
     }
 
     fn passes(&self, counters: &[Counter]) -> Vec<Vec<usize>> {
@@ -166,7 +224,7 @@ impl Backend for &'static Gpu {
             counters.iter().map(|counter| self.selector(counter).ok()).collect();
         backend::first_fit(counters.len(), |chosen| {
             let chosen: Vec<Selector> = chosen.iter().filter_map(|&index| selectors[index]).collect();
-            Plan::new(&chosen, |block| self.known_shape(block)).is_ok()
+            self.plan(&chosen).is_ok()
         })
     }
 
@@ -175,10 +233,13 @@ impl Backend for &'static Gpu {
         if !counters.is_empty() {
             // Without the clock, counters that never ran would pass for zeros.
             self.shape(CLOCK.0)?;
+            self.check_power()?;
         }
         // aqlprofile's own answer to too many events is a bare failure.
-        let plan = Plan::new(&selectors, |block| self.known_shape(block))
+        let mut plan = self
+            .plan(&selectors)
             .map_err(|overfull| backend::too_many_passes(counters, &self.passes(counters)).about(overfull))?;
+        plan.power = Gpu::power(self).filter(|_| !counters.is_empty());
         let library = (!counters.is_empty()).then(|| self.library()).transpose()?;
         Ok(CounterSet::open(self.agent, library, &self.schedule, plan)?)
     }

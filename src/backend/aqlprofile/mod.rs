@@ -2,9 +2,25 @@
 
 pub mod chip;
 
-pub mod named;
+mod limits;
+
+mod topology;
+
+pub(super) mod named;
+
+pub mod definitions_file;
 
 pub(super) mod selector;
+
+mod installed;
+
+pub(super) mod names;
+
+mod expression;
+
+mod derived;
+
+mod power;
 
 mod plan;
 
@@ -16,9 +32,12 @@ mod collector;
 
 mod gpu;
 
+mod absent;
+
 pub mod trace_settings;
 
 pub mod trace;
 
+pub use absent::AbsentGpu;
 pub use batch::Batch;
 pub use gpu::Gpu;

@@ -1,141 +1,121 @@
-//! What a counter's name selects: `TCC_HIT`, one instance as `TCC_HIT[3]`, or any event as `TCC[3]:17`.
+//! What a counter measures: an event of a block, on some of its copies, and how their values are joined.
 
 use super::chip::{Block, Chip};
-use super::named::{self, Named};
-use crate::model::counter::{Counter, CounterId, Rollup, Scope};
+use super::limits::Accumulation;
+use super::named::Named;
+use super::topology::Copies;
 use crate::model::error::{Error, Result};
-use crate::model::names;
+
+/// How the values of a block's copies become one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reduction {
+    Sum,
+    Max,
+    Min,
+}
+
+/// The endings that a name can have, in this order.
+pub const ACCUMULATIONS: [(&str, Accumulation); 2] =
+    [("_ACCUM", Accumulation::EveryCycle), ("_ACCUM_LOW", Accumulation::Coarse)];
+pub const REDUCTIONS: [(&str, Reduction); 3] =
+    [("_sum", Reduction::Sum), ("_max", Reduction::Max), ("_min", Reduction::Min)];
 
 /// An event of a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Selector {
     pub block: Block,
-    /// One instance, or the sum of all.
+    /// One instance, or all.
     pub instance: Option<u32>,
     pub event: u32,
+    /// One die, or all.
+    pub die: Option<u32>,
+    /// Whether the event is a level that is added up over time.
+    pub accumulation: Option<Accumulation>,
+    pub reduction: Reduction,
 }
 
-/// The names of one chip.
-pub struct Names {
-    pub chip: Chip,
-    pub named: Vec<Named>,
-}
-
-impl Names {
-    pub fn of(chip: Chip) -> Self {
-        Self { chip, named: named::for_chip(chip) }
-    }
-
-    /// What `name` selects.
-    pub fn parse(&self, name: &str) -> Result<Selector> {
-        let unknown = || names::unknown_counter(name, self.named.iter().map(|named| named.name));
-        let (stem, event) =
-            name.trim().split_once(':').map_or((name.trim(), None), |(stem, event)| (stem, Some(event)));
-        let (stem, instance) = match stem.strip_suffix(']').and_then(|rest| rest.split_once('[')) {
-            Some((stem, instance)) => {
-                (stem, Some(number(instance).and_then(|n| n.try_into().ok()).ok_or_else(unknown)?))
-            }
-            None => (stem, None),
+impl Selector {
+    /// aqlprofile cuts an event to the width of its register's field, and would count another in silence.
+    pub fn new(block: Block, instance: Option<u32>, event: u64) -> Result<Self> {
+        let bits = match block {
+            Block::GRBM | Block::GRBMSE => 6,
+            Block::TA | Block::TD | Block::ATC | Block::ATCL2 | Block::MCVML2 | Block::GCEA | Block::RPB => 8,
+            Block::SDMA | Block::UMC | Block::MMEA => 8,
+            Block::SQ | Block::SQCS | Block::GCR => 9,
+            _ => 10,
         };
-        if let Some(event) = event {
-            let &(block, _) =
-                Block::ALL.iter().find(|(_, known)| names::same(known, stem)).ok_or_else(unknown)?;
-            return select(block, instance, number(event).ok_or_else(unknown)?);
+        if event >> bits != 0 {
+            return Err(Error::unknown(format!(
+                "{} has no event {event}; use one below {}",
+                block.name(),
+                1 << bits
+            )));
         }
-        // AMD's own tools add this ending for the sum over instances.
-        let folded = names::fold(stem);
-        let stem = folded.strip_suffix("-sum").filter(|_| instance.is_none()).unwrap_or(&folded);
-        let named = self.named.iter().find(|named| names::same(named.name, stem)).ok_or_else(unknown)?;
-        Ok(Selector { block: named.block, instance, event: named.event })
+        Ok(Self { instance, ..Self::sum(block, event as u32) })
     }
 
-    /// What AMD's flat numbers select.
-    pub fn locate(&self, id: CounterId) -> Result<Selector> {
-        let (block, instance) = self.chip.locate(id.block).ok_or_else(|| {
-            Error::unknown(format!(
-                "this GPU has no counters in block {}; `clpmu list` shows its blocks",
-                id.block
-            ))
-        })?;
-        select(block, Some(instance), id.event)
+    /// The sum of `named` over all copies.
+    pub fn of(named: &Named) -> Self {
+        Self::sum(named.block, named.event)
     }
 
-    /// The counter, under its one proper name, given that its block has this many `instances`.
-    pub fn counter(&self, selector: Selector, instances: u32) -> Counter {
-        let Selector { block, event, .. } = selector;
-        let instance = selector.instance.filter(|&instance| instance > 0 || instances > 1);
-        let index = instance.map(|instance| format!("[{instance}]")).unwrap_or_default();
-        let named = self.named.iter().find(|named| (named.block, named.event) == (block, event));
-        // Numbers say one instance, so the sum of several has none.
-        let only = instance.or((instances <= 1).then_some(0));
-        let flat = only.and_then(|instance| self.chip.flat_blocks(block).nth(instance as usize));
-        Counter {
-            name: named.map_or_else(
-                || format!("{}{index}:{event}", block.name()),
-                |named| format!("{}{index}", named.name),
-            ),
-            id: flat.map(|block| CounterId { block, event: event.into() }),
-            unit: named.map_or("count", |named| named.unit).to_owned(),
-            description: named.map_or_else(
-                || format!("Event {event} of {}", block.name()),
-                |named| named.description.to_owned(),
-            ),
-            scope: Scope::Device,
-            rollup: Rollup::Sum,
+    fn sum(block: Block, event: u32) -> Self {
+        Self { block, instance: None, event, die: None, accumulation: None, reduction: Reduction::Sum }
+    }
+
+    /// Whether a block, an instance and an event say all that there is to it.
+    pub fn is_plain(self) -> bool {
+        Self { instance: None, ..self } == Self::sum(self.block, self.event)
+    }
+
+    /// Fails if no GPU of `chip` could give its true value.
+    pub fn check(self, chip: Chip) -> Result<()> {
+        let block = self.block.name();
+        match self.accumulation {
+            Some(_) if self.block != Block::SQ => {
+                return Err(Error::unavailable(format!(
+                    "only SQ's events can be accumulated, and not {block}'s"
+                )));
+            }
+            Some(accumulation) if chip.accumulator(accumulation).is_none() => {
+                return Err(Error::unavailable("events can be accumulated only from gfx908 to gfx11"));
+            }
+            _ => {}
         }
+        let has_every_copy = matches!(chip.copies(self.block), Copies::PerDie(_) | Copies::PerEngine);
+        if self.reduction == Reduction::Min && !has_every_copy {
+            return Err(Error::unavailable(format!(
+                "aqlprofile also reads copies of {block} that a GPU may lack, so the minimum would be a false 0; \
+                 use the maximum or the sum"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Its name, given that its event is called `stem`.
+    pub fn spelled(self, stem: &str) -> String {
+        let accumulation = ACCUMULATIONS.iter().find(|(_, known)| Some(*known) == self.accumulation);
+        let reduction = REDUCTIONS[1..].iter().find(|(_, known)| *known == self.reduction);
+        let (accumulation, reduction) = (accumulation.map_or("", |it| it.0), reduction.map_or("", |it| it.0));
+        format!("{stem}{accumulation}{reduction}{}{}", self.instance_text(), self.die_text())
+    }
+
+    /// Its name if its event has none.
+    pub fn spelled_by_number(self) -> String {
+        format!("{}{}:{}{}", self.block.name(), self.instance_text(), self.event, self.die_text())
+    }
+
+    fn instance_text(self) -> String {
+        self.instance.map(|instance| format!("[{instance}]")).unwrap_or_default()
+    }
+
+    fn die_text(self) -> String {
+        self.die.map(|die| format!("@{die}")).unwrap_or_default()
     }
 }
 
-fn number(text: &str) -> Option<u64> {
+/// A decimal number, or a hexadecimal one after `0x`.
+pub fn number(text: &str) -> Option<u64> {
     let (digits, radix) = text.strip_prefix("0x").map_or((text, 10), |digits| (digits, 16));
     u64::from_str_radix(digits, radix).ok()
-}
-
-/// aqlprofile cuts an event to the width of its register's field, and would count another in silence.
-fn select(block: Block, instance: Option<u32>, event: u64) -> Result<Selector> {
-    let bits = match block {
-        Block::GRBM | Block::GRBMSE => 6,
-        Block::TA | Block::TD | Block::ATC | Block::ATCL2 | Block::MCVML2 | Block::GCEA | Block::RPB => 8,
-        Block::SDMA | Block::UMC | Block::MMEA => 8,
-        Block::SQ | Block::SQCS | Block::GCR => 9,
-        _ => 10,
-    };
-    if event >> bits != 0 {
-        return Err(Error::unknown(format!(
-            "{} has no event {event}; use one below {}",
-            block.name(),
-            1 << bits
-        )));
-    }
-    Ok(Selector { block, instance, event: event as u32 })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use proptest::prelude::*;
-
-    #[test]
-    fn every_spelling_has_one_proper_name() {
-        let names = Names::of(Chip::Gfx90a);
-        let proper = |name, instances| names.counter(names.parse(name).unwrap(), instances).name;
-        assert_eq!(proper("sq[0]:0x4", 1), "SQ_WAVES");
-        assert_eq!(proper("tcc_hit_sum", 32), "TCC_HIT");
-        assert_eq!(proper("TCC[0]:17", 32), "TCC_HIT[0]");
-        assert_eq!(proper("TCC[3]:1", 32), "TCC[3]:1");
-        assert!(names.parse("SQ:516").unwrap_err().message().contains("below 512"));
-        assert!(names.parse("SQ_WAVS").unwrap_err().message().contains("did you mean SQ_WAVES"));
-    }
-
-    proptest! {
-        #[test]
-        fn a_counters_name_and_numbers_lead_back_to_it(block in 0..140u64, event in 0..1100u64, newer: bool) {
-            let names = Names::of(if newer { Chip::Gfx10 } else { Chip::Gfx90a });
-            if let Ok(selector) = names.locate(CounterId { block, event }) {
-                let counter = names.counter(selector, 32);
-                prop_assert_eq!(counter.id, Some(CounterId { block, event }));
-                prop_assert_eq!(names.parse(&counter.name), Ok(selector));
-            }
-        }
-    }
 }

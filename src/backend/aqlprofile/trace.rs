@@ -47,6 +47,7 @@ impl Trace {
     pub fn new(gpu: &Gpu, settings: TraceSettings, engines: u32, bytes: u64) -> Result<Self> {
         let settings = settings.with_environment()?;
         settings.check_honoured(Some(gpu.chip()?))?;
+        gpu.check_power()?;
         let count = gpu.agent.shader_engines()?.clamp(1, 32);
         let all = u32::MAX >> (32 - count);
         if engines & !all != 0 {

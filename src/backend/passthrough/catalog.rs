@@ -1,8 +1,9 @@
 //! Names for what AMD's runtime can count: AMD's own, and `BLOCK[INSTANCE]:EVENT` for any other event.
 
 use crate::backend::aqlprofile::chip::{Block, Chip};
-use crate::backend::aqlprofile::named::{DEFAULT_NAMES, Named};
-use crate::backend::aqlprofile::selector::{Names, Selector};
+use crate::backend::aqlprofile::named::Named;
+use crate::backend::aqlprofile::names::Names;
+use crate::backend::aqlprofile::selector::Selector;
 use crate::model::counter::{Counter, CounterId, Rollup, Scope};
 use crate::model::error::{Error, Result};
 
@@ -15,11 +16,9 @@ impl Catalog {
     /// Fails unless AMD's runtime counts on the device called `name`.
     pub fn of(name: &str) -> Result<Self> {
         match Chip::from_name(name) {
-            Ok(chip) if chip.major() <= 10 => Ok(Self { names: Names::of(chip) }),
+            Ok(chip) if chip.major() <= 10 => Ok(Self { names: Names::of(name)? }),
             // All of gfx9 has the same block numbers, but not the same event numbers.
-            Err(_) if name.starts_with("gfx9") => {
-                Ok(Self { names: Names { chip: Chip::Gfx900, named: Vec::new() } })
-            }
+            Err(_) if name.starts_with("gfx9") => Ok(Self { names: Names::none(Chip::Gfx900) }),
             _ => Err(Error::unavailable(format!(
                 "AMD's OpenCL runtime counts only on gfx9 and gfx10, and this is '{name}'; \
                  count the kernel from an HSA program"
@@ -32,15 +31,15 @@ impl Catalog {
     }
 
     pub fn all(&self) -> Vec<Counter> {
-        self.names.named.iter().map(describe).collect()
+        self.names.counters().map(|named| self.describe(named)).collect()
     }
 
     pub fn default_names(&self) -> Vec<String> {
-        DEFAULT_NAMES.iter().filter(|name| self.by_name(name).is_some()).map(ToString::to_string).collect()
+        self.names.default_names()
     }
 
     pub fn find(&self, name: &str) -> Result<Counter> {
-        self.by_name(name).map_or_else(|| self.find_id(self.parse(name)?), |named| Ok(describe(named)))
+        self.by_name(name).map_or_else(|| self.find_id(self.parse(name)?), |named| Ok(self.describe(named)))
     }
 
     pub fn find_id(&self, id: CounterId) -> Result<Counter> {
@@ -48,7 +47,7 @@ impl Catalog {
         let block = self.block_name(id.block).filter(|_| exists).ok_or_else(|| {
             Error::unknown(format!("this GPU has no {id}; `clpmu list` shows the numbers of its counters"))
         })?;
-        Ok(self.names.named.iter().find(|named| id_of(named) == Some(id)).map_or_else(
+        Ok(self.names.built_in.iter().find(|named| self.id_of(named) == Some(id)).map_or_else(
             || Counter {
                 name: format!("{block}:{}", id.event),
                 id: Some(id),
@@ -57,7 +56,7 @@ impl Catalog {
                 scope: Scope::Device,
                 rollup: Rollup::Sum,
             },
-            describe,
+            |named| self.describe(named),
         ))
     }
 
@@ -85,18 +84,27 @@ impl Catalog {
         if !self.names.chip.opencl_reaches_all_of(named.block) {
             return Err(unreachable(format!("every instance of {}", named.block.name())));
         }
-        Ok(named.flat_blocks.clone().map(|block| CounterId { block, event: named.event.into() }).collect())
+        Ok(self
+            .chip()
+            .flat_blocks(named.block)
+            .map(|block| CounterId { block, event: named.event.into() })
+            .collect())
     }
 
     /// The named counter that `name` selects as a whole.
     fn by_name(&self, name: &str) -> Option<&Named> {
-        let Selector { block, instance: None, event } = self.names.parse(name).ok()? else { return None };
-        self.names.named.iter().find(|named| (named.block, named.event) == (block, event))
+        let (selector, named) = self.names.look_up(name).ok()?;
+        named.filter(|named| selector == Selector::of(named))
     }
 
     /// The one instance that `name` selects.
     fn parse(&self, name: &str) -> Result<CounterId> {
-        let Selector { block, instance, event } = self.names.parse(name)?;
+        let selector @ Selector { block, instance, event, .. } = self.names.parse(name)?;
+        if !selector.is_plain() {
+            return Err(Error::unavailable(format!(
+                "AMD's OpenCL extension gives only plain sums, and '{name}' is none; count it with `clpmu stat`"
+            )));
+        }
         let flat = self.names.chip.flat_blocks(block);
         let instance = instance.or((flat.clone().count() == 1).then_some(0));
         let block = instance.and_then(|instance| flat.clone().nth(instance as usize)).ok_or_else(|| {
@@ -106,22 +114,16 @@ impl Catalog {
         })?;
         Ok(CounterId { block, event: event.into() })
     }
-}
 
-/// A sum over instances has no single block number.
-fn id_of(named: &Named) -> Option<CounterId> {
-    let blocks = &named.flat_blocks;
-    (blocks.end == blocks.start + 1).then_some(CounterId { block: blocks.start, event: named.event.into() })
-}
+    /// A sum over instances has no single block number.
+    fn id_of(&self, named: &Named) -> Option<CounterId> {
+        let blocks = self.chip().flat_blocks(named.block);
+        (blocks.end == blocks.start + 1)
+            .then_some(CounterId { block: blocks.start, event: named.event.into() })
+    }
 
-fn describe(named: &Named) -> Counter {
-    Counter {
-        name: named.name.to_owned(),
-        id: id_of(named),
-        unit: named.unit.to_owned(),
-        description: named.description.to_owned(),
-        scope: Scope::Device,
-        rollup: Rollup::Sum,
+    fn describe(&self, named: &Named) -> Counter {
+        Counter { id: self.id_of(named), ..self.names.describe(Selector::of(named), Some(named), 1) }
     }
 }
 
@@ -144,6 +146,7 @@ mod tests {
     fn part_of_a_sum_is_never_offered_as_the_whole() {
         assert_eq!(Catalog::of("gfx906").unwrap().events("TCC_HIT").unwrap().len(), 16);
         assert!(Catalog::of("gfx90a").unwrap().events("TCC_HIT").is_err());
+        assert!(Catalog::of("gfx906").unwrap().find("SQ_WAVES_max").is_err());
         assert!(Catalog::of("gfx90c").unwrap().all().is_empty() && Catalog::of("gfx1100").is_err());
     }
 }

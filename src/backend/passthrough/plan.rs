@@ -75,16 +75,36 @@ impl Plan {
     }
 
     fn used(&self, flat: u64) -> u64 {
-        self.events.iter().filter(|&&[block, ..]| block == flat).count() as u64
+        let owner = |flat| self.chip.locate(flat).map(|(block, instance)| (block.register_owner(), instance));
+        self.events.iter().filter(|&&[block, ..]| owner(block) == owner(flat)).count() as u64
     }
 
     /// The extension has no query for this.
     fn registers(&self, flat: u64) -> u64 {
-        match self.chip.locate(flat).map(|(block, _)| block) {
-            Some(Block::CPC | Block::CPF | Block::GRBM | Block::TA | Block::TD | Block::ATCL2) => 2,
-            Some(Block::SPI) => 6,
-            Some(Block::SQ | Block::SQCS | Block::MCVML2) => 8,
+        let Some((block, _)) = self.chip.locate(flat) else { return 0 };
+        let registers = match block {
+            Block::CPC | Block::CPF | Block::GRBM | Block::TA | Block::TD | Block::ATCL2 => 2,
+            Block::SPI => 6,
+            Block::SQ | Block::SQCS | Block::MCVML2 => 8,
             _ => 4,
-        }
+        };
+        self.chip.usable_registers(block, registers).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sq_and_sqcs_share_their_registers_and_grbmse_has_one() {
+        let fits = |ids: &[(u64, u64)]| {
+            let counters = Vec::from_iter(ids.iter().map(|&(block, event)| vec![CounterId { block, event }]));
+            Plan::new(Chip::Gfx90a, &counters).fits()
+        };
+        let mut ids = Vec::from_iter((2..10).map(|event| (14, event)));
+        ids.push((21, 4));
+        assert!(!fits(&ids) && fits(&ids[1..]));
+        assert!(!fits(&[(10, 2), (10, 3)]) && fits(&[(10, 2)]));
     }
 }

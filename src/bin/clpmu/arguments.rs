@@ -104,7 +104,7 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 pub struct List {
     /// Show only counters whose name contains this, or matches it if it has * or ?
     pub pattern: Option<String>,
-    /// Show the metrics of an NVIDIA chip, such as GH100, which need not be in this machine
+    /// Show the counters of an NVIDIA or AMD chip, such as GH100 or gfx942, which need not be in this machine
     #[arg(long)]
     pub chip: Option<String>,
     #[command(flatten)]

@@ -100,9 +100,13 @@ fn device_findings(device: &Profiler) -> Vec<Finding> {
         outcomes
             .push(Ok(format!("{count} counters, with scope '{scope}'; by default {}", defaults.join(", "))));
     }
+    let conditions = device.backend().conditions();
     let mut refusals: Vec<(&Error, &str, usize)> = Vec::new();
     for column in &columns {
         let Some(refusal) = &column.refusal else { continue };
+        if conditions.iter().any(|condition| condition.as_ref().err() == Some(refusal)) {
+            continue;
+        }
         match refusals.iter_mut().find(|(known, ..)| *known == refusal) {
             Some((.., more)) => *more += 1,
             None => refusals.push((refusal, &column.counter.name, 0)),
@@ -115,7 +119,7 @@ fn device_findings(device: &Profiler) -> Vec<Finding> {
             _ => refusal.about(format_args!("{name} and {more} more")),
         })
     }));
-    outcomes.into_iter().map(|outcome| Finding::new(device.name(), outcome)).collect()
+    outcomes.into_iter().chain(conditions).map(|outcome| Finding::new(device.name(), outcome)).collect()
 }
 
 fn describe_settings() -> Result<String> {

@@ -23,6 +23,7 @@ pub fn run(arguments: &List) -> Result<ExitCode> {
     metric_files::definitions()?;
     let pattern = arguments.pattern.as_deref().unwrap_or_default();
     let devices = match &arguments.chip {
+        Some(chip) if names::fold(chip).starts_with("gfx") => vec![device::amd_chip(chip)?],
         Some(chip) => vec![device::nvidia_chip(chip)?],
         None => devices(),
     };
@@ -33,6 +34,10 @@ pub fn run(arguments: &List) -> Result<ExitCode> {
     if listed.iter().all(|(_, columns)| columns.is_empty()) {
         tell_user(&format_args!("no counter matches '{}'; try a shorter pattern", text::printable(pattern)));
     }
+    let problems = devices.iter().flat_map(|device| device.backend().conditions()).filter_map(Result::err);
+    BTreeSet::from_iter(problems.map(|problem| problem.to_string()))
+        .iter()
+        .for_each(|problem| tell_user(problem));
     let format = output.format;
     output.write(|out| {
         if format == Format::Table { write_table(&listed, out) } else { write_rows(&listed, format, out) }
@@ -61,20 +66,23 @@ pub fn matching(device: &Profiler, pattern: &str) -> Vec<Column> {
     counters.into_iter().map(|counter| Column { refusal: backend.probe(&counter).err(), counter }).collect()
 }
 
-/// The metrics that match `pattern` and whose counters `device` knows.
+/// The metrics that match `pattern` and whose counters `device` knows, and all those of its platform.
 fn metrics(device: &Profiler, pattern: &str) -> Vec<Column> {
     let defined = metric_files::definitions()
         .into_iter()
         .flat_map(|definitions| &definitions.metrics)
         .map(|metric| &metric.name);
+    let of_platform = device.backend().metric_names();
     let column = |name: &String| {
         let resolution = Resolution::of(device, std::slice::from_ref(name));
-        let Derived { name, unit, description, .. } = resolution.derived.first()?.clone();
+        let Some(Derived { name, unit, description, .. }) = resolution.derived.first().cloned() else {
+            return resolution.columns.into_iter().next().filter(|_| of_platform.contains(name));
+        };
         let counter =
             Counter { name, unit, description, id: None, ..resolution.columns.first()?.counter.clone() };
         Some(Column { counter, refusal: resolution.refusal().cloned() })
     };
-    BTreeSet::from_iter(defined.filter(|name| names::search(pattern, name)))
+    BTreeSet::from_iter(defined.chain(&of_platform).filter(|name| names::search(pattern, name)))
         .into_iter()
         .filter_map(column)
         .collect()

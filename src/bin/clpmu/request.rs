@@ -38,12 +38,19 @@ pub fn check_names(names: &[String]) -> Result<Vec<Arc<Profiler>>> {
         let refusals: Option<Vec<Error>> =
             devices.iter().map(|device| device.backend().find(name).err()).collect();
         let Some(refusals) = refusals else { continue };
+        if devices.iter().any(|device| device.backend().metric(name).is_some()) {
+            continue;
+        }
         if on_host.kind() != ErrorKind::Unknown {
             return Err(on_host.clone());
         }
         let counters: Vec<Counter> =
             devices.iter().flat_map(|device| device.backend().catalog().unwrap_or_default()).collect();
-        let known = || counters.iter().map(|counter| counter.name.as_str()).chain(definitions.names());
+        let metrics = Vec::from_iter(devices.iter().flat_map(|device| device.backend().metric_names()));
+        let known = || {
+            let of_devices = counters.iter().map(|counter| &counter.name).chain(&metrics);
+            of_devices.map(String::as_str).chain(definitions.names())
+        };
         // A device that cannot list its counters may well have this one; its report will give the reason.
         if refusals.iter().all(|refusal| refusal.kind() == ErrorKind::Unknown)
             || (names::is_typo(name, known()) && !known().any(|other| names::same(other, name)))

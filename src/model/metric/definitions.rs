@@ -43,7 +43,8 @@ impl Definitions {
 
     /// Adds the definitions that come with clpmu.
     pub fn add_built_in(&mut self) -> Result<()> {
-        self.add(include_str!("builtin.ini"))
+        self.add(include_str!("builtin.ini"))?;
+        self.add(include_str!("amd.ini"))
     }
 
     /// The definitions of one file.

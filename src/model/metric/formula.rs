@@ -53,6 +53,53 @@ impl Formula {
         }
     }
 
+    /// A formula that is only `number`, as a part for larger ones.
+    pub fn number(number: f64) -> Self {
+        Self { steps: vec![Step::Number(number)], inputs: Vec::new() }
+    }
+
+    /// A formula that is only the counter called `name`.
+    pub fn counter(name: String) -> Self {
+        Self { steps: vec![Step::Input(0)], inputs: vec![name] }
+    }
+
+    /// This formula and `right`, joined by one of `+ - * /`.
+    pub fn combine(mut self, operator: char, right: Self) -> Self {
+        self.append(&right);
+        self.steps.push(Step::Operator(operator));
+        self
+    }
+
+    /// The same formula with each input replaced by the part in its place. It fails unless a recording could
+    /// hold the result.
+    pub fn with_parts(&self, parts: &[Self]) -> Result<Self> {
+        let mut whole = Self { steps: Vec::new(), inputs: Vec::new() };
+        for step in &self.steps {
+            match step {
+                Step::Input(index) => whole.append(&parts[*index]),
+                other => whole.steps.push(other.clone()),
+            }
+        }
+        Self::parse_any_length(&whole.to_string()).map(|_| whole)
+    }
+
+    fn append(&mut self, other: &Self) {
+        for step in &other.steps {
+            let step = match step {
+                Step::Input(index) => self.input(&other.inputs[*index]),
+                other => other.clone(),
+            };
+            self.steps.push(step);
+        }
+    }
+
+    fn input(&mut self, name: &str) -> Step {
+        Step::Input(self.inputs.iter().position(|known| names::same(known, name)).unwrap_or_else(|| {
+            self.inputs.push(name.to_owned());
+            self.inputs.len() - 1
+        }))
+    }
+
     /// The distinct counters that it needs.
     pub fn inputs(&self) -> &[String] {
         &self.inputs
@@ -191,7 +238,7 @@ impl<'a> Parser<'a> {
                 let end = self.rest.find('}').filter(|&end| !self.rest[1..end].trim().is_empty());
                 let end = end.ok_or_else(|| self.expected("a name that ends with '}'"))?;
                 let braced = self.take(end + 1);
-                self.input(braced[1..end].trim())
+                self.formula.input(braced[1..end].trim())
             }
             Some('0'..='9' | '.') => {
                 let number = |length: usize| {
@@ -206,20 +253,12 @@ impl<'a> Parser<'a> {
             Some(first) if first.is_ascii_alphabetic() || first == '_' => {
                 let name =
                     self.take(self.rest.find(|next| !is_name_character(next)).unwrap_or(self.rest.len()));
-                if names::same(name, "time") { Step::Time } else { self.input(name) }
+                if names::same(name, "time") { Step::Time } else { self.formula.input(name) }
             }
             _ => return Err(self.expected("a counter, a number or '('")),
         };
         self.formula.steps.push(step);
         Ok(())
-    }
-
-    fn input(&mut self, name: &str) -> Step {
-        let inputs = &mut self.formula.inputs;
-        Step::Input(inputs.iter().position(|known| names::same(known, name)).unwrap_or_else(|| {
-            inputs.push(name.to_owned());
-            inputs.len() - 1
-        }))
     }
 
     fn peek(&mut self) -> Option<char> {

@@ -72,6 +72,37 @@ impl Agent {
         self.number(AGENT_SHADER_ENGINES)
     }
 
+    /// How many shader arrays each engine has.
+    pub fn arrays_per_engine(self) -> Result<u32> {
+        self.number(AGENT_ARRAYS_PER_ENGINE)
+    }
+
+    /// How many compute units it has, over all its dies.
+    pub fn compute_units(self) -> Result<u32> {
+        self.number(AGENT_COMPUTE_UNITS)
+    }
+
+    /// How many SIMDs each compute unit has.
+    pub fn simds_per_unit(self) -> Result<u32> {
+        self.number(AGENT_SIMDS_PER_UNIT)
+    }
+
+    /// How many wavefronts each compute unit can hold.
+    pub fn waves_per_unit(self) -> Result<u32> {
+        self.number(AGENT_WAVES_PER_UNIT)
+    }
+
+    /// How many lanes a wavefront has by default.
+    pub fn wave_size(self) -> Result<u32> {
+        self.number(AGENT_WAVE_SIZE)
+    }
+
+    /// How many dies it has. Runtimes from before the first GPU with several do not know the question.
+    pub fn dies(self) -> Result<u32> {
+        const HSA_AMD_AGENT_INFO_NUM_XCC: u32 = 0xa111;
+        self.number(HSA_AMD_AGENT_INFO_NUM_XCC)
+    }
+
     /// Its PCI domain, above its bus, device and function.
     pub fn pci_address(self) -> Result<u64> {
         Ok(u64::from(self.number(AGENT_PCI_DOMAIN)?) << 32 | u64::from(self.number(AGENT_PCI_LOCATION)?))
