@@ -61,4 +61,5 @@ add_test(NAME hsa_layouts WORKING_DIRECTORY "${CLPMU_ROOT}"
 set_tests_properties(hsa_layouts PROPERTIES
     ENVIRONMENT "CLPMU_TEST_INCLUDE=${CLPMU_HSA_INCLUDE}" PASS_REGULAR_EXPRESSION "ok\\. 1 passed")
 
+add_subdirectory(power)
 add_subdirectory(rocm)

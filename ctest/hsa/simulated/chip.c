@@ -12,6 +12,7 @@ static const addresses TA_AT = {2, {0xdac0, 0xdac2}, {0xd2c0, 0xd2c2}};
 static const addresses TD_AT = {2, {0xdb00, 0xdb02}, {0xd300, 0xd302}};
 static const addresses TCP_AT = {4, {0xdb40, 0xdb42, 0xdb44, 0xdb45}, {0xd340, 0xd342, 0xd344, 0xd346}};
 static const addresses L2_AT = {4, {0xdb80, 0xdb82, 0xdb84, 0xdb85}, {0xd380, 0xd382, 0xd384, 0xd386}};
+static const addresses GFX12_L2_AT = {4, {0xdb80, 0xdb82, 0xdb84, 0xdb86}, {0xd380, 0xd382, 0xd384, 0xd386}};
 
 #define SPI_COUNTS {0xd181, 0xd183, 0xd185, 0xd187, 0xd189, 0xd18b}
 static const addresses SPI_AT = {6, {0xd980, 0xd981, 0xd982, 0xd983, 0xd988, 0xd989}, SPI_COUNTS};
@@ -40,7 +41,7 @@ static void add_blocks(block *blocks, uint32_t name, uint32_t major) {
         blocks[TCC] = (block){name == 0x908 || name == 0x90a ? 32 : 16, EACH_DIE, 0x3ff, &L2_AT};
         return;
     }
-    blocks[GL2C] = (block){32, EACH_DIE, 0x3ff, &L2_AT};
+    blocks[GL2C] = (block){32, EACH_DIE, 0x3ff, major == 12 ? &GFX12_L2_AT : &L2_AT};
     blocks[TA] = (block){16, EACH_ENGINE, 0x3ff, &TA_AT};
     if (major == 11)
         blocks[TCP] = (block){16, EACH_ARRAY, 0x3ff, &TCP_AT};
