@@ -55,7 +55,7 @@ pub fn read(file: &Path, target: &str) -> Result<Vec<Definition>> {
         if bytes.len() as u64 > MAX_FILE_BYTES {
             return Err("it is larger than 16 MiB".to_owned());
         }
-        parse(&encoding_rs::UTF_8.decode(&bytes).0, target)
+        parse(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'), target)
     };
     read().map_err(|cause| {
         Error::unavailable(format!(
