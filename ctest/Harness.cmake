@@ -12,7 +12,7 @@ add_runtime(oclgrind liboclgrind-rt-icd.so PATHS /usr/lib/oclgrind)
 add_runtime(pocl_current libpocl.so.2 PATHS "${PROJECT_BINARY_DIR}/pocl/lib" NO_DEFAULT_PATH)
 add_runtime(intel libintelocl.so PATHS "${PROJECT_BINARY_DIR}/intel/lib/intel-ocl-cpu" NO_DEFAULT_PATH)
 add_runtime(nvidia libnvidia-opencl.so.1)
-set(CPU_RUNTIMES pocl rusticl oclgrind pocl_current)
+set(CPU_RUNTIMES pocl rusticl oclgrind pocl_current intel)
 
 # add_program(NAME SOURCE LIBRARY...)
 function(add_program name source)

@@ -13,6 +13,7 @@ DEVICE_SETS: dict[str, list[str | None]] = {
     "pocl": ["pthread", "pthread pthread", "basic pthread"],
     "pocl_current": ["cpu", "cpu cpu", "basic cpu"],
     "rusticl": [None],
+    "intel": [None],
 }
 
 

@@ -98,13 +98,26 @@ pub fn for_opencl_device(device: Device) -> Result<Arc<Profiler>, Code> {
         };
         let platform = device.platform_name()?;
         let (backend, threads): (Box<dyn Backend>, _) = if is_cpu {
-            let threads = Coverage::narrowest(WorkerPool::of(&platform, &name, device.compute_units()?));
+            let threads = cpu_threads(device, WorkerPool::of(&platform, &name, device.compute_units()?));
             (Box::new(Perf::of_runtime(threads.clone())), Some(threads))
         } else {
             (accelerator_backend(device, &name, &platform)?, None)
         };
         Ok(Profiler::new(id, distinct_name(&name, twins), backend, threads))
     })
+}
+
+/// The threads to count for a CPU device whose kernels run on `pool`.
+fn cpu_threads(device: Device, pool: Option<WorkerPool>) -> Coverage {
+    if let Some(pool) = pool.filter(|pool| pool.is_joined_by_waiters()) {
+        if !Runtime::is_interposed() {
+            return Coverage::Process;
+        }
+        if !pool.is_whole() {
+            device.start_runtime();
+        }
+    }
+    Coverage::narrowest(pool)
 }
 
 /// A GPU of the HSA runtime.

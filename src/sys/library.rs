@@ -94,6 +94,12 @@ pub fn own_file() -> Option<PathBuf> {
     file_of(own_file as *const () as usize)
 }
 
+/// Whether this code is part of the program's own file.
+pub fn is_in_program() -> bool {
+    // SAFETY: getauxval takes any key and touches no memory of ours.
+    file_of(unsafe { libc::getauxval(libc::AT_ENTRY) } as usize) == own_file()
+}
+
 /// The copy of clpmu that the process loaded first, unless that is this one. The first copy does all the
 /// counting and later ones pass every call on, so that nothing is counted twice.
 fn earlier_copy() -> Option<Library> {

@@ -42,10 +42,8 @@ pub fn init() {
 
 /// Rust prints a panic to descriptor 2, which may be one of the program's files by then.
 fn take_over_panic_messages() {
-    // SAFETY: getauxval takes any key and touches no memory of ours.
-    let program = library::file_of(unsafe { libc::getauxval(libc::AT_ENTRY) } as usize);
     // A Rust program that links us statically shares the hook with us, and keeps its own.
-    if program == library::own_file() {
+    if library::is_in_program() {
         return;
     }
     std::panic::set_hook(Box::new(|panic| match Backtrace::capture() {

@@ -10,6 +10,7 @@ pub mod guard;
 pub mod hsa;
 mod layout;
 pub mod library;
+mod list;
 pub mod logging;
 pub mod mapped_file;
 pub mod opencl;
@@ -24,3 +25,5 @@ pub mod signals;
 pub mod streams;
 pub mod sync;
 pub mod threads;
+
+pub use list::c_list;

@@ -3,8 +3,8 @@
 use super::abi::*;
 use crate::model::counter::{Counter, Reading, Scope, Value};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::sys::guard;
 use crate::sys::sync::lock;
+use crate::sys::{c_list, guard};
 use std::collections::HashSet;
 use std::ffi::{CStr, CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -91,14 +91,11 @@ pub unsafe fn output_struct<T>(place: *mut T, value: &T) -> Result<()> {
 /// # Safety
 /// `items` must be null or hold `count` items that outlive the result.
 pub unsafe fn input_list<'a, T>(items: *const T, count: usize) -> Result<&'a [T]> {
-    match (items.is_null(), count) {
-        (_, 0) => Ok(&[]),
-        (true, _) => {
-            Err(Error::invalid("a list is NULL and its count is not 0; pass as many items as the count"))
-        }
-        // SAFETY: the caller vouches for the list.
-        _ => Ok(unsafe { std::slice::from_raw_parts(items, count) }),
+    if items.is_null() && count > 0 {
+        return Err(Error::invalid("a list is NULL and its count is not 0; pass as many items as the count"));
     }
+    // SAFETY: the caller vouches for the list.
+    Ok(unsafe { c_list(items, count) })
 }
 
 /// # Safety

@@ -83,6 +83,8 @@ pub struct Recorder {
 impl Recorder {
     /// Gets everything that can fail, for a trace of up to `capacity` samples. It takes none yet.
     pub fn open(coverage: &Coverage, options: Options, capacity: usize) -> Result<Self> {
+        // Timers cannot be limited to the time in which a thread waits.
+        let coverage = if coverage.includes_waiters() { &Coverage::Process } else { coverage };
         let store = Store::new(capacity, options.keep_latest);
         let state = Arc::new(Mutex::new(State { sources: None, store, start_ns: None }));
         // A ring fills in eight of these at the soonest, so the reader may be late.

@@ -1,5 +1,6 @@
 //! Which threads a set counts.
 
+use super::waiters;
 use crate::model::counter::Scope;
 use crate::model::error::Error;
 use crate::sys::library;
@@ -22,9 +23,19 @@ impl Coverage {
     /// The workers of `pool` if they can be told from the application's threads, else the process.
     pub fn narrowest(pool: Option<WorkerPool>) -> Self {
         match pool {
-            Some(pool) if pool.threads().is_ok() => Self::Workers(pool),
+            Some(pool) if pool.is_whole() => {
+                if pool.is_joined_by_waiters() {
+                    waiters::start_counting();
+                }
+                Self::Workers(pool)
+            }
             _ => Self::Process,
         }
+    }
+
+    /// Whether it also has the program's threads while they wait for the pool. [`Self::threads`] lacks those.
+    pub fn includes_waiters(&self) -> bool {
+        matches!(self, Self::Workers(pool) if pool.is_joined_by_waiters())
     }
 
     /// What its counts are called.
@@ -47,7 +58,7 @@ impl Coverage {
     }
 }
 
-/// A runtime whose kernels are known to run only on a fixed pool of its own threads.
+/// A runtime whose kernels are known to run on a fixed pool of its own threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WorkerPool {
     /// PoCL's threaded driver, with one worker for each compute unit.
@@ -57,6 +68,12 @@ pub enum WorkerPool {
     },
     /// Mesa's llvmpipe under rusticl.
     Llvmpipe,
+    /// TBB under Intel's runtime. It starts with the first context, and has one worker fewer than there are compute
+    /// units, since a thread that waits for it works too.
+    Tbb {
+        /// How many compute units the device has.
+        compute_units: u32,
+    },
 }
 
 impl WorkerPool {
@@ -70,8 +87,19 @@ impl WorkerPool {
         match platform {
             "Portable Computing Language" if threaded => Some(Self::Pocl { compute_units }),
             "rusticl" if device.starts_with("llvmpipe") => Some(Self::Llvmpipe),
+            "Intel(R) OpenCL" => Some(Self::Tbb { compute_units }),
             _ => None,
         }
+    }
+
+    /// Whether a thread that waits for the pool runs kernels meanwhile.
+    pub fn is_joined_by_waiters(self) -> bool {
+        matches!(self, Self::Tbb { .. })
+    }
+
+    /// Whether all of its threads can be found now.
+    pub fn is_whole(self) -> bool {
+        self.threads().is_ok()
     }
 
     /// The whole pool, or an error: part of it would give partial sums.
@@ -99,6 +127,9 @@ impl WorkerPool {
         let rasterizers = workers.extract_if(.., is_rasterizer).count();
         let is_whole = match self {
             Self::Pocl { compute_units } => workers.len() >= compute_units.max(1) as usize,
+            Self::Tbb { compute_units } => {
+                undecided.is_empty() && workers.len() >= compute_units.max(2) as usize - 1
+            }
             // It has as many workers as rasterizers. With none, kernels run on the queue's thread.
             Self::Llvmpipe => undecided.is_empty() && (1..=workers.len()).contains(&rasterizers),
         };
@@ -114,6 +145,7 @@ impl WorkerPool {
     ) -> io::Result<Vec<ThreadId>> {
         let libraries: &[&str] = match self {
             Self::Pocl { .. } => &["libpocl"],
+            Self::Tbb { .. } => &["libtbb"],
             Self::Llvmpipe => &["libRusticlOpenCL", "libgallium", "pipe_swrast"],
         };
         let mut undecided = Vec::new();

@@ -19,6 +19,7 @@ mod sysfs;
 mod tally;
 mod tracepoint;
 mod vendor;
+pub mod waiters;
 mod window;
 
 pub use coverage::{Coverage, WorkerPool};

@@ -7,6 +7,7 @@ use super::coverage::Coverage;
 use super::event::Event;
 use super::layout::{Layout, PlannedGroup};
 use super::tally::Count;
+use super::waiters::Waiters;
 use super::{refusal, shortage};
 use crate::model::counter::{Reading, Scope};
 use crate::model::error::{Error, Result};
@@ -14,6 +15,7 @@ use crate::sys::perf::{self, Encoding, Group, Holder};
 use crate::sys::threads::{self, ThreadId};
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 use switches::OwnSwitches;
 
 /// One open copy of some events for each covered thread.
@@ -25,6 +27,8 @@ pub struct EventSet {
     inherited: bool,
     /// Each thread's groups in turn.
     groups: Holder<Group>,
+    /// Only where the threads that wait for the pool work with it. Their total follows the threads in a snapshot.
+    waiters: Option<Arc<Waiters>>,
     /// Only where keepers hold the groups. Boxed, to keep what a sample reads in few cache lines.
     own_switches: Option<Box<OwnSwitches>>,
     layout: Layout,
@@ -70,7 +74,18 @@ impl EventSet {
         let inherited = matches!(coverage, Coverage::Process);
         let own_switches =
             groups.is_kept().then(|| OwnSwitches::new(events, threads.len())).flatten().map(Box::new);
-        Ok(Self { threads, pooled, inherited, groups, own_switches, layout, event_count: events.len() })
+        let waiters =
+            (coverage.includes_waiters() && !events.is_empty()).then(|| Waiters::open(&layout, &threads));
+        Ok(Self {
+            threads,
+            pooled,
+            inherited,
+            groups,
+            waiters,
+            own_switches,
+            layout,
+            event_count: events.len(),
+        })
     }
 
     /// Whether it occupies counter registers.
@@ -80,7 +95,7 @@ impl EventSet {
 
     /// Whether a snapshot is a single group read, with the events in their order.
     pub fn is_one_group(&self) -> bool {
-        self.groups.at_hand().len() == 1
+        self.groups.at_hand().len() == 1 && self.waiters.is_none()
     }
 
     /// Room for one [`Self::read`]. It is written here, so that filling it causes no page fault.
@@ -104,7 +119,7 @@ impl EventSet {
     #[inline(always)]
     pub fn read(&self, snapshot: &mut [u64]) -> Result<()> {
         match self.groups.at_hand() {
-            [group] => group.read(snapshot).map_err(unread),
+            [group] if self.waiters.is_none() => group.read(snapshot).map_err(unread),
             _ => self.read_threads(0..self.threads.len(), snapshot),
         }
     }
@@ -115,7 +130,10 @@ impl EventSet {
             // The caller may be counted through a thread that it inherited from.
             return self.read(snapshot);
         }
-        self.own_place().map_or(Ok(()), |own| self.read_threads(own..own + 1, snapshot))
+        match self.own_place() {
+            Some(own) => self.read_threads(own..own + 1, snapshot),
+            None => self.read_waiters(snapshot),
+        }
     }
 
     /// Stops or resumes counting the calling thread. It gives `false` if that thread's counts cannot be
@@ -128,6 +146,7 @@ impl EventSet {
             self.visit(own..own + 1, |group| group.set_running(counting))?;
             self.own_switches.as_ref().inspect(|switches| switches.set_stopped(own, !counting));
         }
+        self.waiters.as_ref().inspect(|waiters| waiters.count_own_thread(counting));
         Ok(true)
     }
 
@@ -159,7 +178,7 @@ impl EventSet {
 
     /// How many words of a snapshot the groups fill.
     fn group_words(&self) -> usize {
-        self.threads.len() * self.layout.words_per_thread
+        (self.threads.len() + usize::from(self.waiters.is_some())) * self.layout.words_per_thread
     }
 
     /// The calling thread's place among the covered ones.
@@ -168,7 +187,7 @@ impl EventSet {
         self.threads.iter().position(|&thread| thread == caller)
     }
 
-    /// Updates the part of `snapshot` that belongs to the threads at these places.
+    /// Updates the part of `snapshot` that belongs to the threads at these places, and to the waiters.
     #[inline(never)]
     fn read_threads(&self, places: Range<usize>, snapshot: &mut [u64]) -> Result<()> {
         let mut filled = places.start * self.layout.words_per_thread;
@@ -178,7 +197,13 @@ impl EventSet {
             group.read(words)
         })?;
         self.own_switches.as_ref().inspect(|switches| switches.stamp(snapshot));
-        Ok(())
+        self.read_waiters(snapshot)
+    }
+
+    fn read_waiters(&self, snapshot: &mut [u64]) -> Result<()> {
+        let Some(waiters) = &self.waiters else { return Ok(()) };
+        let words = self.layout.words_per_thread;
+        waiters.read(&mut snapshot[self.threads.len() * words..][..words]).map_err(unread)
     }
 
     /// Calls `each` on the groups of the threads at these places.
@@ -226,9 +251,7 @@ fn fit(home: Home, encodings: &[Encoding]) -> bool {
 
 /// Runs `encodings` as one group on the calling thread, and tells whether they got their registers.
 fn trial(encodings: &[Encoding], inherit: bool) -> io::Result<bool> {
-    let mut group = Group::new(threads::current(), inherit);
-    encodings.iter().try_for_each(|encoding| group.add(encoding))?;
-    group.enable()?;
+    let group = Group::start(threads::current(), inherit, encodings)?;
     let mut words = vec![0; group.words()];
     group.read(&mut words)?;
     Ok(words[2] > 0)

@@ -6,8 +6,10 @@
 
 use super::request::{Kind, Request};
 use super::submit::submit_other;
-use super::{queues, reentry};
+use super::{queues, reentry, waits};
+use crate::backend::perf::waiters;
 use crate::session::Session;
+use crate::sys::c_list;
 use crate::sys::fork_safe::ForkSafe;
 use crate::sys::guard;
 use crate::sys::opencl::{Code, Queue, Runtime, WaitList};
@@ -30,6 +32,8 @@ enum Signature {
     },
     CreateCommandBuffer,
     EnqueueCommandBuffer,
+    /// It enqueues nothing, and waits for commands.
+    Wait,
     /// By convention, the queue is first.
     Unknown,
 }
@@ -46,6 +50,7 @@ impl Signature {
             "clEnqueueMemsetINTEL" | "clEnqueueMigrateMemINTEL" | "clEnqueueMemAdviseINTEL" => {
                 Self::Transfer { waits: 4, blocking: None }
             }
+            "clMemBlockingFreeINTEL" => Self::Wait,
             _ => return name.starts_with("clEnqueue").then_some(Self::Unknown),
         })
     }
@@ -94,10 +99,11 @@ static WRAPPERS: [[Function; 8]; 8] =
     [row::<0>(), row::<1>(), row::<2>(), row::<3>(), row::<4>(), row::<5>(), row::<6>(), row::<7>()];
 
 /// What to give the program in place of `function`, which a look-up of `name` found, if we must see its calls.
-pub fn wrap(session: &Session, name: &str, function: usize) -> Option<usize> {
-    let signature = Signature::of(name)?;
+pub fn wrap(session: Option<&Session>, name: &str, function: usize) -> Option<usize> {
+    // With no session only the waits in Intel's runtime matter, to counters that the program may make later.
+    let signature = Signature::of(name).filter(|_| session.is_some() || name.ends_with("INTEL"))?;
     let slot = WRAPPED.iter().position(|slot| slot.get_or_init(|| (function, signature)).0 == function);
-    if slot.is_none() {
+    if let (None, Some(session)) = (slot, session) {
         session.warn(format!(
             "the program uses too many extensions, so the work of {name} may be in the counts"
         ));
@@ -130,10 +136,22 @@ unsafe fn observe(
     forward: &dyn Fn(&Words),
     result: &Cell<Option<usize>>,
 ) -> Option<()> {
-    let (session, runtime) =
-        (Session::running().filter(|_| !reentry::is_inside())?, Runtime::ambient().ok()?);
+    let runtime = (!reentry::is_inside()).then(Runtime::ambient)?.ok()?;
+    let is_set = |at: Option<usize>| at.is_some_and(|at| words[at] as u32 != 0);
+    let session = match (Session::running(), signature) {
+        (_, Signature::Wait) => {
+            waiters::during(|| forward(words));
+            None
+        }
+        (None, Signature::Transfer { blocking, .. }) => {
+            // SAFETY: the first word of a transfer is its queue.
+            unsafe { waits::forward_if_counted(runtime, words[0] as _, is_set(blocking), || forward(words)) };
+            None
+        }
+        (session, _) => session,
+    }?;
     // SAFETY: for both command-buffer functions, the first two words are a list of queues.
-    let listed_queues = || unsafe { list(words[0], words[1]) };
+    let listed_queues = || unsafe { c_list::<usize>(words[1] as _, words[0] as u32 as usize) }.to_vec();
     let (queue, kind, waits, blocking) = match signature {
         Signature::CreateCommandBuffer => {
             forward(words);
@@ -148,6 +166,7 @@ unsafe fn observe(
             (*queues.first()?, if queues.len() == 1 { Kind::Open } else { Kind::Spread }, Some(3), None)
         }
         Signature::Transfer { waits, blocking } => (words[0], Kind::Device, Some(waits), blocking),
+        Signature::Wait => return None,
         Signature::Unknown => (queues::known(words[0]).map(|_| words[0])?, Kind::Unknown, None, None),
     };
     let succeeded = || result.get().is_some_and(|code| code as Code == CL_SUCCESS);
@@ -178,7 +197,7 @@ unsafe fn observe(
         queue: queue as _,
         wait: wait.ok()?,
         event: waits.map_or(0, |at| words[at + 2]) as _,
-        is_blocking: blocking.is_some_and(|at| words[at] as u32 != 0),
+        is_blocking: is_set(blocking),
         kind,
         call,
         blocked_on: None,
@@ -188,14 +207,4 @@ unsafe fn observe(
         result.set(Some(code as usize));
     }
     Some(())
-}
-
-/// # Safety
-/// `items` must be null, or point to as many words as the low half of `count` says.
-unsafe fn list(count: usize, items: usize) -> Vec<usize> {
-    if items == 0 {
-        return Vec::new();
-    }
-    // SAFETY: the caller vouches for the list.
-    unsafe { std::slice::from_raw_parts(items as _, count as u32 as usize) }.to_vec()
 }

@@ -9,6 +9,8 @@ pub mod user_events;
 
 pub mod quirks;
 
+pub mod waits;
+
 mod watchdog;
 
 pub mod host_calls;

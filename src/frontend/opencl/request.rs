@@ -1,6 +1,7 @@
 //! One of the program's enqueue calls, in the same form for every entry point.
 
 use super::quirks::Blocking;
+use crate::backend::perf::waiters;
 use crate::sys::opencl::{Code, Event, Queue, Runtime, WaitList};
 use opencl_sys::{cl_command_queue, cl_event};
 
@@ -39,7 +40,10 @@ impl BlockedOn {
     /// Waits as the driver would have, and gives the error that it would have.
     pub(super) fn wait(self) -> Result<(), Code> {
         let Self(queue, blocking, event) = self;
-        let outcome = if blocking == Blocking::FinishesQueue { queue.finish() } else { event.wait() };
+        let outcome =
+            waiters::during(
+                || if blocking == Blocking::FinishesQueue { queue.finish() } else { event.wait() },
+            );
         outcome.or_else(|code| if blocking == Blocking::WaitsAndReports { Err(code) } else { Ok(()) })
     }
 }

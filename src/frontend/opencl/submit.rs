@@ -5,7 +5,7 @@ use super::queues::{self, Facts};
 use super::quirks::Blocking;
 use super::quirks::nvidia::UncheckedLaunch;
 use super::request::Request;
-use super::{reentry, window_ends};
+use super::{reentry, waits, window_ends};
 use crate::session::{Session, Work};
 use crate::sys::guard;
 use crate::sys::opencl::{self, Code, Queue, Runtime, WaitList};
@@ -71,8 +71,10 @@ impl Target<'_> {
             if let Err(reason) = checked {
                 command.put_nothing_ahead(reason);
             }
-            counted.submit(number, work, &mut command);
-            command.finish();
+            waits::enqueue_on(queue, || {
+                counted.submit(number, work, &mut command);
+                command.finish();
+            });
         });
     }
 

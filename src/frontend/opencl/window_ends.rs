@@ -7,6 +7,7 @@
 use super::host_calls::Calls;
 use super::placement::Site;
 use super::quirks::Quirks;
+use crate::backend::perf::waiters;
 use crate::sys::opencl::{Event, Queue, WaitList};
 use crate::sys::sync::lock;
 use opencl_sys::cl_event;
@@ -97,7 +98,7 @@ pub fn finish(events: &[cl_event]) {
 pub fn await_moved_callbacks(events: &[cl_event]) {
     for end in events.iter().filter_map(|&event| WindowEnd::of(event)) {
         if end.site.quirks.callbacks_delay_commands && end.command.outcome().is_none() {
-            end.done.get().inspect(|done| _ = done.wait());
+            end.done.get().inspect(|done| _ = waiters::during(|| done.wait()));
         }
     }
 }

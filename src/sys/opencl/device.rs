@@ -48,6 +48,18 @@ impl Device {
         Ok(handles.into_iter().map(|raw| Self { runtime, raw }).collect())
     }
 
+    /// Makes a context and releases it, for a runtime that starts its threads with its first one.
+    pub fn start_runtime(self) {
+        let Some(create) = self.runtime.table().clCreateContext else { return };
+        // SAFETY: the device is alive, and a non-null result is a reference that we own.
+        unsafe {
+            let context = create(std::ptr::null(), 1, &self.raw, None, null_mut(), null_mut());
+            if !context.is_null() {
+                let _ = call!(self.runtime, clReleaseContext(context));
+            }
+        }
+    }
+
     /// A number that tells this device from the others.
     pub fn key(self) -> usize {
         self.raw as usize

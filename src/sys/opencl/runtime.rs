@@ -76,6 +76,16 @@ impl Runtime {
         BELOW_LAYER.get().map_or_else(Self::loader, |runtime| Ok(*runtime))
     }
 
+    /// Whether the program's OpenCL calls pass through this copy of clpmu.
+    pub fn is_interposed() -> bool {
+        let is_ours = |address: Option<usize>| address.and_then(library::file_of) == library::own_file();
+        cfg!(feature = "interpose")
+            && !library::is_later_copy()
+            && (BELOW_LAYER.get().is_some()
+                || library::is_in_program()
+                || is_ours(Library::global().address("clFinish")))
+    }
+
     /// Copies the table that a loader hands to a layer. Entries past `length` are absent.
     ///
     /// # Safety
@@ -119,7 +129,7 @@ impl Runtime {
             clGetMemObjectInfo clRetainMemObject clReleaseMemObject
             clSetKernelArg clGetKernelInfo clGetProgramInfo clGetProgramBuildInfo clBuildProgram clLinkProgram
             clWaitForEvents clGetEventInfo clRetainEvent clReleaseEvent clSetEventCallback
-            clCreateProgramWithSource clCreateProgramWithBinary clCompileProgram clReleaseContext
+            clCreateProgramWithSource clCreateProgramWithBinary clCompileProgram clCreateContext clReleaseContext
             clCreateProgramWithIL clSetProgramSpecializationConstant
             clSetMemObjectDestructorCallback clSetContextDestructorCallback clEnqueueMarker clEnqueueBarrier
             clCreateUserEvent clSetUserEventStatus

@@ -35,6 +35,13 @@ impl Group {
         }
     }
 
+    /// A group of `encodings` that is counting.
+    pub fn start(thread: ThreadId, inherit: bool, encodings: &[Encoding]) -> io::Result<Self> {
+        let mut group = Self::new(thread, inherit);
+        encodings.iter().try_for_each(|encoding| group.add(encoding))?;
+        group.enable().map(|()| group)
+    }
+
     /// An empty group of core events on the calling thread, which then reads them with no system call
     /// where the kernel lets it. Only for machines with one kind of core: on another kind the read traps.
     pub fn with_user_reads() -> Self {

@@ -2,6 +2,7 @@
 
 use crate::api::info::Answer;
 use crate::api::interpose::hook::{Outcome, entry_points};
+use crate::backend::perf::waiters;
 use crate::frontend::opencl::callbacks::{self, Destructor, EventCallback};
 use crate::frontend::opencl::{cleanup, own_events, user_events, window_ends};
 use crate::session::Session;
@@ -9,16 +10,18 @@ use crate::sys::opencl::Code;
 use opencl_sys::*;
 use std::ffi::c_void;
 
-entry_points! { call if !Session::is_ruled_out() || own_events::any() =>
+entry_points! { call if !Session::is_ruled_out() || own_events::any() || waiters::are_counted() =>
     clWaitForEvents(count: cl_uint, events: *const cl_event) -> Code {
         if Session::running().is_some() && !events.is_null() {
             let events = std::slice::from_raw_parts(events, count as usize);
             if callbacks::any_on_events() {
                 window_ends::await_moved_callbacks(events);
             }
-            if call.forward_as_program().succeeded() {
+            if waiters::during(|| call.forward_as_program()).succeeded() {
                 window_ends::finish(events);
             }
+        } else {
+            waiters::during(|| call.forward_as_program());
         }
     }
 

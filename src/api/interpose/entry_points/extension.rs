@@ -41,10 +41,9 @@ unsafe fn serve(call: &mut Call<'_, *mut c_void>, name: *const c_char) {
     let (ours, name) = unsafe { (lookup_exports::clpmu_cl_extension_address(name), CStr::from_ptr(name)) };
     if !ours.is_null() {
         call.answer(ours);
-    } else if let Some(session) = Session::start()
-        && !call.forward().is_null()
+    } else if !call.forward().is_null()
         && let Some(wrapper) =
-            extension_commands::wrap(session, &name.to_string_lossy(), call.forward() as usize)
+            extension_commands::wrap(Session::start(), &name.to_string_lossy(), call.forward() as usize)
     {
         call.answer(wrapper as _);
     }

@@ -1,9 +1,11 @@
 //! Kernel launches.
 
 use crate::api::interpose::hook::{Call, Outcome, entry_points};
+use crate::backend::perf::waiters;
 use crate::frontend::opencl::launch;
 use crate::frontend::opencl::quirks::nvidia;
 use crate::frontend::opencl::request::{Kind, Request};
+use crate::frontend::opencl::waits;
 use crate::session::Session;
 use crate::sys::guard;
 use crate::sys::logging::tell_user;
@@ -12,7 +14,7 @@ use opencl_sys::*;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-entry_points! { call if !Session::is_ruled_out() =>
+entry_points! { call if !Session::is_ruled_out() || waiters::are_counted() =>
     clEnqueueNDRangeKernel(
         queue: cl_command_queue, kernel: cl_kernel, dimensions: cl_uint,
         offset: *const usize, global: *const usize, local: *const usize,
@@ -56,6 +58,8 @@ unsafe fn submit(
 ) {
     let Some(session) = Session::start_or_rule_out() else {
         static IS_TOLD: AtomicBool = AtomicBool::new(false);
+        // SAFETY: the caller vouches for the queue.
+        unsafe { waits::forward_if_counted(call.runtime, queue, false, || _ = call.forward_as_program()) };
         if Session::is_barred_by_fork()
             && call.forward().succeeded()
             && !IS_TOLD.swap(true, Ordering::Relaxed)

@@ -3,6 +3,7 @@
 use crate::api::interpose::hook::{Call, Outcome, entry_points};
 use crate::frontend::opencl::builds;
 use crate::session::Session;
+use crate::sys::c_list;
 use crate::sys::opencl::{Code, Device, Program, Runtime};
 use opencl_sys::*;
 use std::ffi::{CStr, c_char, c_void};
@@ -25,15 +26,15 @@ entry_points! { call if !Session::is_ruled_out() =>
         binaries: *mut *const u8, statuses: *mut cl_int, code: *mut cl_int
     ) -> cl_program {
         if let Some(program) = made(call) {
-            let devices = list(devices, count as usize).iter().map(|&device| Device::new(call.runtime, device));
-            let binaries = list(binaries, count as usize).iter().zip(list(lengths, count as usize));
-            builds::note_loaded(program, devices.zip(binaries.map(|(&binary, &length)| list(binary, length))));
+            let devices = c_list(devices, count as usize).iter().map(|&device| Device::new(call.runtime, device));
+            let binaries = c_list(binaries, count as usize).iter().zip(c_list(lengths, count as usize));
+            builds::note_loaded(program, devices.zip(binaries.map(|(&binary, &length)| c_list(binary, length))));
         }
     }
 
     clSetProgramSpecializationConstant(program: cl_program, id: cl_uint, size: usize, value: *const c_void) -> Code {
         if Session::running().is_some() && call.forward().succeeded() {
-            builds::note_constant(Program::new(call.runtime, program), id, list(value.cast(), size));
+            builds::note_constant(Program::new(call.runtime, program), id, c_list(value.cast(), size));
         }
     }
 
@@ -71,8 +72,8 @@ entry_points! { call if !Session::is_ruled_out() =>
         if name == CL_PROGRAM_BINARIES && !value.is_null() && Session::running().is_some() && call.forward().succeeded() {
             let program = Program::new(call.runtime, program);
             let (devices, lengths) = (program.devices().unwrap_or_default(), program.binary_sizes().unwrap_or_default());
-            let binaries = list(value.cast::<*const u8>(), size / size_of::<usize>()).iter().zip(lengths);
-            for (device, binary) in devices.into_iter().zip(binaries.map(|(&binary, length)| list(binary, length))) {
+            let binaries = c_list(value.cast::<*const u8>(), size / size_of::<usize>()).iter().zip(lengths);
+            for (device, binary) in devices.into_iter().zip(binaries.map(|(&binary, length)| c_list(binary, length))) {
                 if !binary.is_empty() {
                     builds::note_saved(program, device, binary);
                 }
@@ -96,15 +97,5 @@ unsafe fn programs(
     count: cl_uint,
 ) -> impl Iterator<Item = Program> {
     // SAFETY: the caller vouches for the list and its programs.
-    unsafe { list(handles, count as usize).iter().map(move |&handle| Program::new(runtime, handle)) }
-}
-
-/// # Safety
-/// `items` must be null or point to `count` items, for as long as the result is used.
-unsafe fn list<'a, T>(items: *const T, count: usize) -> &'a [T] {
-    if items.is_null() {
-        return &[];
-    }
-    // SAFETY: the caller vouches for the list.
-    unsafe { std::slice::from_raw_parts(items, count) }
+    unsafe { c_list(handles, count as usize).iter().map(move |&handle| Program::new(runtime, handle)) }
 }

@@ -2,6 +2,7 @@
 
 use crate::api::info::Answer;
 use crate::api::interpose::hook::{Call, Outcome, entry_points};
+use crate::backend::perf::waiters;
 use crate::frontend::opencl::{cleanup, profiling, queues};
 use crate::session::Session;
 use crate::sys::opencl::{Code, Device};
@@ -63,7 +64,7 @@ entry_points! { call if true =>
 
     clFinish(queue: cl_command_queue) -> Code {
         if !Session::is_barred_by_fork() {
-            queues::finish(queue as usize, || call.forward_as_program());
+            queues::finish(queue as usize, || waiters::during(|| call.forward_as_program()));
         }
     }
 

@@ -2,8 +2,10 @@
 
 use crate::api::info::write_optional;
 use crate::api::interpose::hook::{Call, Outcome, entry_points};
+use crate::backend::perf::waiters;
 use crate::frontend::opencl::request::{Kind, Request};
 use crate::frontend::opencl::submit::submit_other;
+use crate::frontend::opencl::waits;
 use crate::session::Session;
 use crate::sys::opencl::{Code, WaitList};
 use opencl_sys::*;
@@ -23,7 +25,7 @@ macro_rules! commands {
             $kind:ident $([$block:ident])? $name:ident($($argument:ident: $type:ty),* $(; $code:ident)?) -> $outcome:ty;
         )*}
     ) => {
-        entry_points! { call if !Session::is_ruled_out() =>
+        entry_points! { call if !Session::is_ruled_out() || waiters::are_counted() =>
             $($name(
                 queue: cl_command_queue, $($argument: $type,)*
                 waits: cl_uint, wait_list: *const cl_event, event: *mut cl_event $(, $code: *mut cl_int)?
@@ -104,6 +106,10 @@ unsafe fn submit<R: Outcome>(
     // SAFETY: the caller vouches for the wait list.
     let (Some(session), Ok(wait)) = (Session::running(), unsafe { WaitList::from_raw(waits, wait_list) })
     else {
+        // SAFETY: the caller vouches for the queue.
+        unsafe {
+            waits::forward_if_counted(call.runtime, queue, is_blocking, || _ = call.forward_as_program())
+        };
         return Ok(());
     };
     let runtime = call.runtime;
