@@ -23,6 +23,7 @@ static bool device_has_bit(cl_device_id device, cl_device_info what, cl_bitfield
 
 abilities find_abilities(cl_platform_id platform, const cl_device_id *devices, int device_count) {
     bool rusticl = platform_has(platform, CL_PLATFORM_NAME, "rusticl");
+    bool intel = platform_has(platform, CL_PLATFORM_NAME, "Intel");
     abilities can = {
         .features = features_without(NULL),
         .device_count = device_count,
@@ -32,6 +33,8 @@ abilities find_abilities(cl_platform_id platform, const cl_device_id *devices, i
         .callback_locks_event = rusticl,
         .unmap_needs_finished_map = rusticl,
         .has_queue_threads = rusticl,
+        .hides_failures = intel,
+        .finish_awaits_callbacks = intel,
         /* llvmpipe maps new pages for the code of every launch. */
         .allowance = rusticl ? 8 : 2,
     };
@@ -39,6 +42,9 @@ abilities find_abilities(cl_platform_id platform, const cl_device_id *devices, i
      * counts and aborts. So it gets only the shape that the warm-up has launched with the largest range. */
     if (platform_has(platform, CL_PLATFORM_VERSION, "PoCL 3."))
         can.features &= ~(FEATURE(OFFSETS) | FEATURE(GROUP_SIZES));
+    /* Intel's runtime never frees a context that has had a command buffer. */
+    if (intel)
+        can.features &= ~FEATURE(COMMAND_BUFFERS);
     for (int i = 0; i < device_count; i++) {
         cl_device_id device = devices[i];
         can.runs_on_caller[i] = device_has(device, CL_DEVICE_NAME, "basic-") ||

@@ -339,13 +339,14 @@ static void refusal(generator *g) {
 /* Runtimes differ on what else fails with a command, and PoCL 3.1 hangs on an event that has failed already.
  * So the failing launches have their queue to themselves, and nothing else uses their events. */
 static void failure(generator *g) {
-    int queue = choose_queue(g, NOT_HELD | TAKES_WAIT_LISTS | NO_CALLBACK_LAUNCHES, NONE);
+    unsigned order = g->can->hides_failures ? IN_ORDER : 0;
+    int queue = choose_queue(g, NOT_HELD | TAKES_WAIT_LISTS | NO_CALLBACK_LAUNCHES | order, NONE);
     if (queue == NONE)
         return;
     add_finish(g, queue);
     int user_event = add_user_event(g);
     int first = add(g, new_command(g, LAUNCH, queue, ONLY(user_event)));
-    int last = one_in(g, 3) ? add(g, new_command(g, LAUNCH, queue, ONLY(first))) : first;
+    int last = one_in(g, 3) && !g->can->hides_failures ? add(g, new_command(g, LAUNCH, queue, ONLY(first))) : first;
     add_about(g, FAIL_USER_EVENT, user_event);
     add_wait(g, first);
     if (last != first)
@@ -422,7 +423,7 @@ static void locking_callback(generator *g) {
     add_about(g, SET_USER_EVENT, user_event);
     add_flush(&g->builder, g->thread, queue);
     add_about(g, AWAIT_CALLBACK, callback);
-    if (one_in(g, 2) || g->can->callback_locks_event)
+    if ((one_in(g, 2) && !g->can->finish_awaits_callbacks) || g->can->callback_locks_event)
         add_finish(g, queue);
     else
         add_wait(g, launch);

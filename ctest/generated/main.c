@@ -28,6 +28,13 @@ static void print_results(void) {
     printf("}");
 }
 
+static bool has_failed(int launch) {
+    for (int i = 0; shared.can.hides_failures && i < current.step_count; i++)
+        if (current.steps[i].kind == FAIL_USER_EVENT && HAS(current.steps[launch].wait_list, current.steps[i].target))
+            return true;
+    return outcome.steps[launch].status < 0;
+}
+
 static void print_launches(void) {
     const char *separator = "";
     printf("\"launches\": [");
@@ -40,7 +47,7 @@ static void print_launches(void) {
                "\"warms_up\": %s, \"failed\": %s}",
                separator, i, step->kind == LAUNCH ? step->thread : NONE, current.queues[step->queue].device,
                KERNEL_NAME[step->kernel], outcome.steps[i].items, step->pages,
-               step->warms_up ? "true" : "false", outcome.steps[i].status < 0 ? "true" : "false");
+               step->warms_up ? "true" : "false", has_failed(i) ? "true" : "false");
         separator = ", ";
     }
     printf("]");

@@ -55,7 +55,9 @@ static void fail_while_queued(int at_begin) {
     CHECK_OK(clSetUserEventStatus(doomed, -1));
     clWaitForEvents(1, &events[1]);
     clFinish(host.queue);
-    CHECK(event_status(events[at_begin ? 0 : 1]) < 0);
+    /* Intel's runtime shows a failure only to a wait. */
+    cl_event failed = events[at_begin ? 0 : 1];
+    CHECK(platform_is(&host, "Intel") ? clWaitForEvents(1, &failed) != CL_SUCCESS : event_status(failed) < 0);
     cl_ulong value;
     CHECK_EQ(try_data(&host, counter, &value), CL_PROFILING_INFO_NOT_AVAILABLE);
     CHECK_TEXT(text(&host, counter, CL_PERFCOUNTER_STATUS_CLPMU), "lost");

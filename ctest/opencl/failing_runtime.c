@@ -140,3 +140,18 @@ CASE(unanswered_statuses) {
         clEnqueueReadBuffer(host.queue, tracer.buffer, CL_TRUE, 0, sizeof header, &header, 0, NULL, NULL));
     CHECK_EQ(header.magic, CLPMU_CPU_TRACE_MAGIC);
 }
+
+/* Of four launches, the third fails by itself. */
+CASE(a_launch_fails) {
+    rig rig = open_rig(CL_DEVICE_TYPE_CPU, 0);
+    void (*fail_next_launch)(void) = dlsym(dlopen(getenv("FAULTY_LAYER"), RTLD_NOW), "fail_next_launch");
+    CHECK(fail_next_launch);
+    toucher touch = new_toucher(&rig, "touch", 256), last = new_toucher(&rig, "touch", 256);
+    warm_up(&rig, &touch);
+    warm_up(&rig, &touch);
+    fail_next_launch();
+    enqueue_touch(rig.queue, &touch, NULL, NULL);
+    enqueue_touch(rig.queue, &last, NULL, NULL);
+    CHECK_OK(clFinish(rig.queue));
+    printf("%d\n", touch.memory[0]);
+}

@@ -88,6 +88,25 @@ static cl_event faulty_clCreateUserEvent(cl_context context, cl_int *error) {
     return NULL;
 }
 
+static atomic_int next_launch_fails;
+
+/* Has the next launch be accepted and then fail, for a cause that its own wait list does not show. */
+void fail_next_launch(void) {
+    next_launch_fails = 1;
+}
+
+static cl_int faulty_clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+        const size_t *offset, const size_t *items, const size_t *group, cl_uint count, const cl_event *wait, cl_event *event) {
+    if (!atomic_exchange(&next_launch_fails, 0))
+        return next->clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, items, group, count, wait, event);
+    cl_context context;
+    next->clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL);
+    cl_event doomed = next->clCreateUserEvent(context, NULL);
+    cl_int code = next->clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, items, group, 1, &doomed, event);
+    next->clSetUserEventStatus(doomed, CL_OUT_OF_RESOURCES);
+    return code;
+}
+
 cl_int clGetLayerInfo(cl_layer_info name, size_t size, void *value, size_t *needed) {
     cl_layer_api_version version = CL_LAYER_API_VERSION_100;
     if (name != CL_LAYER_API_VERSION || size != sizeof version || needed)
@@ -105,6 +124,7 @@ cl_int clInitLayer(cl_uint entries, const struct _cl_icd_dispatch *target, cl_ui
     INSTALL(clEnqueueMarkerWithWaitList), INSTALL(clEnqueueBarrierWithWaitList),
         INSTALL(clEnqueueNativeKernel);
     INSTALL(clRetainEvent), INSTALL(clReleaseEvent), INSTALL(clSetUserEventStatus);
+    INSTALL(clEnqueueNDRangeKernel);
     (void)entries;
     next = target;
     *own_entries = sizeof table / sizeof(void *);

@@ -63,3 +63,10 @@ def test_begin_and_end() -> None:
 def test_a_failed_question_is_not_a_failed_command() -> None:
     for runtime, out_of_order in ROUTES:
         run(PROGRAM, "unanswered_statuses", out_of_order, runtime=runtime, env=LAYERS)
+
+
+def test_a_launch_that_fails_by_itself_is_lost() -> None:
+    for runtime in ["rusticl", "oclgrind"]:
+        written, table, missing = counted("a_launch_fails", runtime=runtime)
+        assert (written, missing) == (0, 0)
+        assert [row["status"] for row in table] == ["exact", "exact", "lost", "exact"], runtime

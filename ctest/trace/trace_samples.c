@@ -97,13 +97,17 @@ static loop *new_loop(const rig *rig, const char *name) {
     loop->rig = rig;
     loop->name = name;
     loop->end_ns = UINT64_MAX;
+    /* Intel's runtime makes the code in the build, and the others at the first launch. */
+    if (platform_is(rig, "Intel"))
+        find_code(&loop->before);
     loop->kernel = new_kernel(build_program(rig, source, ""), name);
     cl_mem out = new_buffer(rig, 0, MOST_ITEMS * sizeof(float));
     /* llvmpipe ends any loop after 65535 rounds. */
     cl_uint rounds = platform_is(rig, "Oclgrind") ? 20 : 60000;
     CHECK_OK(clSetKernelArg(loop->kernel, 0, sizeof out, &out));
     CHECK_OK(clSetKernelArg(loop->kernel, 1, sizeof rounds, &rounds));
-    find_code(&loop->before);
+    if (!platform_is(rig, "Intel"))
+        find_code(&loop->before);
     /* Compiles it, and then grows it until it takes 60 ms of CPU time, whatever the runtime. */
     loop->items = 256;
     run_loop(loop);
@@ -192,7 +196,7 @@ static void check_hot_loop(cl_command_queue_properties properties, int unprivile
     CHECK(count >= 50 && inside * 10 >= count * 9);
     CHECK_EQ(count_inside(trace, noise), 0);
     CHECK_EQ(trace->header.flags, 0);
-    CHECK_EQ(trace->header.scope, CLPMU_SCOPE_WORKERS);
+    CHECK_EQ(trace->header.scope, platform_is(&rig, "Intel") ? CLPMU_SCOPE_PROCESS : CLPMU_SCOPE_WORKERS);
     CHECK_EQ(trace->header.user_data, 77);
 }
 

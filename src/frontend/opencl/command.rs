@@ -188,7 +188,7 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
             || next.may_overlap
             || queue.is_out_of_order()
             || !self.wait.is_empty()
-            || (quirks.is_cpu && !has_opening);
+            || (quirks.is_cpu && (!has_opening || quirks.outlives_failures));
         let mut raw = null_mut();
         let place = if is_for_us || !self.request.event.is_null() { &raw mut raw } else { null_mut() };
         let (request, site) = (&mut *self.request, self.site);
@@ -232,7 +232,7 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
                 }
             }
             (Opening::Relayed(relay), Some(_)) => {
-                let own_queue = self.target.state.own_queue(self.site.queue);
+                let own_queue = self.target.state.own_queue(self.site.queue, &self.site.quirks);
                 connected = own_queue.and_then(|own_queue| relay.connect(&self.site, own_queue, self.wait));
                 // No callback comes if the wait list fails, and our command would hold the queue.
                 cleanup::release_when_finished();
@@ -272,6 +272,9 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
                 let held_by_program = event.filter(|_| !self.request.event.is_null());
                 end = held_by_program
                     .map(|event| WindowEnd::register(event.clone(), site, calls, !has_native_commands));
+                if let Some(event) = event.filter(|_| site.quirks.is_cpu && site.quirks.outlives_failures) {
+                    calls.measure(event.clone());
+                }
                 if let Some(then) = then {
                     let _ = calls.follow_with(vec![then]);
                 }

@@ -22,6 +22,8 @@ struct Rest {
     is_closed: bool,
     /// A command that stands in for the wait list, on a runtime that calls back even after a failure.
     precondition: Option<Event>,
+    /// The command whose window the first calls end, on a runtime that runs them even after it has failed.
+    measured: Option<Event>,
     gate: Option<Opener>,
 }
 
@@ -56,6 +58,11 @@ impl Calls {
         lock(&self.rest).precondition = Some(command);
     }
 
+    /// Has the calls dropped if `command` has failed by then. Their followers still run.
+    pub fn measure(&self, command: Event) {
+        lock(&self.rest).measured = Some(command);
+    }
+
     /// Runs the calls now, ahead of their command, and leaves the followers and the gate to it.
     pub fn run_early(&self) {
         self.run_first(false);
@@ -64,6 +71,13 @@ impl Calls {
     /// Whether the calls have run, or have been dropped.
     pub fn have_run(&self) -> bool {
         lock(&self.first).is_empty()
+    }
+
+    /// For calls whose command has finished: whether that was a native kernel which did not run them. Calls with
+    /// a gate are run by a callback, which may come later.
+    pub fn were_skipped(&self) -> bool {
+        let rest = lock(&self.rest);
+        !rest.is_closed && rest.gate.is_none()
     }
 
     /// Runs the calls and their followers, and opens the gate. `follows_end` is the argument of [`HostCall`].
@@ -106,7 +120,13 @@ impl Calls {
 
 impl HostWork for Calls {
     fn run(&self) {
-        let precondition = lock(&self.rest).precondition.take();
+        let mut rest = lock(&self.rest);
+        let (precondition, measured) = (rest.precondition.take(), rest.measured.take());
+        drop(rest);
+        if measured.is_some_and(|command| !self.have_run() && matches!(command.outcome(), Some(Err(_)))) {
+            let first = std::mem::take(&mut *lock(&self.first));
+            drop(first);
+        }
         match precondition {
             Some(command) if command.outcome() != Some(Ok(())) => self.abandon(),
             _ => self.run_all(false),

@@ -37,7 +37,8 @@ impl Command {
         static NEVER_RUN: Mutex<Vec<Arc<Calls>>> = Mutex::new(Vec::new());
         let Some(outcome) = self.event.outcome() else { return false };
         self.keep = None;
-        if outcome.is_ok() {
+        // Intel's CPU runtime calls a failed command complete, but does not run it.
+        if outcome.is_ok() && !self.calls.as_ref().is_some_and(|calls| calls.were_skipped()) {
             return true;
         }
         if let Some(calls) = self.calls.take() {

@@ -138,10 +138,10 @@ impl QueueState {
     }
 
     /// A queue of our own beside this one, which is made on first use.
-    pub(super) fn own_queue(&self, queue: Queue) -> Result<&Arc<OwnedQueue>, Code> {
+    pub(super) fn own_queue(&self, queue: Queue, quirks: &Quirks) -> Result<&Arc<OwnedQueue>, Code> {
         match self.own_queue.get() {
             Some(known) => Ok(known),
-            None => queue.sibling().map(|made| self.own_queue.get_or_init(|| made.into())),
+            None => queue.sibling(!quirks.crashes_on_unordered_failures).map(|made| self.own_queue.get_or_init(|| made.into())),
         }
     }
 }

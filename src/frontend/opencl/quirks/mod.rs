@@ -40,6 +40,10 @@ pub struct Quirks {
     pub locks_busy_events: bool,
     /// rusticl 22's `clFinish` waits only if some command has not been flushed yet.
     pub finish_skips_flushed: bool,
+    /// Intel's CPU runtime can crash after a command of an out-of-order queue has failed.
+    pub crashes_on_unordered_failures: bool,
+    /// In rusticl and Oclgrind, an in-order queue's later commands run after one has failed.
+    pub outlives_failures: bool,
     /// NVIDIA checks a launch that waits for a user event only once that event is set.
     pub refuses_late: bool,
 }
@@ -89,6 +93,8 @@ impl Quirks {
             runs_inside_completion: false,
             locks_busy_events: false,
             finish_skips_flushed: false,
+            crashes_on_unordered_failures: false,
+            outlives_failures: false,
             refuses_late: device.vendor_id()? == NVIDIA,
         };
         Ok(match platform.as_str() {
@@ -112,6 +118,7 @@ impl Quirks {
                     blocking: if is_cpu { Blocking::Waits } else { Blocking::Unknown },
                     callbacks_delay_commands: false,
                     locks_busy_events: true,
+                    outlives_failures: true,
                     finish_skips_flushed: major(&device.driver_version()?) < Some(24),
                     ..standard
                 }
@@ -120,9 +127,11 @@ impl Quirks {
                 blocking: Blocking::FinishesQueue,
                 has_workers: false,
                 runs_only_when_asked: true,
+                outlives_failures: true,
                 callbacks_delay_commands: false,
                 ..standard
             },
+            "Intel(R) OpenCL" if is_cpu => Self { crashes_on_unordered_failures: true, ..standard },
             _ => standard,
         })
     }
