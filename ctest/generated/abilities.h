@@ -32,6 +32,8 @@ typedef struct {
     bool hides_failures;
     /* Intel's clFinish returns only after the callbacks of the queue's commands have. */
     bool finish_awaits_callbacks;
+    /* With several threads, Intel's runtime can leave a flushed command unstarted until something waits for it. */
+    bool loses_flushes;
     /* How many page faults the runtime itself may add to a launch. */
     int allowance;
 } abilities;

@@ -1,7 +1,7 @@
 //! The timers and rings of one trace.
 
 use super::Options;
-use crate::backend::perf::Coverage;
+use crate::backend::perf::{Coverage, explain_for_sampling};
 use crate::model::error::{Error, Result};
 use crate::sys::perf::{self, Holder};
 use crate::sys::perf_ring::{self, Record, Ring, Sample, Timer};
@@ -114,9 +114,7 @@ pub fn probe() -> Result<()> {
 fn explain(error: &io::Error) -> Error {
     let fix = match error.raw_os_error() {
         Some(libc::EMFILE | libc::ENFILE) => "raise the limit on descriptors with `ulimit -n`",
-        Some(libc::EACCES | libc::EPERM) => {
-            "run `sudo sysctl kernel.perf_event_paranoid=2`, or start the container with `--cap-add PERFMON`"
-        }
+        Some(libc::EACCES | libc::EPERM) => &explain_for_sampling(error).to_string(),
         _ => "`clpmu check` shows what works here",
     };
     Error::unavailable(format!("cannot sample the device's threads ({error}); {fix}"))

@@ -27,6 +27,29 @@ pub struct Piece {
     pub home: Home,
     /// Its count is ignored. It only tells how long a thread was on a kind of core that lacks the event.
     pub is_witness: bool,
+    /// The event that must lead its group. For that event, it is itself.
+    pub leader: Option<Encoding>,
+}
+
+impl Piece {
+    fn new(encoding: Encoding, home: Home, pmus: &Pmus) -> Self {
+        Self { encoding, home, is_witness: false, leader: slots_for(encoding, pmus) }
+    }
+
+    /// The smallest group in which it can be opened.
+    pub fn smallest_group(self) -> Vec<Encoding> {
+        self.leader.into_iter().filter(|&leader| leader != self.encoding).chain([self.encoding]).collect()
+    }
+}
+
+/// `slots`, if `encoding` is that or one of Intel's top-down metrics, which the processor keeps as shares of it.
+///
+/// The metrics count in whichever of user space and the kernel their leader does.
+fn slots_for(encoding: Encoding, pmus: &Pmus) -> Option<Encoding> {
+    let core = pmus.cores().find(|core| core.kind == encoding.kind)?;
+    let slots = Encoding { config: sysfs::named_event(core, "slots")?.encoding.config, ..encoding };
+    let [event, unit_mask, ..] = encoding.config[0].to_le_bytes();
+    (encoding == slots || (event == 0 && unit_mask >= 0x80)).then_some(slots)
 }
 
 /// The pieces of `event` on this machine.
@@ -41,7 +64,7 @@ pub fn pieces(event: &Event) -> Result<Vec<Piece>> {
 /// The pieces of `event` on a machine with `pmus`.
 pub fn pieces_on(event: &Event, pmus: &Pmus) -> Result<Vec<Piece>> {
     let (encoding, kind) = (event.encoding, event.encoding.kind);
-    let alone = |home| Ok(vec![Piece { encoding, home, is_witness: false }]);
+    let alone = |home| Ok(vec![Piece::new(encoding, home, pmus)]);
     if !event.needs_register() {
         return alone(Home::Software);
     }
@@ -60,7 +83,7 @@ pub fn pieces_on(event: &Event, pmus: &Pmus) -> Result<Vec<Piece>> {
     let piece = |core: &Pmu| {
         let is_witness = !event.every_core && core.kind != kind;
         let encoding = aimed_at(core, if is_witness { cycles } else { encoding });
-        Piece { encoding, home: Home::SomeCores(core.kind), is_witness }
+        Piece { is_witness, ..Piece::new(encoding, Home::SomeCores(core.kind), pmus) }
     };
     Ok(pmus.cores().map(piece).collect())
 }

@@ -35,6 +35,18 @@ pub fn server() -> (TempDir, Pmus) {
     )
 }
 
+/// Ice Lake and later.
+pub fn top_down() -> (TempDir, Pmus) {
+    machine(
+        "cpu/type 4
+         cpu/format/event config:0-7
+         cpu/format/umask config:8-15
+         cpu/events/slots event=0x00,umask=0x4
+         cpu/events/topdown-retiring event=0x00,umask=0x80
+         cpu/events/topdown-be-bound event=0x00,umask=0x83",
+    )
+}
+
 pub fn intel_hybrid() -> (TempDir, Pmus) {
     machine(
         "cpu_core/type 4
@@ -42,6 +54,10 @@ pub fn intel_hybrid() -> (TempDir, Pmus) {
          cpu_core/format/event config:0-7
          cpu_core/events/instructions event=0xc0
          cpu_core/events/mem-loads event=0xcd
+         cpu_core/format/umask config:8-15
+         cpu_core/events/slots event=0x00,umask=0x4
+         cpu_core/events/topdown-retiring event=0x00,umask=0x80
+         cpu_atom/events/topdown-retiring event=0xc2
          cpu_atom/type 10
          cpu_atom/cpus 16-23
          cpu_atom/format/event config:0-7

@@ -10,6 +10,8 @@ pub struct PlannedGroup {
     pub encodings: Vec<Encoding>,
     /// For each, the event that it was first wanted for.
     pub events: Vec<usize>,
+    /// Whether the first is there because others need it as their leader.
+    pub is_led: bool,
 }
 
 /// Where one piece's numbers lie among a thread's words.
@@ -35,7 +37,10 @@ impl Layout {
     pub fn plan(events: &[Vec<Piece>], fit: impl Fn(Home, &[Encoding]) -> bool) -> Self {
         let mut groups: Vec<PlannedGroup> = Vec::new();
         let mut seated: Vec<(usize, Piece, (usize, usize))> = Vec::new();
-        for (event, pieces) in events.iter().enumerate() {
+        // Those that need a leader start their groups first, so that the others can join them.
+        let mut events_in_turn = Vec::from_iter(events.iter().enumerate());
+        events_in_turn.sort_by_key(|(_, pieces)| pieces.iter().all(|piece| piece.leader.is_none()));
+        for (event, pieces) in events_in_turn {
             for &piece in pieces {
                 let shared = seated.iter().find(|(_, other, _)| piece.is_witness && *other == piece);
                 let seat = shared.map_or_else(|| seat(&mut groups, event, piece, &fit), |&(.., seat)| seat);
@@ -57,6 +62,11 @@ impl Layout {
         Self { words_per_thread: words(&groups), groups, places }
     }
 
+    /// Whether there is one group, which holds the events in their order and nothing else.
+    pub fn is_one_group(&self) -> bool {
+        matches!(&self.groups[..], [group] if !group.is_led)
+    }
+
     /// What `event` counted between two snapshots.
     pub fn count(&self, event: usize, before: &[u64], after: &[u64]) -> Count {
         let mut tally = Tally::default();
@@ -71,23 +81,32 @@ impl Layout {
     }
 }
 
-/// Adds `piece` to the last group of its home, or to a new one. Gives the group and the place in it.
+/// Adds `piece` to the last group that suits it, or to a new one. Gives the group and the place in it.
 fn seat(
     groups: &mut Vec<PlannedGroup>,
     event: usize,
-    Piece { encoding, home, .. }: Piece,
+    piece: Piece,
     fit: impl Fn(Home, &[Encoding]) -> bool,
 ) -> (usize, usize) {
-    let has_room = |&index: &usize| {
-        home == Home::Software || fit(home, &[&groups[index].encodings[..], &[encoding]].concat())
-    };
-    let index = groups.iter().rposition(|group| group.home == home).filter(has_room).unwrap_or(groups.len());
-    if index == groups.len() {
-        groups.push(PlannedGroup { home, encodings: Vec::new(), events: Vec::new() });
+    let Piece { encoding, home, leader, .. } = piece;
+    let suits =
+        |group: &PlannedGroup| group.home == home && leader.is_none_or(|leader| group.encodings[0] == leader);
+    if let Some(index) = groups.iter().rposition(suits) {
+        let group = &mut groups[index];
+        // The leader and each metric have one register, so a group cannot hold any of them twice.
+        if let Some(member) = leader.and(group.encodings.iter().position(|&other| other == encoding)) {
+            return (index, member);
+        }
+        if home == Home::Software || fit(home, &[&group.encodings[..], &[encoding]].concat()) {
+            group.encodings.push(encoding);
+            group.events.push(event);
+            return (index, group.events.len() - 1);
+        }
     }
-    groups[index].encodings.push(encoding);
-    groups[index].events.push(event);
-    (index, groups[index].events.len() - 1)
+    let encodings = piece.smallest_group();
+    let members = encodings.len();
+    groups.push(PlannedGroup { home, encodings, events: vec![event; members], is_led: leader.is_some() });
+    (groups.len() - 1, members - 1)
 }
 
 impl Place {
@@ -126,6 +145,7 @@ fn over_kinds_of_core(places: &[Place], before: &[u64], after: &[u64]) -> (u64, 
 
 #[cfg(test)]
 mod tests {
+    use super::super::modifiers::Modifiers;
     use super::super::{cores, fixtures, generic, sysfs};
     use super::*;
 
@@ -153,6 +173,44 @@ mod tests {
             groups,
             [(small, &[0, 3][..]), (large, &[0, 2]), (Home::Software, &[1, 4]), (large, &[3])]
         );
+    }
+
+    #[test]
+    fn top_down_events_follow_slots_and_each_gets_its_own_count() {
+        let (_folder, pmus) = fixtures::top_down();
+        let plan = |names: &[&str]| {
+            let event = |name| {
+                let (base, modifiers) = Modifiers::split(name);
+                let event = generic::find(base).or_else(|| sysfs::find_alias(base, &pmus).unwrap());
+                modifiers.apply(event.unwrap()).unwrap()
+            };
+            let pieces =
+                Vec::from_iter(names.iter().map(|name| cores::pieces_on(&event(name), &pmus).unwrap()));
+            Layout::plan(&pieces, |_, _| true)
+        };
+        let configs = |layout: &Layout| {
+            let of =
+                |group: &PlannedGroup| Vec::from_iter(group.encodings.iter().map(|member| member.config[0]));
+            Vec::from_iter(layout.groups.iter().map(of))
+        };
+        let layout =
+            plan(&["instructions", "topdown-be-bound", "slots", "topdown-retiring", "topdown-be-bound"]);
+        assert_eq!(configs(&layout), [[0x400, 0x8300, 0x8000, 1]]);
+        let after = [4, 9, 9, 1000, 0, 300, 0, 500, 0, 77, 0];
+        let counts = Vec::from_iter((0..5).map(|event| layout.count(event, &[0; 11], &after)));
+        assert_eq!(counts, [77, 300, 1000, 500, 300].map(Count::Exact));
+        assert!(!layout.is_one_group() && plan(&["cycles", "instructions"]).is_one_group());
+
+        let modes = plan(&["topdown-retiring", "topdown-retiring:k"]);
+        assert_eq!(configs(&modes), [[0x400, 0x8000]; 2]);
+        assert!(modes.groups[0].encodings[0].exclude_kernel && modes.groups[1].encodings[0].exclude_user);
+    }
+
+    #[test]
+    fn only_the_kind_of_core_that_has_slots_needs_it() {
+        let leaders = |name| Vec::from_iter(plan(&[name]).groups.iter().map(|group| group.is_led));
+        assert_eq!(leaders("cpu_core/topdown-retiring/"), [false, true]);
+        assert_eq!(leaders("cpu_atom/topdown-retiring/"), [false, false]);
     }
 
     #[test]

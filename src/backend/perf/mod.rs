@@ -23,6 +23,7 @@ pub mod waiters;
 mod window;
 
 pub use coverage::{Coverage, WorkerPool};
+pub use refusal::explain_for_sampling;
 pub use sampler::{Member, Sampler};
 pub use tally::Count;
 

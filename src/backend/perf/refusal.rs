@@ -5,6 +5,7 @@ use super::pmu::Pmus;
 use super::shortage::{OUT_OF_MEMORY, out_of_descriptors};
 use crate::model::error::Error;
 use crate::sys::process;
+use perf_event_open_sys::bindings::PERF_TYPE_SOFTWARE;
 use std::io;
 
 /// The facts that tell one cause from another when the kernel gives the same code for both.
@@ -40,6 +41,12 @@ pub fn explain(event: &Event, error: &io::Error) -> Error {
     explain_on(&Machine::observe(event), event, error)
 }
 
+/// Explains the same for an event that samples user space by the clock.
+pub fn explain_for_sampling(error: &io::Error) -> Error {
+    let clock = Event::new(String::new(), String::new(), PERF_TYPE_SOFTWARE, [0; 3]);
+    explain(&clock, error)
+}
+
 /// The refusal of a kernel that counts a thread, but does not know `inherit_thread`.
 pub fn cannot_follow_threads() -> Error {
     Error::unavailable(
@@ -51,6 +58,8 @@ pub fn cannot_follow_threads() -> Error {
 fn explain_on(machine: &Machine, event: &Event, error: &io::Error) -> Error {
     let needed = if event.encoding.exclude_kernel { 2 } else { 1 };
     let too_paranoid = machine.paranoid.filter(|&level| level > needed);
+    // Debian's and Ubuntu's kernels add the levels above 2, and ask for CAP_SYS_ADMIN there.
+    let is_locked_down = machine.paranoid > Some(2);
     Error::unavailable(match (error.raw_os_error().unwrap_or(0), too_paranoid) {
         (libc::EMFILE | libc::ENFILE, _) => out_of_descriptors(machine.descriptor_limit),
         (libc::ENOMEM, _) => OUT_OF_MEMORY.to_owned(),
@@ -61,15 +70,23 @@ fn explain_on(machine: &Machine, event: &Event, error: &io::Error) -> Error {
                 .to_owned()
         }
         // The kernel's own check gives EACCES; filters usually give EPERM or ENOSYS.
-        (libc::EPERM | libc::ENOSYS, _) | (libc::EACCES, None) if machine.filtered => {
+        (libc::EPERM | libc::ENOSYS, _) | (libc::EACCES, None) if machine.filtered => format!(
             "a seccomp filter blocks perf_event_open, as containers do by default; \
-             start the container with `--cap-add PERFMON`, or allow the call in its profile"
-                .to_owned()
-        }
+             start the container with `--cap-add PERFMON`, or allow the call in its profile{}",
+            match is_locked_down {
+                true => format!(". Also run `sudo sysctl kernel.perf_event_paranoid={needed}` on the host"),
+                false => String::new(),
+            }
+        ),
         (libc::EACCES | libc::EPERM, Some(level)) => format!(
             "kernel.perf_event_paranoid is {level}, which forbids {}; \
-             run `sudo sysctl kernel.perf_event_paranoid={needed}`, or grant CAP_PERFMON",
-            if event.encoding.exclude_kernel { "all counting" } else { "counting inside the kernel" }
+             run `sudo sysctl kernel.perf_event_paranoid={needed}`, or {}",
+            if is_locked_down { "all counting" } else { "counting inside the kernel" },
+            if is_locked_down {
+                "run as root: CAP_PERFMON does not lift this level"
+            } else {
+                "grant CAP_PERFMON"
+            }
         ),
         (libc::EACCES | libc::EPERM, None) => {
             "the system's security policy forbids this event; grant CAP_PERFMON, or run as root".to_owned()
@@ -121,6 +138,13 @@ mod tests {
         assert!(message("cycles", libc::EACCES, 3, true, true).contains("perf_event_paranoid=2"));
         assert!(message("cs", libc::EACCES, 2, false, true).contains("perf_event_paranoid=1"));
         assert!(message("faults", libc::EPERM, 3, true, true).contains("seccomp"));
+        assert!(message("cs", libc::EACCES, 2, false, true).contains("grant CAP_PERFMON"));
+        for level in [3, 4] {
+            let advice = message("cs", libc::EACCES, level, false, true);
+            assert!(advice.contains("all counting") && advice.contains("CAP_PERFMON does not lift"));
+            assert!(message("faults", libc::EPERM, level, true, true).contains("paranoid=2` on the host"));
+        }
+        assert!(!message("faults", libc::EPERM, 2, true, true).contains("paranoid"));
         assert!(message("faults", libc::EMFILE, 2, false, true).contains("the limit is 64"));
     }
 

@@ -42,7 +42,8 @@ type NewHolder = fn(usize, usize) -> Holder<Group>;
 pub fn probe(event: &Event, coverage: &Coverage) -> Result<()> {
     let inherit = matches!(coverage, Coverage::Process);
     for piece in cores::pieces(event)? {
-        trial(&[piece.encoding], inherit).map_err(|error| explain(event, piece.encoding, inherit, &error))?;
+        let group = piece.smallest_group();
+        trial(&group, inherit).map_err(|error| explain(event, &group, inherit, &error))?;
     }
     Ok(())
 }
@@ -95,7 +96,7 @@ impl EventSet {
 
     /// Whether a snapshot is a single group read, with the events in their order.
     pub fn is_one_group(&self) -> bool {
-        self.groups.at_hand().len() == 1 && self.waiters.is_none()
+        self.groups.at_hand().len() == 1 && self.layout.is_one_group() && self.waiters.is_none()
     }
 
     /// Room for one [`Self::read`]. It is written here, so that filling it causes no page fault.
@@ -258,13 +259,13 @@ fn trial(encodings: &[Encoding], inherit: bool) -> io::Result<bool> {
 }
 
 /// A kernel that does not know `inherit_thread` calls every event invalid, so it is tried without.
-fn explain(event: &Event, encoding: Encoding, inherit: bool, error: &io::Error) -> Error {
+fn explain(event: &Event, group: &[Encoding], inherit: bool, error: &io::Error) -> Error {
     if !inherit || error.raw_os_error() != Some(libc::EINVAL) {
         return refusal::explain(event, error);
     }
-    match trial(&[encoding], false) {
+    match trial(group, false) {
         Err(error) => refusal::explain(event, &error),
-        Ok(_) if trial(&[encoding], true).is_err() => refusal::cannot_follow_threads(),
+        Ok(_) if trial(group, true).is_err() => refusal::cannot_follow_threads(),
         Ok(_) => too_quick(),
     }
 }
@@ -302,10 +303,10 @@ fn cover(
                 Err(refused) => Err(refused),
             }
         });
-        if let Err((event, encoding, error)) = filled {
+        if let Err((event, refused, error)) = filled {
             drop(groups);
             // A member is refused as invalid when a new thread has inherited half of its group.
-            match explain(&events[event], encoding, inherit, &error) {
+            match explain(&events[event], &refused, inherit, &error) {
                 failure if failure == too_quick() => continue,
                 failure => return Err(failure.about(&events[event].name)),
             }
@@ -321,15 +322,19 @@ fn cover(
     Err(too_quick())
 }
 
-/// A failure comes with the event and the encoding that were refused.
+/// A failure comes with the event that was refused, and the smallest group in which to try it again.
 fn open_group(
     planned: &PlannedGroup,
     thread: ThreadId,
     inherit: bool,
-) -> Result<Group, (usize, Encoding, io::Error)> {
-    let is_own = planned.home == Home::Core && !inherit && thread == threads::current();
+) -> Result<Group, (usize, Vec<Encoding>, io::Error)> {
+    // The register of the top-down metrics holds shares, which only the kernel turns into counts.
+    let is_own = planned.home == Home::Core && !planned.is_led && !inherit && thread == threads::current();
     let mut group = if is_own { Group::with_user_reads() } else { Group::new(thread, inherit) };
-    let blame = |member: usize, error| (planned.events[member], planned.encodings[member], error);
+    let blame = |member: usize, error| {
+        let leader = &planned.encodings[..usize::from(planned.is_led && member > 0)];
+        (planned.events[member], [leader, &[planned.encodings[member]]].concat(), error)
+    };
     for (member, encoding) in planned.encodings.iter().enumerate() {
         group.add(encoding).map_err(|error| blame(member, error))?;
     }

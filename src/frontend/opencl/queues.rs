@@ -141,7 +141,9 @@ impl QueueState {
     pub(super) fn own_queue(&self, queue: Queue, quirks: &Quirks) -> Result<&Arc<OwnedQueue>, Code> {
         match self.own_queue.get() {
             Some(known) => Ok(known),
-            None => queue.sibling(!quirks.crashes_on_unordered_failures).map(|made| self.own_queue.get_or_init(|| made.into())),
+            None => queue
+                .sibling(!quirks.crashes_on_unordered_failures)
+                .map(|made| self.own_queue.get_or_init(|| made.into())),
         }
     }
 }

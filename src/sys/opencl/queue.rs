@@ -92,7 +92,11 @@ impl Queue {
     pub fn sibling(self, is_unordered: bool) -> Result<OwnedQueue, Code> {
         let create = self.runtime.table().clCreateCommandQueue.ok_or(CL_INVALID_OPERATION)?;
         let (context, device) = (self.context()?, self.device()?);
-        let properties = if is_unordered { device.queue_properties()? & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE } else { 0 };
+        let properties = if is_unordered {
+            device.queue_properties()? & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+        } else {
+            0
+        };
         let mut code = CL_SUCCESS;
         // SAFETY: the queue keeps its context and device alive.
         let raw = unsafe { create(context, device.raw(), properties, &mut code) };
