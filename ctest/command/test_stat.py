@@ -26,6 +26,11 @@ def test_counts_pages_on_current_pocl() -> None:
     check_pages("pocl_current", 4, out_of_order=1)
 
 
+def test_counts_pages_on_intels_runtime() -> None:
+    check_pages("intel", 4)
+    check_pages("intel", 4, out_of_order=1)
+
+
 def test_counts_pages_on_rusticl() -> None:
     check_pages("rusticl", 8)
 

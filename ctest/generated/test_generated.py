@@ -46,6 +46,10 @@ def test_programs_on_rusticl() -> None:
     check("rusticl", 22)
 
 
+def test_programs_on_intels_runtime() -> None:
+    check("intel", 30)
+
+
 def fault_kinds(*changes: Row) -> set[str]:
     """What is found wrong with a report on two launches of 40 pages, whose rows have these `changes`."""
     launches = [Launch(i, 0, 0, "touch_a", 160 + 16 * i, 40, warms_up=False, failed=False) for i in range(2)]

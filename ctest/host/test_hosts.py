@@ -7,7 +7,7 @@ from pathlib import Path
 from tool import BIN, COMMAND, LAUNCHES, LIBRARY, ROOT, Row, launch_counts, need, only, rows, run, stat
 
 HOSTS = BIN / "hosts"
-RUNTIMES = ["pocl", "rusticl", "pocl_current"]
+RUNTIMES = ["pocl", "rusticl", "pocl_current", "intel"]
 
 
 def is_counted(row: Row) -> bool:
@@ -72,7 +72,8 @@ def test_exits_with_work_queued() -> None:
 
 
 def test_exits_while_a_kernel_runs() -> None:
-    for runtime in RUNTIMES:
+    # Intel's runtime waits for the kernel at exit.
+    for runtime in ["pocl", "rusticl", "pocl_current"]:
         assert counts("exits_during_a_kernel", runtime) == {"empty": 3, "spin": 1}
 
 

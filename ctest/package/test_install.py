@@ -34,16 +34,17 @@ def test_an_installed_tree_and_its_packages_work_wherever_they_are_put() -> None
     build(CONSUMER, "consumer", f"-DCMAKE_PREFIX_PATH={prefix}")
     check_count("consumer/count")
     check_count("consumer/count_static")
+    check_count("consumer/count_embedded")
     library = next(prefix.glob("**/libclpmu.a")).parent
     symbols = run("nm", "--defined-only", library / "libclpmu.a", status=None).stdout.split()
     assert "clCreatePerfCounterAMD" in symbols and not {"clEnqueueNDRangeKernel", "clInitLayer", "OnLoad"} & {
         *symbols
     }
-    flags = run(
-        need("pkg-config"), "--cflags", "--libs", "clpmu", env={"PKG_CONFIG_PATH": library / "pkgconfig"}
-    )
-    run("cc", CONSUMER / "count.c", *flags.stdout.split(), "-o", "count")
-    check_count("./count", LD_LIBRARY_PATH=library)
+    for name in ["clpmu", "clpmu-embed"]:
+        flags = run(need("pkg-config"), "--cflags", "--libs", name, env={"PKG_CONFIG_PATH": library / "pkgconfig"})
+        run("cc", CONSUMER / "count.c", *flags.stdout.split(), "-o", "count")
+        check_count("./count", LD_LIBRARY_PATH=library)
+        assert f"[lib{name}.so.0]" in run("readelf", "--dynamic", "count").stdout
 
     run("cpack", "--config", "build/CPackConfig.cmake", "-B", Path("packages").absolute())
     run("dpkg-deb", "--extract", next(Path("packages").glob("*.deb")), "deb")

@@ -51,7 +51,7 @@ def test_a_command_from_before_the_second_queue_is_seen() -> None:
 
 
 def test_a_callback_is_in_no_launchs_count_or_time() -> None:
-    for runtime, tolerance in [("pocl", 4), ("rusticl", 8), ("pocl_current", 4)]:
+    for runtime, tolerance in [("pocl", 4), ("rusticl", 8), ("pocl_current", 4), ("intel", 4)]:
         table = launches("--", OTHER_WORK, "callbacks", runtime=runtime)[18:]
         assert statuses(table, "touch") == 6 * ["exact"]
         assert all(abs(int(row["value"]) - 256) <= tolerance for row in table), (runtime, table)

@@ -6,9 +6,9 @@ from tool import BIN, Row, Variables, Word, run, stat
 
 WAITS = BIN / "waits"
 POCLS = ["pocl", "pocl_current"]
-RUNTIMES = ["pocl", "rusticl", "pocl_current"]
+RUNTIMES = ["pocl", "rusticl", "pocl_current", "intel"]
 # rusticl 22 has no out-of-order queues.
-QUEUES = [("rusticl", 0), *product(POCLS, [0, 1])]
+QUEUES = [("rusticl", 0), *product([*POCLS, "intel"], [0, 1])]
 
 
 def launches(runtime: str, *words: Word) -> list[Row]:

@@ -13,5 +13,12 @@ else()
     target_link_libraries(count_static PRIVATE clpmu::static)
 endif()
 
+add_executable(count_embedded count.c)
+target_link_libraries(count_embedded PRIVATE clpmu::embed)
+if(CLPMU_URL)
+    # It would be a second build of the crate.
+    set_target_properties(count_embedded PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+
 add_executable(count count.c)
 target_link_libraries(count PRIVATE clpmu::clpmu)

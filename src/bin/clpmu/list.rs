@@ -47,8 +47,9 @@ pub fn run(arguments: &List) -> Result<ExitCode> {
 
 /// Every OpenCL device, the host's processor, and every GPU of the HSA runtime.
 pub fn devices() -> Vec<Arc<Profiler>> {
-    let gpus = device::hsa_devices().unwrap_or_default();
-    device::all_devices().into_iter().chain(gpus).collect()
+    // OpenCL first. A driver may need the newer libstdc++ that comes with it, and a process gets only one.
+    let devices = device::all_devices();
+    devices.into_iter().chain(device::hsa_devices().unwrap_or_default()).collect()
 }
 
 /// The counters of `device` that match `pattern`, each of them probed.

@@ -1,0 +1,3 @@
+const char *clpmu_last_error(void) {
+    return "the older release";
+}
