@@ -17,7 +17,6 @@ else()
     add_skipped_test(gpu_owner "install libhsa-runtime-dev and libhsakmt-dev")
 endif()
 
-# AMD's functions, linked from one library or both.
 add_program(counter_windows_embedded ../opencl/counter_windows.c clpmu::embed rig)
 add_cases(counter_windows_embedded RUNTIME pocl)
 add_program(launches_embed_first ../programs/launches.c clpmu::embed clpmu::clpmu rig)

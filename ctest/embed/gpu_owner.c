@@ -46,7 +46,8 @@ CASE(a_late_libclpmu_keeps_the_gpu_if_it_asks_first) {
     CHECK_REFUSED(clpmu_hsa_device_open(gpu.handle, &device), UNAVAILABLE, "LD_PRELOAD");
 }
 
-/* Launches of 10 and 20 wavefronts, and one of 77 in the runtime's own window. test_embed.py counts them too. */
+/* Launches of 10 and 20 wavefronts, and one of 77 in the runtime's own window. test_embed.py counts them too.
+ */
 CASE(launches_beside_its_own_window) {
     open_device();
     dispatch(hardware, kernel, 10, NO_SIGNAL);

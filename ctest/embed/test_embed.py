@@ -58,7 +58,15 @@ def test_the_command_and_a_runtime_share_a_gpu() -> None:
         pytest.skip("libhsa-runtime-dev or libhsakmt-dev is not installed")
     simulated = {"LD_LIBRARY_PATH": f"{BUILD}/simulated/driver:{BUILD}/simulated/aqlprofile"}
     options = ["-e", "SQ_WAVES", "--per-launch", "-o", "out.csv", "--"]
-    run(COMMAND, "stat", *options, BIN / "gpu_owner", "launches_beside_its_own_window", runtime="none", env=simulated)
+    run(
+        COMMAND,
+        "stat",
+        *options,
+        BIN / "gpu_owner",
+        "launches_beside_its_own_window",
+        runtime="none",
+        env=simulated,
+    )
     first, inside, last = rows(Path("out.csv").read_text())
     assert [(row["value"], row["status"]) for row in (first, last)] == [("10", "exact"), ("20", "exact")]
     # The runtime's window has the registers during the second launch.

@@ -27,12 +27,13 @@ typedef struct {
     bool unmap_needs_finished_map;
     /* rusticl starts a thread for each queue, whose stack faults in during its first launch. */
     bool has_queue_threads;
-    /* Intel's runtime gives a failed command the status CL_COMPLETE, and runs its queue's commands that wait for
-     * it. On an out-of-order queue it then crashes. */
+    /* Intel's runtime gives a failed command the status CL_COMPLETE, and runs its queue's commands that wait
+     * for it. On an out-of-order queue it then crashes. */
     bool hides_failures;
     /* Intel's clFinish returns only after the callbacks of the queue's commands have. */
     bool finish_awaits_callbacks;
-    /* With several threads, Intel's runtime can leave a flushed command unstarted until something waits for it. */
+    /* With several threads, Intel's runtime can leave a flushed command unstarted until something waits for
+     * it. */
     bool loses_flushes;
     /* How many page faults the runtime itself may add to a launch. */
     int allowance;

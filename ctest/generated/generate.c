@@ -347,7 +347,8 @@ static void failure(generator *g) {
     add_finish(g, queue);
     int user_event = add_user_event(g);
     int first = add(g, new_command(g, LAUNCH, queue, ONLY(user_event)));
-    int last = one_in(g, 3) && !g->can->hides_failures ? add(g, new_command(g, LAUNCH, queue, ONLY(first))) : first;
+    int last =
+        one_in(g, 3) && !g->can->hides_failures ? add(g, new_command(g, LAUNCH, queue, ONLY(first))) : first;
     add_about(g, FAIL_USER_EVENT, user_event);
     add_wait(g, first);
     if (last != first)

@@ -30,7 +30,8 @@ static void print_results(void) {
 
 static bool has_failed(int launch) {
     for (int i = 0; shared.can.hides_failures && i < current.step_count; i++)
-        if (current.steps[i].kind == FAIL_USER_EVENT && HAS(current.steps[launch].wait_list, current.steps[i].target))
+        if (current.steps[i].kind == FAIL_USER_EVENT &&
+            HAS(current.steps[launch].wait_list, current.steps[i].target))
             return true;
     return outcome.steps[launch].status < 0;
 }

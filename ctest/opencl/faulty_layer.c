@@ -96,13 +96,16 @@ void fail_next_launch(void) {
 }
 
 static cl_int faulty_clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
-        const size_t *offset, const size_t *items, const size_t *group, cl_uint count, const cl_event *wait, cl_event *event) {
+                                            const size_t *offset, const size_t *items, const size_t *group,
+                                            cl_uint count, const cl_event *wait, cl_event *event) {
     if (!atomic_exchange(&next_launch_fails, 0))
-        return next->clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, items, group, count, wait, event);
+        return next->clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, items, group, count, wait,
+                                            event);
     cl_context context;
     next->clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL);
     cl_event doomed = next->clCreateUserEvent(context, NULL);
-    cl_int code = next->clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, items, group, 1, &doomed, event);
+    cl_int code =
+        next->clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, items, group, 1, &doomed, event);
     next->clSetUserEventStatus(doomed, CL_OUT_OF_RESOURCES);
     return code;
 }

@@ -41,7 +41,9 @@ def test_an_installed_tree_and_its_packages_work_wherever_they_are_put() -> None
         *symbols
     }
     for name in ["clpmu", "clpmu-embed"]:
-        flags = run(need("pkg-config"), "--cflags", "--libs", name, env={"PKG_CONFIG_PATH": library / "pkgconfig"})
+        flags = run(
+            need("pkg-config"), "--cflags", "--libs", name, env={"PKG_CONFIG_PATH": library / "pkgconfig"}
+        )
         run("cc", CONSUMER / "count.c", *flags.stdout.split(), "-o", "count")
         check_count("./count", LD_LIBRARY_PATH=library)
         assert f"[lib{name}.so.0]" in run("readelf", "--dynamic", "count").stdout

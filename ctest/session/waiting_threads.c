@@ -1,5 +1,5 @@
-/* Intel's runtime runs kernels on the threads that wait for them. Each way of waiting must keep its share in the
- * count, while a thread that only faults pages stays out of it. */
+/* Intel's runtime runs kernels on the threads that wait for them. Each way of waiting must keep its share in
+ * the count, while a thread that only faults pages stays out of it. */
 #include "amd.h"
 
 #include <pthread.h>

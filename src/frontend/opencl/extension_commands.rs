@@ -144,8 +144,7 @@ unsafe fn observe(
             None
         }
         (None, Signature::Transfer { blocking, .. }) => {
-            // SAFETY: the first word of a transfer is its queue.
-            unsafe { waits::forward_if_counted(runtime, words[0] as _, is_set(blocking), || forward(words)) };
+            waits::forward_if_counted(words[0] as _, is_set(blocking), || forward(words));
             None
         }
         (session, _) => session,

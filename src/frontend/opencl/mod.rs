@@ -9,6 +9,7 @@ pub mod user_events;
 
 pub mod quirks;
 
+#[cfg(feature = "interpose")]
 pub mod waits;
 
 mod watchdog;

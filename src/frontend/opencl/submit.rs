@@ -71,7 +71,7 @@ impl Target<'_> {
             if let Err(reason) = checked {
                 command.put_nothing_ahead(reason);
             }
-            waits::enqueue_on(queue, || {
+            waits::enqueue_on(queue.key() as _, || {
                 counted.submit(number, work, &mut command);
                 command.finish();
             });

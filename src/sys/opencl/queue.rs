@@ -55,12 +55,6 @@ impl Queue {
         self.properties & CL_QUEUE_PROFILING_ENABLE != 0
     }
 
-    /// Whether each command runs inside its enqueue call, by `cl_intel_exec_by_local_thread`.
-    pub fn runs_on_caller(self) -> bool {
-        const CL_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL: cl_command_queue_properties = 1 << 31;
-        self.properties & CL_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL != 0
-    }
-
     /// Whether only kernels can put commands on it.
     pub fn is_on_device(self) -> bool {
         self.properties & CL_QUEUE_ON_DEVICE != 0

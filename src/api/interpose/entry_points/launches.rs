@@ -58,8 +58,7 @@ unsafe fn submit(
 ) {
     let Some(session) = Session::start_or_rule_out() else {
         static IS_TOLD: AtomicBool = AtomicBool::new(false);
-        // SAFETY: the caller vouches for the queue.
-        unsafe { waits::forward_if_counted(call.runtime, queue, false, || _ = call.forward_as_program()) };
+        waits::forward_if_counted(queue, false, || _ = call.forward_as_program());
         if Session::is_barred_by_fork()
             && call.forward().succeeded()
             && !IS_TOLD.swap(true, Ordering::Relaxed)

@@ -3,7 +3,7 @@
 use crate::api::info::Answer;
 use crate::api::interpose::hook::{Call, Outcome, entry_points};
 use crate::backend::perf::waiters;
-use crate::frontend::opencl::{cleanup, profiling, queues};
+use crate::frontend::opencl::{cleanup, profiling, queues, waits};
 use crate::session::Session;
 use crate::sys::opencl::{Code, Device};
 use opencl_sys::*;
@@ -18,6 +18,7 @@ entry_points! { call if true =>
     ) -> cl_command_queue {
         let next = call.runtime.table().clCreateCommandQueue;
         create(call, device, flags, Vec::new(), |flags| next.map(|next| next(context, device, flags, code)));
+        waits::note_made(call.forward_as_program(), flags);
     }
 
     clCreateCommandQueueWithProperties(
@@ -26,10 +27,12 @@ entry_points! { call if true =>
         let next = call.runtime.table().clCreateCommandQueueWithProperties;
         let asked = read_list(properties);
         let (flags, others): (Vec<[u64; 2]>, Vec<_>) = asked.as_chunks().0.iter().partition(|[key, _]| *key == PROPERTIES_KEY);
-        create(call, device, flags.last().map_or(0, |[_, flags]| *flags), asked, |flags| {
+        let flags = flags.last().map_or(0, |[_, flags]| *flags);
+        create(call, device, flags, asked, |flags| {
             let list = [others.as_flattened(), &[PROPERTIES_KEY, flags, 0]].concat();
             next.map(|next| next(context, device, list.as_ptr(), code))
         });
+        waits::note_made(call.forward_as_program(), flags);
     }
 
     clGetCommandQueueInfo(

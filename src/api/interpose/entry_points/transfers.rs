@@ -106,10 +106,7 @@ unsafe fn submit<R: Outcome>(
     // SAFETY: the caller vouches for the wait list.
     let (Some(session), Ok(wait)) = (Session::running(), unsafe { WaitList::from_raw(waits, wait_list) })
     else {
-        // SAFETY: the caller vouches for the queue.
-        unsafe {
-            waits::forward_if_counted(call.runtime, queue, is_blocking, || _ = call.forward_as_program())
-        };
+        waits::forward_if_counted(queue, is_blocking, || _ = call.forward_as_program());
         return Ok(());
     };
     let runtime = call.runtime;
