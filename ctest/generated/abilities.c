@@ -34,7 +34,7 @@ abilities find_abilities(cl_platform_id platform, const cl_device_id *devices, i
         .unmap_needs_finished_map = rusticl,
         .has_queue_threads = rusticl,
         .hides_failures = intel,
-        .loses_flushes = intel,
+        .freeing_queues_strands_workers = intel,
         .finish_awaits_callbacks = intel,
         /* llvmpipe maps new pages for the code of every launch. */
         .allowance = rusticl ? 8 : 2,

@@ -32,9 +32,9 @@ typedef struct {
     bool hides_failures;
     /* Intel's clFinish returns only after the callbacks of the queue's commands have. */
     bool finish_awaits_callbacks;
-    /* With several threads, Intel's runtime can leave a flushed command unstarted until something waits for
-     * it. */
-    bool loses_flushes;
+    /* If an out-of-order queue is freed just as its last command ends, a worker of Intel's runtime frees the
+     * queue's task group from inside one of its tasks, and spins for ever. */
+    bool freeing_queues_strands_workers;
     /* How many page faults the runtime itself may add to a launch. */
     int allowance;
 } abilities;

@@ -268,8 +268,7 @@ static void finish(generator *g) {
 }
 
 static void add_wait(generator *g, int event) {
-    bool must_wait = g->can->loses_flushes && g->program->thread_count > 1;
-    add_about(g, one_in(g, 2) || must_wait ? WAIT : POLL, event);
+    add_about(g, one_in(g, 2) ? WAIT : POLL, event);
 }
 
 static void wait_for_event(generator *g) {

@@ -20,7 +20,10 @@ static const char *const SOURCE =
     "}\n"
     "TOUCH(touch_a) TOUCH(touch_b) TOUCH(recorded)\n";
 
-static atomic_int contexts_freed;
+enum { MOST_PINS = 4096 };
+
+static cl_event pins[MOST_PINS];
+static atomic_int pin_count, contexts_freed;
 
 static void CL_CALLBACK note_freed(cl_context context, void *unused) {
     (void)context, (void)unused;
@@ -66,7 +69,17 @@ void clear_buffer_arguments(const stage *stage) {
                 CHECK_OK(clSetKernelArg(stage->kernels[launcher][name], argument, sizeof none, &none));
 }
 
+void pin_queue(cl_command_queue queue) {
+    int place = pin_count++;
+    CHECK(place < MOST_PINS);
+    CHECK_OK(clEnqueueMarkerWithWaitList(queue, 0, NULL, &pins[place]));
+}
+
 bool close_stage(stage *stage, int seconds) {
+    if (pin_count)
+        sleep_exactly(50000);
+    while (pin_count)
+        CHECK_OK(clReleaseEvent(pins[--pin_count]));
     for (int launcher = 0; launcher < LAUNCHERS; launcher++)
         for (int name = 0; name < KERNEL_NAMES; name++)
             CHECK_OK(clReleaseKernel(stage->kernels[launcher][name]));

@@ -29,6 +29,8 @@ void find_devices(stage *stage, const char *without);
 void open_stage(stage *stage);
 /* rusticl keeps a buffer for as long as it is a kernel's argument. */
 void clear_buffer_arguments(const stage *stage);
+/* Keeps `queue` from being freed before close_stage, by the event of a marker. */
+void pin_queue(cl_command_queue queue);
 /* Releases everything. Returns whether the runtime then freed the context within `seconds`. */
 bool close_stage(stage *stage, int seconds);
 

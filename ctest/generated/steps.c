@@ -212,6 +212,8 @@ static cl_int create_queue(execution *execution, int number) {
     execution->queues[number] = number % 2 ? clCreateCommandQueue(context, device, properties, &code)
                                            : clCreateCommandQueueWithProperties(context, device, list, &code);
     CHECK_OK(code);
+    if (plan->out_of_order && execution->stage->can.freeing_queues_strands_workers)
+        pin_queue(execution->queues[number]);
     return code;
 }
 
