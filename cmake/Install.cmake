@@ -25,7 +25,7 @@ file(RELATIVE_PATH pc_to_include "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMA
 configure_file(clpmu.pc.in "${made}/clpmu.pc" @ONLY)
 configure_file(clpmu-embed.pc.in "${made}/clpmu-embed.pc" @ONLY)
 configure_package_config_file(clpmuConfig.cmake.in "${made}/clpmuConfig.cmake"
-    INSTALL_DESTINATION "${package_dir}" PATH_VARS CMAKE_INSTALL_LIBDIR CMAKE_INSTALL_INCLUDEDIR)
+    INSTALL_DESTINATION "${package_dir}" PATH_VARS CMAKE_INSTALL_LIBDIR CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_DATADIR)
 write_basic_package_version_file("${made}/clpmuConfigVersion.cmake" COMPATIBILITY SameMajorVersion)
 
 install(PROGRAMS "${CLPMU_COMMAND}" TYPE BIN)
@@ -35,6 +35,7 @@ install(TARGETS clpmu_embed)
 install(DIRECTORY "${CLPMU_ROOT}/include/" TYPE INCLUDE)
 install(FILES "${made}/clpmu.pc" "${made}/clpmu-embed.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 install(FILES "${made}/clpmuConfig.cmake" "${made}/clpmuConfigVersion.cmake" DESTINATION "${package_dir}")
+install(DIRECTORY "${CLPMU_ROOT}/src/rocclr" DESTINATION "${CMAKE_INSTALL_DATADIR}/clpmu")
 install(FILES "${made}/clpmu.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 install(FILES "${made}/clpmu" DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
 install(FILES "${made}/_clpmu" DESTINATION "${CMAKE_INSTALL_DATADIR}/zsh/site-functions")

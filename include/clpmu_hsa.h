@@ -141,13 +141,20 @@ clpmu_result clpmu_hsa_group_begin(clpmu_group *group,
 /**
  * Ends the window, and gives the packets that the host must submit after the work.
  *
- * The last one carries the library's signal, by which `clpmu_group_wait` learns of the result. A host
- * that needs a signal of its own adds a barrier packet.
+ * A begin and an end are one packet each, which waits for the queue's kernels even if the host clears its
+ * barrier bit. The end carries the library's signal, by which `clpmu_group_wait` learns of the result.
+ * A host that needs a signal of its own adds a barrier packet.
  *
  * # Safety
  * `after` must be valid.
  */
 clpmu_result clpmu_hsa_group_end(clpmu_group *group, const void *hsa_queue, struct clpmu_hsa_packets *after);
+
+/**
+ * Waits up to `timeout_ns` until the GPU has run every window that has been ended on it, so that a begin is
+ * not refused for one of them. It gives `CLPMU_NOT_READY` if the time runs out.
+ */
+clpmu_result clpmu_hsa_wait_for_windows(uint64_t agent, uint64_t timeout_ns);
 
 /**
  * Submits packets, for a host that has no code of its own for that.

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -26,7 +27,8 @@ def on_rocm(*stand_ins: str, **variables: Word) -> dict[str, Word]:
     driver = stand_in("preloaded_driver")
     if not driver.exists():
         pytest.skip("conda-forge's hip-runtime-amd is not installed")
-    preloaded = f"{BUILD / 'rocm/lib/libhsa-runtime64.so.1'}:{driver}"
+    # A program's own libraries are found first, and would be Debian's.
+    preloaded = f"{BUILD}/rocm/lib/libstdc++.so.6:{BUILD}/rocm/lib/libhsa-runtime64.so.1:{driver}"
     return simulated(*stand_ins or ("aqlprofile",), LD_PRELOAD=preloaded, **variables)
 
 
@@ -37,6 +39,26 @@ def named_by(variable: str) -> Path:
 
 def with_real_aqlprofile(**variables: Word) -> dict[str, Word]:
     return {**on_rocm(**variables), "LD_LIBRARY_PATH": named_by("CLPMU_TEST_AQLPROFILE").parent}
+
+
+@dataclass
+class OpenCL:
+    """AMD's OpenCL runtime or its stand-in, with the names that the two kernels of the test programs get."""
+
+    env: dict[str, Word]
+    first: str = "first"
+    second: str = "second"
+
+    def on(self, chip: str, **variables: Word) -> dict[str, Word]:
+        return {**self.env, "SIMULATED_CHIP": chip, "STAND_IN_NAME": f"gfx{chip}", **variables}
+
+
+def opencl_stand_in() -> OpenCL:
+    return OpenCL(on_rocm(OCL_ICD_VENDORS=stand_in("amdocl64")), FIRST, SECOND)
+
+
+def real_rocclr(variable: str = "CLPMU_TEST_ROCCLR") -> OpenCL:
+    return OpenCL(with_real_aqlprofile(OCL_ICD_VENDORS=named_by(variable)))
 
 
 def stand_in(name: str) -> Path:

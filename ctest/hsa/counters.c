@@ -101,27 +101,44 @@ CASE(samples_add_up_to_the_count) {
     CHECK_EQ(totals[1], 1003);
 }
 
-static clpmu_value by_hand(clpmu_group *group, size_t left_out) {
+/* Submits a window as a host that keeps only these bits of each header. One that runs no end only sets its
+ * signal. */
+static clpmu_value by_hand(clpmu_group *group, uint16_t kept_bits, int runs_the_end) {
     clpmu_hsa_packets before, after;
+    hsa_signal_t gate = new_signal();
     CHECK_OK(clpmu_hsa_group_begin(group, hardware, &before));
     CHECK_OK(clpmu_hsa_group_end(group, hardware, &after));
-    CHECK(before.count == 1 && after.count == 2);
+    CHECK(before.count == 1 && after.count == 1);
     CHECK_EQ(clpmu_group_poll(group), CLPMU_NOT_READY);
+    CHECK_EQ(clpmu_hsa_wait_for_windows(gpu.handle, 1000), CLPMU_NOT_READY);
+    before.packets[0].header &= kept_bits;
+    after.packets[0].header &= kept_bits;
+    hold(hardware, gate);
+    dispatch(hardware, kernel, 5, NO_SIGNAL);
     submit(hardware, &before.packets[0]);
-    dispatch(hardware, kernel, 12, NO_SIGNAL);
-    for (size_t i = left_out; i < after.count; i++)
-        submit(hardware, &after.packets[i]);
+    dispatch(hardware, kernel, 12,
+             runs_the_end ? NO_SIGNAL : (hsa_signal_t){after.packets[0].completion_signal});
+    if (runs_the_end)
+        submit(hardware, &after.packets[0]);
+    hsa_signal_store_screlease(gate, 0);
+    CHECK_OK(clpmu_hsa_wait_for_windows(gpu.handle, CLPMU_WAIT_FOREVER));
     return value_of(group, 0);
 }
 
 CASE(a_buffer_that_was_not_written_is_lost_and_not_stale) {
     open_device();
     clpmu_group *group = new_group(NAMES("SQ_WAVES"));
-    CHECK_EQ(by_hand(group, 0).count, 12);
-    clpmu_value value = by_hand(group, 1);
+    CHECK_EQ(by_hand(group, UINT16_MAX, 1).count, 12);
+    clpmu_value value = by_hand(group, UINT16_MAX, 0);
     CHECK(value.status == CLPMU_STATUS_LOST && value.count == CLPMU_NONE);
     CHECK_TEXT(value.reason, "never wrote");
-    CHECK_EQ(by_hand(group, 0).count, 12);
+    CHECK_EQ(by_hand(group, UINT16_MAX, 1).count, 12);
+}
+
+CASE(packets_that_lost_their_barrier_bit_still_count) {
+    setenv("SIMULATED_DIES", "4", 1);
+    open_device();
+    CHECK_EQ(by_hand(new_group(NAMES("SQ_WAVES")), 0, 1).count, 12);
 }
 
 CASE(counters_that_never_ran_are_lost) {

@@ -10,15 +10,18 @@ typedef struct {
     void *slots[128];
 } table;
 
+enum { SET_CU_MASK = 10 };
+
 bool OnLoad(table *root, uint64_t version, uint64_t failed_count, const char *const *failed);
 void OnUnload(void);
 
-/* Whether the tool takes tables in which only the pair at `intercept_offset` of AMD's is filled. */
+/* Whether the tool takes tables in which AMD's has its three functions for queues at `intercept_offset`. */
 static bool is_taken(uint32_t root_major, uint32_t major, uint32_t amd_bytes, size_t intercept_offset) {
     table core = {.major = major, .bytes = 1016}, amd = {.major = major, .bytes = amd_bytes};
     table root = {.major = root_major, .bytes = 48, .slots = {&core, &amd}};
     memset(core.slots, 1, sizeof core.slots);
-    memset((char *)&amd + intercept_offset, 1, 2 * sizeof(void *));
+    memset((char *)&amd + intercept_offset, 1, 3 * sizeof(void *));
+    amd.slots[SET_CU_MASK] = &amd;
     table before = core;
     bool taken = OnLoad(&root, root_major, 0, NULL);
     CHECK_EQ(memcmp(&before, &core, sizeof core) != 0, taken && getenv("CLPMU_EVENTS"));

@@ -1,7 +1,5 @@
 """The command, with an unmodified HSA program on the simulated GPU."""
 
-from pathlib import Path
-
 import pytest
 from amd import FIRST, PROGRAM, SECOND, simulated, stand_in, values, verify_first_gpu
 from tool import COMMAND, LIBRARY, Row, Word, only, rows, run, stat
@@ -60,13 +58,6 @@ def test_the_runtimes_own_thread_may_launch_more_than_has_room() -> None:
 def test_a_cooperative_queue_casts_doubt_once_it_is_used() -> None:
     assert values(launches("uses_a_cooperative_queue", 0), FIRST, "SQ_WAVES") == [10]
     only(launches("uses_a_cooperative_queue", 1), counter="SQ_WAVES", value=10, status="overlapped")
-
-
-def test_the_queues_of_amds_opencl_runtime_are_left_alone() -> None:
-    env = simulated(LD_PRELOAD=stand_in("amdocl64"), CLPMU_LOG="info")
-    finished = run(COMMAND, "stat", "-o", "stat.csv", "--", PROGRAM, "one_queue", runtime="none", env=env)
-    assert finished.stdout == "done\n" and "an HSA queue is left alone" in finished.stderr
-    assert not rows(Path("stat.csv").read_text())
 
 
 def test_a_rate_is_over_the_kernels_own_time() -> None:

@@ -61,7 +61,7 @@ static void ours(int repeats) {
         CHECK_OK(clpmu_hsa_group_begin(group, hardware, &before));
         CHECK_OK(clpmu_hsa_group_end(group, hardware, &after));
         write_output(&after.packets[0]);
-        hsa_signal_store_screlease((hsa_signal_t){after.packets[1].completion_signal}, 0);
+        hsa_signal_store_screlease((hsa_signal_t){after.packets[0].completion_signal}, 0);
         CHECK_OK(clpmu_group_poll(group));
     }
 }

@@ -29,6 +29,10 @@ def test_an_installed_tree_and_its_packages_work_wherever_they_are_put() -> None
     prefix = Path("first").rename("moved").absolute()
     check_main_job(prefix)
     assert "CLPMU DIFF" in (prefix / "share/man/man1/clpmu.1").read_text()
+    assert {file.name for file in (prefix / "share/clpmu/rocclr").iterdir()} == {
+        "roccounters.hpp",
+        "roccounters.cpp",
+    }
     run("bash", "-n", prefix / "share/bash-completion/completions/clpmu")
 
     build(CONSUMER, "consumer", f"-DCMAKE_PREFIX_PATH={prefix}")

@@ -71,6 +71,9 @@ pub trait PacketPlace {
     /// The number by which `Gpu::forget_queue` will name the queue, if it will.
     fn queue(&self) -> Option<u64>;
 
+    /// Whether the packets are handed to a host, which may change their headers.
+    fn is_for_host(&self) -> bool;
+
     /// Puts `packet` after those already placed.
     fn push(&mut self, packet: Packet);
 }

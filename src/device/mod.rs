@@ -7,7 +7,7 @@ mod selection;
 
 pub use registry::{
     all_devices, amd_chip, cpu, for_hsa_agent, for_opencl_device, host, hsa_devices, name_workers,
-    nvidia_chip,
+    nvidia_chip, opencl_devices_on_hsa,
 };
 pub use resolution::{Column, Resolution};
 pub use selection::Selection;

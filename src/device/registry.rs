@@ -4,7 +4,7 @@ use super::Profiler;
 use crate::backend::Backend;
 use crate::backend::aqlprofile::{AbsentGpu, Gpu};
 use crate::backend::cupti::Nvidia;
-use crate::backend::passthrough::{AMD, Passthrough};
+use crate::backend::passthrough::Passthrough;
 use crate::backend::perf::{Coverage, Perf, WorkerPool};
 use crate::backend::unsupported::Unsupported;
 use crate::model::device_id::DeviceId;
@@ -12,7 +12,7 @@ use crate::model::error::{Error, Result};
 use crate::sys::embedded;
 use crate::sys::fork_safe::ForkSafe;
 use crate::sys::hsa::Agent;
-use crate::sys::opencl::{Code, Device, NVIDIA, Runtime};
+use crate::sys::opencl::{AMD, Code, Device, NVIDIA, Runtime};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -139,6 +139,13 @@ pub fn all_devices() -> Vec<Arc<Profiler>> {
     let mut profilers: Vec<_> = devices.iter().filter_map(|&device| for_opencl_device(device).ok()).collect();
     profilers.extend((!devices.iter().any(|device| device.is_cpu() == Ok(true))).then(host));
     profilers
+}
+
+/// Those of the OpenCL devices whose kernels the HSA runtime dispatches.
+pub fn opencl_devices_on_hsa() -> Vec<Arc<Profiler>> {
+    let devices = Runtime::ambient().map(Device::all).unwrap_or_default();
+    let on_hsa = devices.into_iter().filter(|device| device.runs_on_hsa() == Ok(true));
+    on_hsa.filter_map(|device| for_opencl_device(device).ok()).collect()
 }
 
 /// Every GPU of the HSA runtime, which is started if need be.

@@ -9,15 +9,54 @@ use std::ops::RangeInclusive;
 pub struct KernelPatterns(Vec<String>);
 
 impl KernelPatterns {
-    /// Whole names with commas between them, in which `*` and `?` are wildcards.
+    /// Whole names with commas between them, in which `*` and `?` are wildcards. A comma inside brackets is
+    /// part of a C++ name.
     pub fn parse(text: &str) -> Self {
-        Self(items(text).map(str::to_owned).collect())
+        let (mut opened, mut commas) = (Vec::new(), Vec::new());
+        for (at, character) in text.char_indices() {
+            match character {
+                '<' | '(' => opened.push(commas.len()),
+                // A bracket that never closes, as in `add<*`, protects no comma.
+                '>' | ')' => commas.truncate(opened.pop().unwrap_or(commas.len())),
+                ',' => commas.push(at),
+                _ => {}
+            }
+        }
+        let starts = [0].into_iter().chain(commas.iter().map(|comma| comma + 1));
+        let patterns =
+            starts.zip(commas.iter().copied().chain([text.len()])).map(|(start, end)| &text[start..end]);
+        Self(patterns.map(without_spaces).filter(|pattern| !pattern.is_empty()).collect())
     }
 
-    /// Whether `kernel` is wanted.
+    /// Whether `kernel` is wanted. A C++ kernel also goes by its name without its parameters, its template
+    /// arguments and its namespaces.
     pub fn admit(&self, kernel: &str) -> bool {
-        self.0.is_empty() || self.0.iter().any(|pattern| pattern == kernel || names::glob(pattern, kernel))
+        let whole = without_spaces(kernel);
+        let instance = without_last_brackets(&whole, ['(', ')']);
+        let template = without_last_brackets(instance, ['<', '>']);
+        let unqualified = template.rfind("::").map_or(0, |at| at + 2);
+        let forms = [&whole, instance, template];
+        let is_called = |pattern: &String| {
+            let mut forms = forms.iter().flat_map(|form| [*form, &form[unqualified..]]);
+            forms.any(|form| pattern == form || names::glob(pattern, form))
+        };
+        self.0.is_empty() || self.0.iter().any(is_called)
     }
+}
+
+/// People space C++ names in many ways.
+fn without_spaces(name: &str) -> String {
+    name.split_whitespace().collect()
+}
+
+/// `name` without the bracketed part that it ends in, if any.
+fn without_last_brackets(name: &str, [open, close]: [char; 2]) -> &str {
+    let mut depth = 0;
+    let start = name.rfind(|character| {
+        depth += i32::from(character == close) - i32::from(character == open);
+        depth == 0
+    });
+    start.filter(|_| name.ends_with(close)).map_or(name, |start| &name[..start])
 }
 
 /// Ranges of launch numbers. With none, every launch is in them.
@@ -58,6 +97,22 @@ fn items(text: &str) -> impl Iterator<Item = &str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_cpp_kernel_goes_by_each_of_its_names() {
+        let admits =
+            |patterns| KernelPatterns::parse(patterns).admit("lab::add<std::pair<int, int>, 4>(float*, int)");
+        let its_own = [
+            "add",
+            "other, lab::add",
+            "add<std::pair<int,int>,4>,other",
+            "*<*, 4>",
+            "other<*,add<*, 4>",
+            "lab::add<std::pair<int, int>, 4>(float*, int)",
+        ];
+        assert_eq!(its_own.map(admits), [true; 6]);
+        assert_eq!(["ad", "lab", "add<*, 5>", "pair", "int", "add(int)"].map(admits), [false; 6]);
+    }
 
     #[test]
     fn ranges_are_inclusive_and_may_be_open() {

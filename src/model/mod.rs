@@ -10,6 +10,8 @@ pub mod filter;
 
 pub mod metric;
 
+pub mod code_hash;
+
 pub mod device_id;
 
 pub mod event;

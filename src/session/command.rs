@@ -42,6 +42,8 @@ pub enum Work<'a> {
     Launch {
         /// The function's name.
         name: &'a str,
+        /// What the linker calls it, which differs in C++. A filter may use either.
+        symbol: &'a str,
         /// Called only if that name passes the filters, and the runtime has taken the launch.
         shape: &'a dyn Fn() -> Shape,
     },
@@ -52,7 +54,7 @@ pub enum Work<'a> {
 /// What tells apart launches of kernels that share a name.
 #[derive(Clone, Copy, Default)]
 pub struct Shape {
-    /// `None` for a kernel that arrives compiled.
+    /// `None` if nothing is known of its code.
     pub build: Option<Build>,
     /// The global work size. Unused dimensions are 0.
     pub global: [u64; 3],
@@ -65,6 +67,7 @@ pub struct Shape {
 pub struct Build {
     /// The same in every run for the same code, or 0 if the code is not known.
     pub hash: u64,
-    /// Different for each build in this process, since each is compiled anew.
-    pub serial: u64,
+    /// Different for each build in this process, since each is compiled anew at its first launch. `None` for
+    /// code that arrives compiled.
+    pub serial: Option<u64>,
 }

@@ -40,11 +40,11 @@ impl DeviceSession {
     /// Has `command` enqueued. If it is a launch that passes the filters, it is measured and recorded as one
     /// of the queue with this number. Otherwise it is kept out of the launches that are.
     pub fn submit(&'static self, queue: u32, work: Work<'_>, command: &mut dyn Command) {
-        let Work::Launch { name, shape } = work else {
+        let Work::Launch { name, symbol, shape } = work else {
             self.pass_unmeasured(command, false);
             return;
         };
-        let log = self.kernels.log(name, &self.settings.kernels);
+        let log = self.kernels.log(name, symbol, &self.settings.kernels);
         // A filter on numbers needs the number before the launch is made.
         let launches = &self.settings.launches;
         let mut reserved = (log.is_wanted && !launches.is_everything()).then(|| log.reserve_number());

@@ -19,12 +19,12 @@ pub struct Kernels(Mutex<BTreeMap<String, Arc<KernelLog>>>);
 
 impl Kernels {
     /// The log of the kernel called `name`, which is started if this is its first launch.
-    pub fn log(&self, name: &str, patterns: &KernelPatterns) -> Arc<KernelLog> {
+    pub fn log(&self, name: &str, symbol: &str, patterns: &KernelPatterns) -> Arc<KernelLog> {
         let mut logs = lock(&self.0);
         if let Some(known) = logs.get(name) {
             return Arc::clone(known);
         }
-        let log = Arc::new(KernelLog::new(name, patterns.admit(name)));
+        let log = Arc::new(KernelLog::new(name, patterns.admit(name) || patterns.admit(symbol)));
         Arc::clone(logs.entry(name.to_owned()).or_insert(log))
     }
 
@@ -107,9 +107,8 @@ impl KernelLog {
             compiled.clear();
         }
         // With no work-group size given, the runtime chooses one from the global size.
-        build.is_some_and(|build| {
-            compiled.insert((build.serial, if local == [0; 3] { global } else { local }))
-        })
+        let group = if local == [0; 3] { global } else { local };
+        build.and_then(|build| build.serial).is_some_and(|serial| compiled.insert((serial, group)))
     }
 }
 

@@ -27,6 +27,10 @@ pub const LAUNCHES: &str = "CLPMU_LAUNCHES";
 pub const INTERVAL: &str = "CLPMU_INTERVAL";
 /// The loader's list of layers.
 pub const LAYERS: &str = "OPENCL_LAYERS";
+/// The libraries that the HSA runtime loads as tools, with spaces between them.
+pub const HSA_TOOLS: &str = "HSA_TOOLS_LIB";
+/// From ROCm 6.1, the HSA runtime may skip those unless this is 1.
+pub const HSA_LOADS_TOOLS: &str = "HSA_TOOLS_ROCPROFILER_V1_TOOLS";
 
 /// Where the results go.
 #[derive(Clone, Debug, PartialEq, Eq)]

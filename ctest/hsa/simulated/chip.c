@@ -8,6 +8,8 @@
 static const addresses CPC_AT = {2, {0xd809, 0xd803}, {0xd006, 0xd004}};
 static const addresses CPF_AT = {2, {0xd807, 0xd805}, {0xd00a, 0xd008}};
 static const addresses GRBM_AT = {2, {0xd840, 0xd841}, {0xd040, 0xd043}};
+/* Only its first register, since all of them are read at one address. */
+static const addresses MCVML2_AT = {1, {0xdd4c}, {0xd508}};
 static const addresses TA_AT = {2, {0xdac0, 0xdac2}, {0xd2c0, 0xd2c2}};
 static const addresses TD_AT = {2, {0xdb00, 0xdb02}, {0xd300, 0xd302}};
 static const addresses TCP_AT = {4, {0xdb40, 0xdb42, 0xdb44, 0xdb45}, {0xd340, 0xd342, 0xd344, 0xd346}};
@@ -35,6 +37,7 @@ static void add_blocks(block *blocks, uint32_t name, uint32_t major) {
         major < 11 ? (block){1, EACH_ENGINE, 0x1ff, &SQ_AT} : (block){1, EACH_PROCESSOR, 0x1ff, &GFX11_SQ_AT};
     if (major == 9) {
         blocks[SQCS] = blocks[SQ];
+        blocks[MCVML2] = (block){1, EACH_DIE, 0xff, &MCVML2_AT};
         blocks[TA] = (block){16, EACH_ENGINE, 0xff, &TA_AT};
         blocks[TD] = (block){16, EACH_ENGINE, 0xff, &TD_AT};
         blocks[TCP] = (block){16, EACH_ENGINE, 0x3ff, &TCP_AT};

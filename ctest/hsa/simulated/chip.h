@@ -16,6 +16,7 @@ enum {
     TCC = 12,
     TCP = 13,
     TD = 14,
+    MCVML2 = 19,
     GL2C = 29,
     BLOCKS
 };

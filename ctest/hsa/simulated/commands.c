@@ -50,7 +50,7 @@ static void run(const uint32_t *next, const uint32_t *end, uint32_t die) {
 void simulated_gpu_run(const void *packet) {
     const uint32_t *words = packet;
     if ((words[0] >> 16 & 0xff) != PM4_FORMAT || opcode_in(words[1]) != INDIRECT_BUFFER) {
-        fprintf(stderr, "simulated GPU: a vendor packet holds no commands\n");
+        fprintf(stderr, "simulated GPU: a vendor packet holds no commands (%#x %#x)\n", words[0], words[1]);
         abort();
     }
     const uint32_t *first = address_in(words + 2);

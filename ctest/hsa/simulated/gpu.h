@@ -1,8 +1,9 @@
 /* A simulated AMD GPU behind a stand-in for the driver's library (libhsakmt). It runs the PM4 that
  * aqlprofile writes to count events, but no kernel's instructions.
  *
- * A kernel of W wavefronts makes instance I count W * (E + 1) * (I + 1) of event E, spread over the
- * instance's copies. SQ_WAVES counts W, and GRBM_COUNT is never 0 once counting has started.
+ * A wavefront has 64 work-items on every chip. A kernel of W wavefronts makes instance I count W * (E + 1) *
+ * (I + 1) of event E, spread over the instance's copies. SQ_WAVES counts W, and GRBM_COUNT is never 0 once
+ * counting has started.
  *
  * SIMULATED_CHIP       90a (the default), or any other name without its "gfx"
  * SIMULATED_DIES       how many dies share the shader engines
@@ -27,9 +28,7 @@ static inline uint32_t setting(const char *name, uint32_t fallback, int base) {
 void simulated_gpu_run(const void *packet);
 /* Lets the kernel of the calling thread's queue finish. */
 void simulated_gpu_wait_idle(void);
-/* Whether the GPU has been given these bytes. */
-bool simulated_gpu_reaches(const void *address, size_t bytes);
-/* Ends the process, as a real fault does, unless it has. */
+/* Ends the process, as a real fault does, unless the GPU has been given these bytes. */
 void simulated_gpu_touch(const void *address, size_t bytes);
 void simulated_gpu_store(void *address, uint32_t value);
 uint64_t simulated_gpu_clock(void);

@@ -46,13 +46,9 @@ static HSAKMT_STATUS set_mapped(void *address, bool mapped, HSAuint64 *gpu_addre
     return HSAKMT_STATUS_SUCCESS;
 }
 
-bool simulated_gpu_reaches(const void *address, size_t bytes) {
-    region found = region_of(address);
-    return found.mapped && (const char *)address + bytes <= found.start + found.bytes;
-}
-
 void simulated_gpu_touch(const void *address, size_t bytes) {
-    if (!simulated_gpu_reaches(address, bytes)) {
+    region found = region_of(address);
+    if (!found.mapped || (const char *)address + bytes > found.start + found.bytes) {
         fprintf(stderr, "simulated GPU: memory access fault at %p\n", address);
         abort();
     }

@@ -9,11 +9,17 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-enum { NAP_US = 50, EXTENDED_DISPATCH = 3 };
+enum { NAP_US = 50, BARRIER_VALUE = 2, EXTENDED_DISPATCH = 3 };
 
 typedef union {
     hsa_kernel_dispatch_packet_t dispatch;
     hsa_barrier_and_packet_t barrier;
+    struct {
+        uint64_t header;
+        hsa_signal_t signal;
+        int64_t value, mask;
+        uint32_t condition;
+    } barrier_value;
 } packet;
 
 typedef struct {
@@ -44,15 +50,8 @@ static void complete(queue *self, hsa_signal_t signal, uint64_t started) {
     __atomic_fetch_sub(&signal_of(signal)->value, 1, __ATOMIC_RELEASE);
 }
 
-/* A kernel's descriptor says whether its wavefronts have 32 work-items. Tests also launch made-up addresses.
- */
 static uint64_t wavefronts_of(const hsa_kernel_dispatch_packet_t *kernel) {
-    enum { DESCRIPTOR_BYTES = 64, PROPERTIES = 28, HAS_32_ITEMS = 1 << 10 };
-    const uint16_t *descriptor = (const uint16_t *)kernel->kernel_object;
-    bool is_narrow =
-        simulated_gpu_reaches(descriptor, DESCRIPTOR_BYTES) && descriptor[PROPERTIES] & HAS_32_ITEMS;
-    uint64_t items = (uint64_t)kernel->grid_size_x * kernel->grid_size_y * kernel->grid_size_z;
-    return is_narrow ? (items + 31) / 32 : (items + 63) / 64;
+    return ((uint64_t)kernel->grid_size_x * kernel->grid_size_y * kernel->grid_size_z + 63) / 64;
 }
 
 static void finish_kernel(queue *self) {
@@ -79,6 +78,18 @@ static void await_signals(queue *self, const hsa_barrier_and_packet_t *barrier) 
     }
 }
 
+static void await_value(queue *self, const packet *barrier) {
+    amd_signal_t *awaited = signal_of(barrier->barrier_value.signal);
+    for (; awaited && !self->closing; usleep(NAP_US)) {
+        int64_t value = __atomic_load_n(&awaited->value, __ATOMIC_ACQUIRE) & barrier->barrier_value.mask;
+        int64_t limit = barrier->barrier_value.value;
+        /* In the order of hsa_signal_condition_t. */
+        const bool holds[] = {value == limit, value != limit, value < limit, value >= limit};
+        if (holds[barrier->barrier_value.condition])
+            return;
+    }
+}
+
 static void run(queue *self, const packet *next) {
     int type = next->dispatch.header & 0xff;
     if (type != HSA_PACKET_TYPE_VENDOR_SPECIFIC || next->dispatch.header >> HSA_PACKET_HEADER_BARRIER & 1)
@@ -92,6 +103,8 @@ static void run(queue *self, const packet *next) {
     }
     if (type != HSA_PACKET_TYPE_VENDOR_SPECIFIC)
         await_signals(self, &next->barrier);
+    else if ((next->dispatch.setup & 0xff) == BARRIER_VALUE)
+        await_value(self, next);
     else if ((next->dispatch.setup & 0xff) != EXTENDED_DISPATCH)
         simulated_gpu_run(next);
     if (!self->closing)

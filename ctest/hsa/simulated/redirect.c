@@ -33,6 +33,8 @@ static void make_jump(char *from, void *to) {
 }
 
 __attribute__((constructor)) static void redirect(void) {
+    /* The runtime would ask the driver how images are tiled. */
+    setenv("HSA_DISABLE_IMAGE", "1", 1);
     Dl_info runtime;
     need(dladdr((void *)hsa_init, &runtime), "find the HSA runtime");
     int file = open(runtime.dli_fname, O_RDONLY);

@@ -23,7 +23,7 @@ const HARMLESS: [&str; 4] = [
     // Done by the compiler.
     "concat! env! stringify! thread_local!",
     // The runtime's own function, which must get the program's call whatever happens to us.
-    "create destroy forward get_info next write",
+    "acquire create destroy forward get_info next write",
     // Ours, which only copy a few words.
     "Answer::new Cell::new below_layer is_inside known_loader layer_follows originals running table write_optional",
 ];

@@ -4,8 +4,10 @@
  * - Every count is 0 unless AQLPROFILE_READ_API=0 was set before this library was loaded.
  * - A read before End has run succeeds with junk, and a repeated event reads double.
  * - The device has one set of registers: any Begin resets it, and any End stops it.
+ * - End reads before the last kernel has ended, unless the host has waited for that. A barrier is not enough.
  * - There are no native kernels.
  *
+ * Built with OVER_HSA, it also dispatches each launch through the HSA runtime, as ROCclr does.
  * The counts are made up from the work-items launched. STAND_IN_NAME sets the device's name.
  * Its extension goes wrong as fault.h describes. A short Begin or End fails only in its event. */
 #include "fault.h"
@@ -13,7 +15,12 @@
 #include <CL/cl_icd.h>
 #include <clpmu_cl.h>
 
+#ifdef OVER_HSA
+#include "card.h"
+#endif
+
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +32,8 @@ enum { GRBM = 9, SQ = 14, TCC = 41, TCC_END = 57, LAST_BLOCK = 97, LAST_EVENT = 
 static cl_icd_dispatch pocl;
 static int reads_counters;
 static atomic_ulong items, running;
+/* Those of the last launch, until the host waits for it. */
+static atomic_ulong unfinished_items;
 
 __attribute__((constructor)) static void read_environment(void) {
     const char *mode = getenv("AQLPROFILE_READ_API");
@@ -75,13 +84,39 @@ static cl_int release(counter *counter) {
 /* What the device does at a command's turn: count a launch's items, or start or stop a counter. */
 typedef struct {
     enum { LAUNCH, START, STOP } kind;
+    /* For STOP, those that it is too early for. */
     cl_ulong items;
+    cl_command_queue queue;
+    char kernel[64];
     cl_uint count;
     counter *counters[256];
 } step;
 
+#ifdef OVER_HSA
+static void dispatch_through_hsa(const step *launch) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct {
+        cl_command_queue queue;
+        hsa_queue_t *hardware;
+    } queues[8];
+    size_t own = 0;
+    pthread_mutex_lock(&lock);
+    while (queues[own].queue && queues[own].queue != launch->queue)
+        CHECK(++own < 8);
+    queues[own].queue = launch->queue;
+    queues[own].hardware = queues[own].hardware ? queues[own].hardware : new_queue();
+    pthread_mutex_unlock(&lock);
+    dispatch(queues[own].hardware, load_kernel(launch->kernel), (uint32_t)(launch->items / 64), NO_SIGNAL);
+    finish(queues[own].hardware);
+}
+#endif
+
 static void run_step(void *arguments) {
     const step *step = arguments;
+#ifdef OVER_HSA
+    if (step->kind == LAUNCH)
+        dispatch_through_hsa(step);
+#endif
     if (step->kind == LAUNCH)
         items += running ? step->items : 0;
     else
@@ -91,7 +126,7 @@ static void run_step(void *arguments) {
     for (cl_uint i = 0; i < step->count; i++) {
         step->counters[i]->has_begun = 1;
         step->counters[i]->has_ended = step->kind == STOP;
-        step->counters[i]->items = items;
+        step->counters[i]->items = items > step->items ? items - step->items : 0;
         let_go(step->counters[i]);
     }
 }
@@ -140,7 +175,8 @@ static cl_int begin(cl_command_queue queue, cl_uint count, counter **counters, c
 
 static cl_int end(cl_command_queue queue, cl_uint count, counter **counters, cl_uint waits,
                   const cl_event *list, cl_event *event) {
-    return enqueue_window((step){.kind = STOP, .count = count}, queue, counters, waits, list, event);
+    return enqueue_window((step){.kind = STOP, .items = unfinished_items, .count = count}, queue, counters,
+                          waits, list, event);
 }
 
 static cl_ulong count_of(const counter *counter) {
@@ -188,7 +224,26 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimension
                      cl_event *event) {
     cl_int result =
         pocl.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, waits, list, event);
-    return result ? result : enqueue_step(queue, &(step){.kind = LAUNCH, .items = global[0]}, 0, NULL, NULL);
+    if (result)
+        return result;
+    step launched = {.kind = LAUNCH, .items = unfinished_items = global[0], .queue = queue};
+    pocl.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof launched.kernel, launched.kernel, NULL);
+    return enqueue_step(queue, &launched, 0, NULL, NULL);
+}
+
+static cl_int finish_queue(cl_command_queue queue) {
+    unfinished_items = 0;
+    return pocl.clFinish(queue);
+}
+
+/* The runtime's own thread waits for a user event, and sends nothing meanwhile. */
+static cl_int barrier(cl_command_queue queue, cl_uint waits, const cl_event *list, cl_event *event) {
+    cl_command_type type;
+    for (cl_uint i = 0; i < waits; i++)
+        if (!pocl.clGetEventInfo(list[i], CL_EVENT_COMMAND_TYPE, sizeof type, &type, NULL) &&
+            type == CL_COMMAND_USER)
+            unfinished_items = 0;
+    return pocl.clEnqueueBarrierWithWaitList(queue, waits, list, event);
 }
 
 static cl_int device_info(cl_device_id device, cl_device_info name, size_t size, void *value,
@@ -197,6 +252,10 @@ static cl_int device_info(cl_device_id device, cl_device_info name, size_t size,
     switch (name) {
     case CL_DEVICE_NAME:
         return give(chip, strlen(chip) + 1, size, value, size_ret);
+#ifdef OVER_HSA
+    case CL_DRIVER_VERSION:
+        return give("3635.0 (HSA1.1,LC)", 19, size, value, size_ret);
+#endif
     case CL_DEVICE_TYPE:
         return give(&(cl_device_type){CL_DEVICE_TYPE_GPU}, sizeof(cl_device_type), size, value, size_ret);
     case CL_DEVICE_VENDOR_ID:
@@ -237,6 +296,9 @@ static cl_platform_id disguised_platform(void) {
     static cl_platform_id platform;
     void *library = platform ? NULL : dlopen(POCL_LIBRARY, RTLD_NOW);
     if (library) {
+#ifdef OVER_HSA
+        open_card();
+#endif
         void *(*look_up)(const char *) = dlsym(library, "clGetExtensionFunctionAddress");
         ((clIcdGetPlatformIDsKHR_fn)look_up("clIcdGetPlatformIDsKHR"))(1, &platform, NULL);
         cl_icd_dispatch *table = *(cl_icd_dispatch **)platform;
@@ -246,6 +308,8 @@ static cl_platform_id disguised_platform(void) {
         table->clGetDeviceIDs = list_devices;
         table->clGetDeviceInfo = device_info;
         table->clEnqueueNDRangeKernel = launch;
+        table->clFinish = finish_queue;
+        table->clEnqueueBarrierWithWaitList = barrier;
         table->clGetExtensionFunctionAddressForPlatform = extension_address;
     }
     return platform;

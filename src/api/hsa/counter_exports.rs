@@ -3,15 +3,17 @@
 use super::abi::*;
 use super::packets::HostQueue;
 use crate::api::native::abi::{clpmu_device, clpmu_group, clpmu_queue, clpmu_result};
-use crate::api::native::boundary::{export, output};
+use crate::api::native::boundary::{export, export_readiness, output};
 use crate::api::native::device_handle::Device;
 use crate::api::native::group::Group;
 use crate::api::native::queue::QUEUES;
+use crate::backend::aqlprofile::Gpu;
 use crate::device;
 use crate::model::error::Error;
 use crate::sys::hsa::{HardwareQueue, Runtime};
 use std::ffi::c_void;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// Makes a device of a GPU. `agent` is the `handle` of its `hsa_agent_t`.
 ///
@@ -68,8 +70,9 @@ pub unsafe extern "C" fn clpmu_hsa_group_begin(
 
 /// Ends the window, and gives the packets that the host must submit after the work.
 ///
-/// The last one carries the library's signal, by which `clpmu_group_wait` learns of the result. A host
-/// that needs a signal of its own adds a barrier packet.
+/// A begin and an end are one packet each, which waits for the queue's kernels even if the host clears its
+/// barrier bit. The end carries the library's signal, by which `clpmu_group_wait` learns of the result.
+/// A host that needs a signal of its own adds a barrier packet.
 ///
 /// # Safety
 /// `after` must be valid.
@@ -82,6 +85,15 @@ pub unsafe extern "C" fn clpmu_hsa_group_end(
     // SAFETY: the caller vouches for the output.
     export(|| unsafe {
         output(after, || HostQueue::gather(hsa_queue.addr() as u64, |queue| Group::of(group)?.end(queue)))
+    })
+}
+
+/// Waits up to `timeout_ns` until the GPU has run every window that has been ended on it, so that a begin is
+/// not refused for one of them. It gives `CLPMU_NOT_READY` if the time runs out.
+#[unsafe(no_mangle)]
+pub extern "C" fn clpmu_hsa_wait_for_windows(agent: u64, timeout_ns: u64) -> clpmu_result {
+    export_readiness(|| {
+        Ok(Gpu::of(Runtime::get()?.gpu(agent)?)?.wait_for_windows(Duration::from_nanos(timeout_ns)))
     })
 }
 

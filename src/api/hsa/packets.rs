@@ -39,7 +39,7 @@ impl HostQueue {
 
 impl QueueSource for HostQueue {
     fn submit(&self, _: &Profiler, place: Placer<'_>) -> Result<()> {
-        let mut batch = Batch::new(self.lane, None);
+        let mut batch = Batch::for_host(self.lane);
         place(&mut batch)?;
         batch.into_packets().map(|packets| *lock(&self.packets) = packets)
     }

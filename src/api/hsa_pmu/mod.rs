@@ -2,6 +2,8 @@
 
 mod abi;
 
+mod windows;
+
 mod objects;
 
 mod table_exports;

@@ -1,6 +1,7 @@
-//! PMUs, blocks and counters. A PMU's window is a group of the native API.
+//! PMUs, blocks and counters. A counter's result is its sum over the windows since its last reset.
 
 use super::abi::*;
+use super::windows::{Member, Windows};
 use crate::api::handles::Handles;
 use crate::api::native::boundary::bad_handle;
 use crate::api::native::device_handle::Device;
@@ -10,6 +11,7 @@ use crate::model::counter::{Counter, CounterId, Value};
 use crate::model::error::{Error, Result};
 use crate::sys::sync::lock;
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -41,16 +43,17 @@ pub struct Pmu {
     /// By block number, with their handles.
     blocks: Mutex<BTreeMap<u64, (usize, Arc<Block>)>>,
     listed: List,
-    /// The latest window, and whether it is still open.
-    window: Mutex<Option<(Arc<Group>, bool)>>,
+    windows: Arc<Windows>,
+    /// The last window that its counters were in.
+    latest: Arc<Mutex<Option<Arc<Group>>>>,
 }
 
 impl Pmu {
     /// A handle for a new PMU. It fails if `device` has no counters.
     pub fn create(device: Arc<Device>) -> Result<HsaPmu> {
         device.catalog()?;
-        let (blocks, listed, window) = Default::default();
-        Ok(PMUS.insert(Arc::new(Self { device, blocks, listed, window })))
+        let (windows, (blocks, listed, latest)) = (Windows::of(&device.profiler), Default::default());
+        Ok(PMUS.insert(Arc::new(Self { device, blocks, listed, windows, latest })))
     }
 
     /// The PMU behind `handle`.
@@ -60,7 +63,9 @@ impl Pmu {
 
     /// Frees the PMU and everything in it.
     pub fn release(handle: HsaPmu) -> Result<()> {
-        let blocks = std::mem::take(&mut *lock(&Self::of(handle)?.blocks));
+        let pmu = Self::of(handle)?;
+        pmu.windows.leave(pmu.key());
+        let blocks = std::mem::take(&mut *lock(&pmu.blocks));
         for (block_handle, block) in blocks.into_values() {
             for (counter, _) in lock(&block.counters).drain(..) {
                 COUNTERS.release(counter as HsaCounter);
@@ -104,12 +109,8 @@ impl Pmu {
         lock(&self.blocks).entry(number).or_insert_with(new).0
     }
 
-    /// Begins a window of the enabled counters.
-    pub fn begin(&self, queue: &dyn QueueSource, reset: bool) -> Result<()> {
-        let mut window = lock(&self.window);
-        if matches!(*window, Some((_, true))) {
-            return Err(Error::state("the PMU's window is open already; call HsaPmuEnd first"));
-        }
+    /// Begins a window of the enabled counters, on the queue with this handle.
+    pub fn begin(&self, queue: (usize, &dyn QueueSource), reset: bool) -> Result<()> {
         let enabled: Vec<_> = lock(&self.blocks).values().flat_map(|(_, block)| block.enabled()).collect();
         let event = |(_, counter): &(usize, Arc<PmuCounter>)| {
             lock(&counter.state)
@@ -117,40 +118,40 @@ impl Pmu {
                 .clone()
                 .ok_or_else(|| Error::state("an enabled counter has no event; set its event index"))
         };
-        let group = Arc::new(Group::new(
-            &self.device.profiler,
-            &enabled.iter().map(event).collect::<Result<Vec<_>>>()?,
-        )?);
-        group.begin(queue)?;
-        for (index, (_, counter)) in enabled.iter().enumerate() {
-            let mut state = lock(&counter.state);
-            if reset {
-                state.forget();
-            }
-            // Adding up what has arrived keeps the list of windows short.
-            let _ = state.result();
-            state.windows.push((Arc::clone(&group), index));
-        }
-        *window = Some((group, true));
-        Ok(())
+        let member = enabled.iter().map(event).collect::<Result<Vec<_>>>().map(|counters| {
+            let (latest, reset, events) =
+                (Arc::clone(&self.latest), AtomicBool::new(reset), counters.clone());
+            let notify = move |window: Result<(&Arc<Group>, usize)>| {
+                let reset = reset.swap(false, Ordering::Relaxed);
+                for (index, ((_, counter), event)) in enabled.iter().zip(&events).enumerate() {
+                    let mut state = lock(&counter.state);
+                    // It may have been given another event since the Begin.
+                    if state.event.as_ref() == Some(event) {
+                        state.join(window.clone().map(|(group, first)| (group, first + index)), reset);
+                    }
+                }
+                window.iter().for_each(|(group, _)| *lock(&latest) = Some(Arc::clone(group)));
+            };
+            Member { pmu: self.key(), counters, notify: Box::new(notify) }
+        });
+        self.windows.begin(self.key(), member, queue)
     }
 
     /// Ends the window.
-    pub fn end(&self, queue: &dyn QueueSource) -> Result<()> {
-        let mut window = lock(&self.window);
-        let Some((group, open @ true)) = &mut *window else {
-            return Err(Error::state("the PMU has no open window; call HsaPmuBegin first"));
-        };
-        group.end(queue).map(|()| *open = false)
+    pub fn end(&self, queue: (usize, &dyn QueueSource)) -> Result<()> {
+        self.windows.end(self.key(), queue)
     }
 
     /// Whether the window's results have arrived, after waiting up to `patience`.
     pub fn wait(&self, patience: Duration) -> Result<bool> {
-        let window = lock(&self.window).clone();
-        window
+        let latest = lock(&self.latest).clone();
+        latest
             .ok_or_else(|| Error::state("the PMU has had no window; call HsaPmuBegin and HsaPmuEnd first"))?
-            .0
             .wait(patience)
+    }
+
+    fn key(&self) -> usize {
+        std::ptr::from_ref(self).addr()
     }
 }
 
@@ -209,6 +210,19 @@ struct CounterState {
 impl CounterState {
     fn forget(&mut self) {
         (self.total, self.windows) = Default::default();
+    }
+
+    /// Notes a window that has begun with this counter at an index, or the loss of what it has counted.
+    fn join(&mut self, window: Result<(&Arc<Group>, usize)>, reset: bool) {
+        if reset || window.is_err() {
+            self.forget();
+        }
+        // Adding up what has arrived keeps the list of windows short.
+        let _ = self.result();
+        match window {
+            Ok((group, index)) => self.windows.push((Arc::clone(group), index)),
+            Err(reason) => self.total = Some(Err(reason)),
+        }
     }
 
     fn result(&mut self) -> Result<Option<u64>> {

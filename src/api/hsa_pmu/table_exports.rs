@@ -113,11 +113,11 @@ unsafe extern "C" fn set_parameter(
 }
 
 extern "C" fn begin(pmu: HsaPmu, queue: *mut HsaQueue, reset: bool) -> HsaStatus {
-    export(|| Pmu::of(pmu)?.begin(&**source_of(queue)?, reset))
+    export(|| Pmu::of(pmu)?.begin((queue.addr(), &**source_of(queue)?), reset))
 }
 
 extern "C" fn end(pmu: HsaPmu, queue: *mut HsaQueue) -> HsaStatus {
-    export(|| Pmu::of(pmu)?.end(&**source_of(queue)?))
+    export(|| Pmu::of(pmu)?.end((queue.addr(), &**source_of(queue)?)))
 }
 
 extern "C" fn wait_for_completion(pmu: HsaPmu, timeout_ms: u32) -> HsaStatus {

@@ -5,6 +5,7 @@ use crate::session::Session;
 use crate::session::settings::{self, Settings};
 use crate::sys::guard;
 use crate::sys::library::{self, Library};
+use crate::sys::opencl::drivers;
 use crate::sys::process;
 use crate::sys::{exit, sanitizer};
 use std::ffi::{OsStr, c_char};
@@ -21,10 +22,7 @@ extern "C" fn on_load() {
         if Settings::requested() {
             process::remember_start();
             Session::remember_start_folder();
-            // AMD's OpenCL runtime reads no counters without this, and aqlprofile looks at it only once.
-            if process::setting(READ_MODE_VARIABLE).is_none() && has_amds_driver() {
-                set_variable(READ_MODE_VARIABLE, "0".as_ref());
-            }
+            prepare_rocm();
         }
         offer_as_layer();
         // Last, since it starts a thread.
@@ -73,6 +71,26 @@ fn offer_as_layer() -> Option<()> {
     set_variable(settings::LAYERS, &layers)
 }
 
+/// Sets what ROCm's libraries read once, when they start.
+fn prepare_rocm() -> Option<()> {
+    let has_opencl = drivers::any_called("amdocl");
+    // AMD's OpenCL runtime reads none of the program's own counters without this.
+    if has_opencl && process::setting(READ_MODE_VARIABLE).is_none() {
+        set_variable(READ_MODE_VARIABLE, "0".as_ref());
+    }
+    if !(has_opencl || library::find_loaded("libhsa-runtime64").is_some()) || !is_shared_library() {
+        return None;
+    }
+    let (own, tools) = (library::own_file()?, std::env::var_os(settings::HSA_TOOLS).unwrap_or_default());
+    let own = std::path::absolute(own).ok().filter(|own| !own.as_os_str().as_bytes().contains(&b' '))?;
+    if !lists(&tools, &own) {
+        let tools = if tools.is_empty() { own.into() } else { [tools, own.into()].join(OsStr::new(" ")) };
+        set_variable(settings::HSA_TOOLS, &tools);
+    }
+    std::env::var_os(settings::HSA_LOADS_TOOLS)
+        .map_or_else(|| set_variable(settings::HSA_LOADS_TOOLS, "1".as_ref()), |_| None)
+}
+
 /// Changes the environment, unless another thread might be reading it.
 fn set_variable(name: &str, value: &OsStr) -> Option<()> {
     // SAFETY: glibc defines this symbol as one byte, and while it is set the process has one thread.
@@ -80,13 +98,6 @@ fn set_variable(name: &str, value: &OsStr) -> Option<()> {
         let alone = *Library::global().symbol::<*const c_char>("__libc_single_threaded")? != 0;
         alone.then(|| std::env::set_var(name, value))
     }
-}
-
-/// Whether the loader will find ROCm's `amdocl64*.icd`.
-fn has_amds_driver() -> bool {
-    let vendors = process::setting("OCL_ICD_VENDORS").unwrap_or_else(|| "/etc/OpenCL/vendors".into());
-    std::fs::read_dir(vendors)
-        .is_ok_and(|files| files.flatten().any(|file| library::name_starts_with(&file.path(), "amdocl")))
 }
 
 /// Whether a list of libraries names one with `file`'s name.

@@ -4,8 +4,8 @@ use super::abi::*;
 use super::failure::{Failure, status};
 use super::objects::device_of;
 use crate::api::info::write_optional;
-use crate::backend::passthrough::AMD;
 use crate::model::error::Error;
+use crate::sys::opencl::AMD;
 use crate::sys::opencl::amd::Extension;
 use opencl_sys::{cl_device_id, cl_int};
 

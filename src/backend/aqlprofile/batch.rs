@@ -11,13 +11,19 @@ pub struct Batch {
     lane: u64,
     agent: Option<Agent>,
     queue: Option<u64>,
+    is_for_host: bool,
     packets: Result<Vec<Packet>>,
 }
 
 impl Batch {
     /// An empty one for the queue that `lane` stands for.
     pub fn new(lane: u64, agent: Option<Agent>) -> Self {
-        Self { lane, agent, queue: None, packets: Ok(Vec::new()) }
+        Self { lane, agent, queue: None, is_for_host: false, packets: Ok(Vec::new()) }
+    }
+
+    /// An empty one that the host will submit.
+    pub fn for_host(lane: u64) -> Self {
+        Self { is_for_host: true, ..Self::new(lane, None) }
     }
 
     /// The same, for the queue with this number. Several queues can be one lane.
@@ -42,6 +48,10 @@ impl PacketPlace for Batch {
 
     fn queue(&self) -> Option<u64> {
         self.queue
+    }
+
+    fn is_for_host(&self) -> bool {
+        self.is_for_host
     }
 
     fn push(&mut self, packet: Packet) {

@@ -120,7 +120,7 @@ impl Chip {
     pub fn opencl_reaches_all_of(self, block: Block) -> bool {
         // These chips have 32 L2 channels, and there are numbers for 16.
         let wider = block == Block::TCC && matches!(self, Self::Gfx908 | Self::Gfx90a);
-        self.major() <= 10 && block <= Block::ATCL2 && !wider && !self.flat_blocks(block).is_empty()
+        block <= Block::ATCL2 && !wider && !self.flat_blocks(block).is_empty()
     }
 
     fn numbering(self) -> &'static [(Block, Range<u64>)] {

@@ -1,5 +1,6 @@
 //! Windows on a GPU. It has one set of registers, and each start packet resets them.
 
+use super::loan::{self, Use};
 use super::plan::Plan;
 use super::tally::{Tally, UNWRITTEN};
 use crate::backend::{Collector, Delivery, Flush, Native, PacketPlace, Position, Window};
@@ -19,7 +20,7 @@ const MOST_IDLE: usize = 64;
 struct Slot {
     /// There is none for a set of no counters.
     profile: Option<Profile>,
-    done: Signal,
+    done: Arc<Signal>,
     /// Room for its samples' values.
     values: Vec<u64>,
 }
@@ -27,7 +28,7 @@ struct Slot {
 impl Slot {
     fn new(agent: Agent, library: Option<AqlProfile>, events: &[Event]) -> Result<Self> {
         let profile = library.map(|library| library.counters(events)).transpose()?;
-        Ok(Self { profile, done: Signal::new(agent)?, values: Vec::new() })
+        Ok(Self { profile, done: Signal::new(agent)?.into(), values: Vec::new() })
     }
 }
 
@@ -39,6 +40,7 @@ struct Ended {
     owner: Arc<CounterSet>,
     begun_ns: u64,
     delivery: Delivery,
+    registers: Option<Use>,
     /// Those of earlier windows on this lane that never ended. The GPU is past them once this one is done.
     _abandoned: Vec<(u64, Slot)>,
 }
@@ -66,8 +68,10 @@ impl Schedule {
         let finished: Vec<Ended> = windows.ended.extract_if(.., |ended| ended.slot.done.is_done()).collect();
         let left = windows.ended.len();
         drop(windows);
-        for Ended { mut slot, owner, begun_ns, delivery, .. } in finished {
-            let result = owner.decode(&mut slot, Span::between(begun_ns, monotonic_ns()));
+        for Ended { mut slot, owner, begun_ns, delivery, registers, .. } in finished {
+            let result = registers
+                .map_or(Ok(()), Use::finish)
+                .and_then(|()| owner.decode(&mut slot, Span::between(begun_ns, monotonic_ns())));
             // The fault may be in its packets, so the next window gets new ones.
             if result.as_ref().is_ok_and(|whole| whole.readings.iter().all(|reading| reading.value().is_ok()))
             {
@@ -88,6 +92,18 @@ impl Schedule {
                 "the queue was destroyed before the kernel was counted; wait for its kernels first",
             )));
         }
+    }
+
+    /// Whether every window that has ended has also run, after waiting up to `patience`.
+    pub fn wait(&self, patience: Duration) -> bool {
+        let started = Instant::now();
+        while self.drain() > 0 {
+            if started.elapsed() >= patience {
+                return false;
+            }
+            std::thread::sleep(Duration::from_micros(50));
+        }
+        true
     }
 
     /// Takes the registers for a window on `lane`. On one lane, windows follow each other by themselves.
@@ -147,6 +163,17 @@ impl CounterSet {
         }
     }
 
+    /// Does all that can refuse a window.
+    fn claim(&self, lane: u64, slot: &mut Slot, is_for_host: bool) -> Result<Option<Use>> {
+        let registers = match &mut slot.profile {
+            // It is built now, since an end cannot be refused. The host may be the driver that has the loan.
+            Some(profile) if is_for_host => profile.whole_end().map(|_| None)?,
+            Some(_) => Some(loan::use_registers(&slot.done)?),
+            None => None,
+        };
+        self.schedule.claim(lane).map(|()| registers)
+    }
+
     fn decode(&self, slot: &mut Slot, span: Span) -> Result<Measurement> {
         let Slot { profile, values, .. } = slot;
         values.clear();
@@ -177,16 +204,25 @@ impl Collector for CounterSet {
         let place = self.place_on(position)?;
         self.schedule.drain();
         let mut slot = self.take()?;
-        if let Err(busy) = self.schedule.claim(lane) {
-            self.put_back(slot);
-            return Err(busy);
-        }
         slot.done.set_done(false);
+        let registers = match self.claim(lane, &mut slot, place.is_for_host()) {
+            Ok(registers) => Mutex::new(registers),
+            Err(busy) => {
+                self.put_back(slot);
+                return Err(busy);
+            }
+        };
         if let Some(profile) = &mut slot.profile {
             profile.fill_output(UNWRITTEN);
             place.push(profile.start);
         }
-        Ok(Arc::new(Open { owner: self, lane, begun_ns: monotonic_ns(), slot: Mutex::new(Some(slot)) }))
+        Ok(Arc::new(Open {
+            owner: self,
+            lane,
+            begun_ns: monotonic_ns(),
+            slot: Mutex::new(Some(slot)),
+            registers,
+        }))
     }
 
     /// A kernel reports its end before the packets behind it have run, so `Finished` waits while any move.
@@ -210,6 +246,7 @@ struct Open {
     lane: u64,
     begun_ns: u64,
     slot: Mutex<Option<Slot>>,
+    registers: Mutex<Option<Use>>,
 }
 
 impl Window for Open {
@@ -222,20 +259,24 @@ impl Window for Open {
             Ok(place) => place,
             Err(error) => return delivery.deliver(Err(error)),
         };
-        let Some(slot) = lock(&self.slot).take() else {
+        let Some(mut slot) = lock(&self.slot).take() else {
             return delivery
                 .deliver(Err(Error::lost("an AMD GPU stops counting at a window's end; begin a new one")));
         };
-        let (read, stop) = slot
-            .profile
-            .as_ref()
-            .map_or((None, Packet::barrier(None)), |profile| (profile.read, profile.stop));
+        let (read, stop) = match &mut slot.profile {
+            None => (None, Packet::barrier(None)),
+            Some(profile) => match place.is_for_host().then(|| profile.whole_end()) {
+                Some(Ok(whole)) => (None, whole),
+                _ => (profile.read, profile.stop),
+            },
+        };
         read.into_iter().chain([stop.signalling(&slot.done)]).for_each(|packet| place.push(packet));
 
         let (lane, owner, begun_ns) = (self.lane, Arc::clone(&self.owner), self.begun_ns);
         let mut windows = lock(&self.owner.schedule.windows);
         let _abandoned = windows.abandoned.extract_if(.., |(known, _)| *known == lane).collect();
-        windows.ended.push(Ended { lane, queue: place.queue(), slot, owner, begun_ns, delivery, _abandoned });
+        let (queue, registers) = (place.queue(), lock(&self.registers).take());
+        windows.ended.push(Ended { lane, queue, slot, owner, begun_ns, delivery, registers, _abandoned });
         windows.is_open = false;
     }
 }

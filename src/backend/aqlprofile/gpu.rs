@@ -74,6 +74,11 @@ impl Gpu {
         self.schedule.forget_queue(queue);
     }
 
+    /// Whether every window that has ended has also run, after waiting up to `patience`.
+    pub fn wait_for_windows(&self, patience: std::time::Duration) -> bool {
+        self.schedule.wait(patience)
+    }
+
     pub(super) fn chip(&self) -> Result<Chip> {
         self.names().map(|names| names.chip)
     }

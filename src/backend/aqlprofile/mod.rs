@@ -28,6 +28,8 @@ mod tally;
 
 mod batch;
 
+pub(super) mod loan;
+
 mod collector;
 
 mod gpu;

@@ -13,15 +13,15 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Fails unless AMD's runtime counts on the device called `name`.
-    pub fn of(name: &str) -> Result<Self> {
+    /// Fails unless AMD's runtime counts on the device called `name`. With our roccounters.cpp, it does on every chip.
+    pub fn of(name: &str, has_our_counters: bool) -> Result<Self> {
         match Chip::from_name(name) {
-            Ok(chip) if chip.major() <= 10 => Ok(Self { names: Names::of(name)? }),
+            Ok(chip) if chip.major() <= 10 || has_our_counters => Ok(Self { names: Names::of(name)? }),
             // All of gfx9 has the same block numbers, but not the same event numbers.
             Err(_) if name.starts_with("gfx9") => Ok(Self { names: Names::none(Chip::Gfx900) }),
             _ => Err(Error::unavailable(format!(
                 "AMD's OpenCL runtime counts only on gfx9 and gfx10, and this is '{name}'; \
-                 count the kernel from an HSA program"
+                 use `clpmu stat`, or build ROCclr with clpmu's roccounters.cpp"
             ))),
         }
     }
@@ -133,7 +133,7 @@ mod tests {
 
     #[test]
     fn numbers_and_names_lead_to_each_other() {
-        let catalog = Catalog::of("gfx906:xnack-").unwrap();
+        let catalog = Catalog::of("gfx906:xnack-", false).unwrap();
         for (block, event, name) in [(14, 4, "SQ_WAVES"), (14, 99, "SQ:99"), (44, 20, "TCC[3]:20")] {
             let id = CounterId { block, event };
             assert_eq!(catalog.find_id(id).unwrap().name, name);
@@ -144,9 +144,11 @@ mod tests {
 
     #[test]
     fn part_of_a_sum_is_never_offered_as_the_whole() {
-        assert_eq!(Catalog::of("gfx906").unwrap().events("TCC_HIT").unwrap().len(), 16);
-        assert!(Catalog::of("gfx90a").unwrap().events("TCC_HIT").is_err());
-        assert!(Catalog::of("gfx906").unwrap().find("SQ_WAVES_max").is_err());
-        assert!(Catalog::of("gfx90c").unwrap().all().is_empty() && Catalog::of("gfx1100").is_err());
+        assert_eq!(Catalog::of("gfx906", false).unwrap().events("TCC_HIT").unwrap().len(), 16);
+        assert!(Catalog::of("gfx90a", false).unwrap().events("TCC_HIT").is_err());
+        assert!(Catalog::of("gfx906", false).unwrap().find("SQ_WAVES_max").is_err());
+        assert!(
+            Catalog::of("gfx90c", false).unwrap().all().is_empty() && Catalog::of("gfx1100", false).is_err()
+        );
     }
 }

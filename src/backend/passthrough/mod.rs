@@ -19,9 +19,6 @@ use registers::Registers;
 use std::sync::Arc;
 use window::DriverCollector;
 
-/// A PCI vendor id.
-pub const AMD: u32 = 0x1002;
-
 /// A GPU under AMD's OpenCL runtime.
 pub struct Passthrough {
     extension: Extension,
@@ -35,7 +32,11 @@ impl Passthrough {
         let extension = Extension::of(device).ok_or_else(|| {
             Error::unavailable("this OpenCL driver has no counters of its own; use the one from AMD's ROCm")
         })?;
-        Ok(Self { extension, catalog: Catalog::of(name)?, registers: Arc::default() })
+        Ok(Self {
+            extension,
+            catalog: Catalog::of(name, extension.links_clpmu())?,
+            registers: Arc::default(),
+        })
     }
 
     fn plan<'a>(&self, counters: impl IntoIterator<Item = &'a Counter>) -> Result<Plan> {

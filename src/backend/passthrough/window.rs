@@ -85,6 +85,9 @@ impl Window for DriverWindow {
                 "AMD's runtime stops all the counters of a Begin at their first End; end them together",
             )));
         }
+        // ROCclr sends End with no barrier bit, and aqlprofile latches the counts before it waits for the
+        // kernels. A barrier command does not hold End back, but a host call does.
+        position.call(Box::new(|_| ()));
         match commands_of(position)
             .and_then(|place| place.command(&|queue, wait| self.counters.end(queue, wait)))
         {

@@ -16,8 +16,6 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-/// From ROCm 6.1, the HSA runtime may skip `HSA_TOOLS_LIB` unless this is 1.
-const HSA_LOADS_TOOLS: &str = "HSA_TOOLS_ROCPROFILER_V1_TOOLS";
 /// The launcher's process id. It tells our processes from those of other launchers that share a folder.
 const LAUNCHER: &str = "CLPMU_LAUNCHER";
 
@@ -47,9 +45,9 @@ impl<'a> Launcher<'a> {
         environment.prepend("LD_PRELOAD", b':', library.as_os_str());
         // The last layer is the nearest to the program.
         environment.append(settings::LAYERS, b':', library.as_os_str());
-        environment.append("HSA_TOOLS_LIB", b' ', library.as_os_str());
-        if environment.get(HSA_LOADS_TOOLS).is_none() {
-            environment.set(HSA_LOADS_TOOLS, "1");
+        environment.append(settings::HSA_TOOLS, b' ', library.as_os_str());
+        if environment.get(settings::HSA_LOADS_TOOLS).is_none() {
+            environment.set(settings::HSA_LOADS_TOOLS, "1");
         }
         // AddressSanitizer otherwise refuses to start behind a preloaded library. Later options override this.
         environment.prepend("ASAN_OPTIONS", b':', "verify_asan_link_order=0".as_ref());

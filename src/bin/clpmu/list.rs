@@ -48,8 +48,15 @@ pub fn run(arguments: &List) -> Result<ExitCode> {
 /// Every OpenCL device, the host's processor, and every GPU of the HSA runtime.
 pub fn devices() -> Vec<Arc<Profiler>> {
     // OpenCL first. A driver may need the newer libstdc++ that comes with it, and a process gets only one.
-    let devices = device::all_devices();
-    devices.into_iter().chain(device::hsa_devices().unwrap_or_default()).collect()
+    let mut devices = device::all_devices();
+    let gpus = device::hsa_devices().unwrap_or_default();
+    if !gpus.is_empty() {
+        // The command counts these as the HSA GPUs that they are.
+        let twins = device::opencl_devices_on_hsa();
+        devices.retain(|device| !twins.iter().any(|twin| Arc::ptr_eq(twin, device)));
+    }
+    devices.extend(gpus);
+    devices
 }
 
 /// The counters of `device` that match `pattern`, each of them probed.

@@ -2,14 +2,15 @@
 
 use super::exit::unless_exiting;
 use super::gpu::CountedGpu;
+use super::kernels::{self, Kernel};
 use super::scheduler::Slot;
 use super::throttle::{Room, Throttle};
-use super::{kernel_names, unscheduled};
+use super::unscheduled;
 use crate::backend::aqlprofile::Batch;
 use crate::backend::{Flush, Position};
 use crate::model::counter::Measurement;
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::session::{Command, Correction, Enqueued, Session, Shape, Work};
+use crate::session::{Build, Command, Correction, Enqueued, Session, Shape, Work};
 use crate::sys::guard;
 use crate::sys::hsa::HardwareQueue;
 use crate::sys::hsa::abi::{Dispatch, Packet};
@@ -67,9 +68,17 @@ impl CountedQueue {
 
     /// The packets that take the place of `packet`, unless it cannot have a turn.
     fn measure(&self, packet: Packet, dispatch: &Dispatch) -> Option<Vec<Packet>> {
+        let kernel = kernels::at(dispatch.kernel_object);
+        if kernel.waits_for_others() {
+            // With a turn, it would keep out the kernel that it waits for.
+            self.gpu.session.warn(
+                "a stream waits for a value in memory, so other streams' counts may include that".into(),
+            );
+            return None;
+        }
         self.first_dispatch.call_once(|| _ = self.gpu.busy_queues.fetch_add(1, Ordering::Relaxed));
         let room = self.throttle.enter(CountedGpu::advance_all);
-        unless_exiting(|| self.place(packet, dispatch, room)).unwrap_or_else(|| {
+        unless_exiting(|| self.place(packet, dispatch, &kernel, room)).unwrap_or_else(|| {
             self.gpu
                 .session
                 .warn("kernels that were launched after aqlprofile's exit began are not counted".into());
@@ -77,7 +86,7 @@ impl CountedQueue {
         })
     }
 
-    fn place(&self, packet: Packet, dispatch: &Dispatch, room: Room) -> Option<Vec<Packet>> {
+    fn place(&self, packet: Packet, dispatch: &Dispatch, kernel: &Kernel, room: Room) -> Option<Vec<Packet>> {
         let gpu = self.gpu;
         let _placing = lock(&gpu.placing);
         // The scheduler runs one dispatch at a time, which makes all of a GPU's queues one lane.
@@ -92,10 +101,14 @@ impl CountedQueue {
         };
         let shape = &|| {
             let [global, local] = dispatch.sizes();
-            Shape { build: None, global, local }
+            Shape {
+                build: kernel.code(gpu.agent.runtime()).map(|hash| Build { hash, serial: None }),
+                global,
+                local,
+            }
         };
-        let name = &kernel_names::name_of(dispatch.kernel_object);
-        gpu.device.submit(self.number, Work::Launch { name, shape }, &mut command);
+        let launch = Work::Launch { name: &kernel.name, symbol: &kernel.symbol, shape };
+        gpu.device.submit(self.number, if kernel.is_transfer() { Work::Other } else { launch }, &mut command);
         let [before, after] =
             [command.before, command.after].map(|batch| batch.into_packets().unwrap_or_default());
         Some(command.slot.ok()?.enter(&before, packet, &after, move || {

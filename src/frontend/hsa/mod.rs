@@ -8,7 +8,9 @@ pub mod throttle;
 
 mod scheduler;
 
-pub mod kernel_names;
+pub mod kernels;
+
+pub mod presence;
 
 pub mod gpu;
 

@@ -5,6 +5,7 @@
 mod saved_binaries;
 
 use super::quirks::nvidia;
+use crate::model::code_hash::hash;
 use crate::session::Build;
 use crate::sys::fork_safe::ForkSafe;
 use crate::sys::opencl::{Code, Device, Program};
@@ -44,7 +45,8 @@ pub fn current(program: Program, device: Device) -> Build {
     let known = PROGRAMS.lock().get(&program.key()).and_then(on_device);
     known.unwrap_or_else(|| {
         let hash = identify(program, device);
-        let build = Build { hash: hash.unwrap_or(0), serial: LAST_SERIAL.fetch_add(1, Ordering::Relaxed) };
+        let build =
+            Build { hash: hash.unwrap_or(0), serial: Some(LAST_SERIAL.fetch_add(1, Ordering::Relaxed)) };
         if hash.is_ok() {
             change(program, |known| known.builds.push((device.key(), build)));
         }
@@ -127,16 +129,6 @@ fn identify(program: Program, device: Device) -> Result<u64, Code> {
 fn without_cache_buster(source: &str) -> &str {
     let parts = source.rsplit_once("\n\n__constant int pyopencl_defeat_cache_");
     parts.filter(|(_, rest)| !rest.contains('\n')).map_or(source, |(own, _)| own)
-}
-
-/// FNV-1a of `parts` with a zero between them. It must not change: recordings of different releases are compared.
-fn hash(parts: &[&[u8]]) -> u64 {
-    let bytes = parts.iter().flat_map(|part| [&[0], *part]).flatten().skip(1);
-    let hash = bytes.fold(0xcbf2_9ce4_8422_2325, |hash: u64, &byte| {
-        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-    });
-    // Reports show the top half, which the last bytes barely reach.
-    hash.wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 #[test]

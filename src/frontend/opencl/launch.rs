@@ -40,13 +40,13 @@ pub unsafe fn submit(
         let unchecked = facts.quirks.refuses_late.then(begin).flatten();
         let shape = &|| {
             let [global, local] = sizes();
-            let unknown = |_| Build { hash: 0, serial: u64::MAX };
+            let unknown = |_| Build { hash: 0, serial: Some(u64::MAX) };
             let build =
                 kernel.program().map_or_else(unknown, |program| builds::current(program, facts.device));
             Shape { build: Some(build), global, local }
         };
         // SAFETY: as above.
-        unsafe { target.submit(request, Work::Launch { name, shape }, unchecked.as_ref()) };
+        unsafe { target.submit(request, Work::Launch { name, symbol: name, shape }, unchecked.as_ref()) };
         Ok(())
     };
     // SAFETY: the caller vouches for the queue.

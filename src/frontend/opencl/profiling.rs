@@ -1,6 +1,8 @@
 //! Queues that have profiling only because of us. The program is shown the queue that it asked for.
 
+use super::quirks::Quirks;
 use crate::device;
+use crate::frontend::hsa::presence;
 use crate::sys::fork_safe::ForkSafe;
 use crate::sys::opencl::Device;
 use opencl_sys::*;
@@ -14,7 +16,8 @@ pub fn forced_flags(
     device: Device,
     flags: cl_command_queue_properties,
 ) -> Option<cl_command_queue_properties> {
-    let needs_stamps = device::for_opencl_device(device).ok()?.capabilities().needs_timestamps;
+    let needs_stamps = device::for_opencl_device(device).ok()?.capabilities().needs_timestamps
+        && !(presence::is_tool() && Quirks::of(device).ok()?.runs_on_hsa);
     (needs_stamps && flags & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE) == 0)
         .then_some(flags | CL_QUEUE_PROFILING_ENABLE)
 }

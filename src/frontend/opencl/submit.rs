@@ -6,6 +6,7 @@ use super::quirks::Blocking;
 use super::quirks::nvidia::UncheckedLaunch;
 use super::request::Request;
 use super::{reentry, waits, window_ends};
+use crate::frontend::hsa::presence;
 use crate::session::{Session, Work};
 use crate::sys::guard;
 use crate::sys::opencl::{self, Code, Queue, Runtime, WaitList};
@@ -45,7 +46,7 @@ pub unsafe fn submit_other(session: &'static Session, request: &mut Request<'_>)
 }
 
 impl Target<'_> {
-    /// Makes the call, with whatever the session wants around it.
+    /// Makes the call, with whatever the session wants around it. If it wants nothing, the hook makes the call.
     ///
     /// # Safety
     /// `request` must be valid for the entry point that it came from.
@@ -56,6 +57,9 @@ impl Target<'_> {
         unchecked: Option<&UncheckedLaunch>,
     ) {
         let Facts { queue, quirks, counted, .. } = *self.facts;
+        if quirks.runs_on_hsa && presence::is_tool() {
+            return;
+        }
         let must_block = request.is_blocking && quirks.blocking == Blocking::Unknown;
         let patience = if must_block { None } else { queues::patience(&quirks) };
         let (entry, previous) = self.state.enqueueing.enter(patience);

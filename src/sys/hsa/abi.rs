@@ -61,6 +61,9 @@ constants! {
     SUCCESS: Status = 0 as "HSA_STATUS_SUCCESS",
     GENERIC_ERROR: Status = 0x1000 as "HSA_STATUS_ERROR",
     INVALID_ARGUMENT: Status = 0x1001 as "HSA_STATUS_ERROR_INVALID_ARGUMENT",
+    CU_MASK_REDUCED: Status = 44 as "HSA_STATUS_CU_MASK_REDUCED",
+    INVALID_AGENT: Status = 0x1004 as "HSA_STATUS_ERROR_INVALID_AGENT",
+    NOT_INITIALIZED: Status = 0x100b as "HSA_STATUS_ERROR_NOT_INITIALIZED",
     OUT_OF_RESOURCES: Status = 0x1008 as "HSA_STATUS_ERROR_OUT_OF_RESOURCES",
     SYSTEM_TIMESTAMP: u32 = 2 as "HSA_SYSTEM_INFO_TIMESTAMP",
     SYSTEM_FREQUENCY: u32 = 3 as "HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY",
@@ -108,13 +111,19 @@ constants! {
     TRACE_ENGINES: u32 = 5 as "HSA_VEN_AMD_AQLPROFILE_PARAMETER_NAME_SE_MASK",
     SLOT_QUEUE_CREATE: usize = 72 as "offsetof(CoreApiTable, hsa_queue_create_fn)",
     SLOT_QUEUE_DESTROY: usize = 88 as "offsetof(CoreApiTable, hsa_queue_destroy_fn)",
+    EXTENSION_LOADER: u16 = 0x201 as "HSA_EXTENSION_AMD_LOADER",
+    PRIORITY_NORMAL: u32 = 1 as "HSA_AMD_QUEUE_PRIORITY_NORMAL",
+    SLOT_SET_CU_MASK: usize = 96 as "offsetof(AmdExtTable, hsa_amd_queue_cu_set_mask_fn)",
+    SLOT_READER_FROM_FILE: usize = 936 as "offsetof(CoreApiTable, hsa_code_object_reader_create_from_file_fn)",
+    SLOT_READER_FROM_MEMORY: usize = 944 as "offsetof(CoreApiTable, hsa_code_object_reader_create_from_memory_fn)",
+    SLOT_LOAD_CODE_OBJECT: usize = 976 as "offsetof(CoreApiTable, hsa_executable_load_agent_code_object_fn)",
     SLOT_SYMBOL_GET_INFO: usize = 760 as "offsetof(CoreApiTable, hsa_executable_symbol_get_info_fn)",
 }
 
 /// `hsa_amd_memory_pool_allocate`'s flag for memory that holds commands. Early runtimes refuse it.
 pub const ALLOCATE_EXECUTABLE: u32 = 4;
 
-/// Where AMD's table has `hsa_amd_queue_intercept_create`, which `_register` follows. They moved in ROCm
+/// Where AMD's table has `hsa_amd_queue_intercept_create`, which `_register` and `hsa_amd_queue_set_priority` follow. They moved in ROCm
 /// 5.6 with no new major version, so only the table's size tells.
 pub const fn intercept_slot(table_bytes: usize) -> Option<usize> {
     match table_bytes {
@@ -133,12 +142,12 @@ fn hsa_layouts_match_the_headers() {
     text += &format!("constexpr size_t slots[] = {{{sizes}}}, slot = slots[sizeof(AmdExtTable)];\n");
     text += "static_assert(offsetof(AmdExtTable, hsa_amd_queue_intercept_create_fn) == slot, \"\");\n";
     text += "static_assert(offsetof(AmdExtTable, hsa_amd_queue_intercept_register_fn) == slot + 8, \"\");\n";
+    text += "static_assert(offsetof(AmdExtTable, hsa_amd_queue_set_priority_fn) == slot + 16, \"\");\n";
+    text +=
+        &format!("#ifdef HSA_AMD_QUEUE_CREATE_DESC_VERSION\n{}#endif\n", super::queue_request::assertions());
     for (name, offset) in super::aqlprofile::TABLE_OFFSETS {
         let field = format!("hsa_ven_amd_aqlprofile_pfn_t, hsa_ven_amd_aqlprofile_{name}");
         text += &format!("static_assert(offsetof({field}) == {offset}, \"{name}\");\n");
     }
     crate::sys::layout::assert_compiles(&["hsa_ven_amd_aqlprofile.h"], &text);
 }
-
-/// `hsa_executable_symbol_get_info`.
-pub type SymbolGetInfo = unsafe extern "C" fn(Handle, u32, *mut std::ffi::c_void) -> Status;

@@ -136,7 +136,8 @@ impl AqlProfile {
             }
         };
         let read = has_read.then_some(read);
-        Ok(Profile { library: *self, raw, start, read, stop, _kept: (events, parameters, commands, output) })
+        let _kept = (events, parameters, commands, output);
+        Ok(Profile { library: *self, raw, start, read, stop, whole_end: None, _kept })
     }
 
     /// The library's text is per thread and outlives its failure, so it is copied at once.
@@ -167,6 +168,7 @@ pub struct Profile {
     pub read: Option<Packet>,
     /// What goes last.
     pub stop: Packet,
+    whole_end: Option<(Packet, Buffer)>,
     _kept: (Box<[Event]>, Box<[Parameter]>, Buffer, Buffer),
 }
 
@@ -174,6 +176,37 @@ pub struct Profile {
 unsafe impl Send for Profile {}
 
 impl Profile {
+    /// One packet that waits for the queue's kernels, and then does what `read` and `stop` do.
+    ///
+    /// aqlprofile latches the counts before it waits, so its own packets read too early once a host has
+    /// replaced their headers and with them the barrier bit. ROCclr does that, and takes only one packet.
+    pub fn whole_end(&mut self) -> Result<Packet> {
+        /// PM4's EVENT_WRITE of CS_PARTIAL_FLUSH, which is the same from gfx9 to gfx12.
+        const WAIT_FOR_KERNELS: [u32; 2] = [0xc000_4600, 0x407];
+        if let Some((packet, _)) = self.whole_end {
+            return Ok(packet);
+        }
+        let unusable =
+            || Error::unavailable("aqlprofile's packets are not in a form that clpmu knows; update clpmu");
+        let mut words = WAIT_FOR_KERNELS.to_vec();
+        for packet in self.read.iter().chain([&self.stop]) {
+            words.extend(self.commands_of(packet).ok_or_else(unusable)?);
+        }
+        let buffer = Buffer::new(self.library.agent, Purpose::Commands, size_of_val(&*words) as u32)?;
+        // SAFETY: the buffer is new, aligned to a page and at least this long.
+        unsafe { buffer.place.ptr.cast::<u32>().copy_from_nonoverlapping(words.as_ptr(), words.len()) };
+        let packet = self.stop.with_commands(buffer.place.ptr.addr(), words.len()).ok_or_else(unusable)?;
+        Ok(self.whole_end.insert((packet, buffer)).0)
+    }
+
+    /// The commands of one of its packets, if they lie in its command buffer.
+    fn commands_of(&self, packet: &Packet) -> Option<&[u32]> {
+        let (Descriptor { ptr, size }, (address, length)) = (self.raw.command_buffer, packet.commands());
+        // SAFETY: the buffer is ours, aligned to a page and at least this long.
+        let words = unsafe { std::slice::from_raw_parts(ptr.cast::<u32>(), size as usize / 4) };
+        words.get(address.checked_sub(ptr.addr())? / 4..)?.get(..length)
+    }
+
     /// Sets every count in the output to `mark`.
     pub fn fill_output(&mut self, mark: u64) {
         let Descriptor { ptr, size } = self.raw.output_buffer;

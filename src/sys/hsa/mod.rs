@@ -2,6 +2,8 @@
 
 pub mod abi;
 
+pub mod queue_request;
+
 mod runtime;
 
 mod agent;

@@ -111,6 +111,20 @@ impl Runtime {
         }
     }
 
+    /// The executable that holds the kernel at `object`.
+    pub fn executable_of(&self, object: u64) -> Option<Handle> {
+        // The loader's first table. Only its third function is used.
+        let mut table = [None::<unsafe extern "C" fn(u64, *mut Handle) -> Status>; 3];
+        let mut executable = 0;
+        // SAFETY: the runtime writes no more than the length, and the function only compares the address.
+        let status = unsafe {
+            let get_table = self.hsa_system_get_major_extension_table;
+            get_table(EXTENSION_LOADER, 1, size_of_val(&table), table.as_mut_ptr().cast());
+            table[2]?(object, &mut executable)
+        };
+        (status == SUCCESS).then_some(executable)
+    }
+
     /// The time on the clock of packets' stamps, in nanoseconds.
     pub fn now_ns(&self) -> Result<u64> {
         self.ticks_to_ns(self.system_number(SYSTEM_TIMESTAMP)?)

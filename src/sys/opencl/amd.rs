@@ -4,7 +4,7 @@ use super::device::Device;
 use super::event::{Event, WaitList};
 use super::queue::Queue;
 use super::runtime::Code;
-use crate::sys::library;
+use crate::sys::library::{self, Library};
 use opencl_sys::*;
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
@@ -63,6 +63,12 @@ impl Extension {
                 set_clock_mode: function(device, c"clSetDeviceClockModeAMD"),
             })
         }
+    }
+
+    /// Whether the driver counts through clpmu, which is then among its own libraries.
+    pub fn links_clpmu(self) -> bool {
+        let driver = library::file_of(self.create as usize).and_then(Library::if_loaded);
+        driver.is_some_and(|driver| driver.address("clpmu_hsa_group_begin").is_some())
     }
 
     /// Sets the clocks, if the driver has that call. It gives the memory and engine ratios, or NaN.

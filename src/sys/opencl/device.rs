@@ -6,6 +6,8 @@ use std::ffi::CStr;
 use std::ptr::null_mut;
 
 /// A PCI vendor id.
+pub const AMD: u32 = 0x1002;
+/// A PCI vendor id.
 pub const NVIDIA: u32 = 0x10de;
 
 /// A device that the program keeps alive.
@@ -84,6 +86,11 @@ impl Device {
     /// The version of the device's driver.
     pub fn driver_version(self) -> Result<String, Code> {
         self.text(CL_DRIVER_VERSION)
+    }
+
+    /// Whether it is a GPU under ROCm, whose driver version reads `3635.0 (HSA1.1,LC)`.
+    pub fn runs_on_hsa(self) -> Result<bool, Code> {
+        Ok(self.vendor_id()? == AMD && self.driver_version()?.contains("(HSA"))
     }
 
     fn text(self, name: cl_device_info) -> Result<String, Code> {

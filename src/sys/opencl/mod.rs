@@ -3,13 +3,14 @@
 pub mod amd;
 mod buffer;
 mod device;
+pub mod drivers;
 mod event;
 mod kernel;
 mod queue;
 mod runtime;
 
 pub use buffer::{Buffer, Staging};
-pub use device::{Device, NVIDIA};
+pub use device::{AMD, Device, NVIDIA};
 pub use event::{Event, WaitList};
 pub use kernel::{Kernel, Program};
 pub use queue::{HostWork, OwnedQueue, Queue};

@@ -46,6 +46,8 @@ pub struct Quirks {
     pub outlives_failures: bool,
     /// NVIDIA checks a launch that waits for a user event only once that event is set.
     pub refuses_late: bool,
+    /// AMD's runtime dispatches its kernels through the HSA runtime, where they can be counted better.
+    pub runs_on_hsa: bool,
 }
 
 /// What a driver does for a blocking transfer, once it has enqueued it.
@@ -96,6 +98,7 @@ impl Quirks {
             crashes_on_unordered_failures: false,
             outlives_failures: false,
             refuses_late: device.vendor_id()? == NVIDIA,
+            runs_on_hsa: device.runs_on_hsa()?,
         };
         Ok(match platform.as_str() {
             "Portable Computing Language" => {
