@@ -459,6 +459,30 @@ const char *clpmu_last_error(void);
 clpmu_result clpmu_set_log_callback(clpmu_log_callback callback, uint32_t level, void *user_data);
 
 /**
+ * Begins a named part of the run. The calling thread's launches belong to it until the matching
+ * `clpmu_range_pop`, whenever they run. Ranges nest.
+ *
+ * # Safety
+ * `name` must be a string. It is copied.
+ */
+clpmu_result clpmu_range_push(const char *name);
+
+/**
+ * Ends the calling thread's innermost range.
+ */
+clpmu_result clpmu_range_pop(void);
+
+/**
+ * Leaves every thread's later launches uncounted, until `clpmu_resume`. Groups and samplers go on counting.
+ */
+clpmu_result clpmu_pause(void);
+
+/**
+ * Counts later launches again, however many pauses there were.
+ */
+clpmu_result clpmu_resume(void);
+
+/**
  * Makes a sampler of the named CPU counters. `scope` and `threads` are as for `clpmu_device_open_cpu`.
  *
  * With no names it has six: cycles, instructions, cache-references, cache-misses, branch-instructions

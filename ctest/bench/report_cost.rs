@@ -23,6 +23,7 @@ fn record(folder: &Path, launches: u64) {
     });
     let kernel = |index| {
         Arc::new(Kernel {
+            range: String::new(),
             device: Arc::clone(&device),
             name: format!("kernel{index}"),
             variant: Variant::default(),

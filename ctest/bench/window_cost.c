@@ -76,6 +76,37 @@ CASE(get_info) {
     report("clGetPerfCounterInfoAMD / a call through a pointer", ways[1].ns, ways[0].ns, 0);
 }
 
+static int32_t take_a_name(const char *name) {
+    return !name;
+}
+
+static int32_t take_nothing(void) {
+    return 0;
+}
+
+static void enter_and_leave(int32_t (*volatile push)(const char *), int32_t (*volatile pop)(void), int repeats) {
+    int32_t errors = 0;
+    for (int i = 0; i < repeats; i++) {
+        errors |= push("solve");
+        errors |= pop();
+    }
+    CHECK_OK(errors);
+}
+
+static void no_range(int repeats) {
+    enter_and_leave(take_a_name, take_nothing, repeats);
+}
+
+static void range(int repeats) {
+    enter_and_leave(clpmu_range_push, clpmu_range_pop, repeats);
+}
+
+CASE(ranges) {
+    contender ways[] = {{.run = no_range}, {.run = range}};
+    race(ways, 2, 101, 100000);
+    report("clpmu_range_push and _pop / two calls through pointers", ways[1].ns, ways[0].ns, 0);
+}
+
 CASE(begin_and_end) {
     bench = open_rig(CL_DEVICE_TYPE_CPU, 0);
     kernel = new_kernel(bench.program, "empty");

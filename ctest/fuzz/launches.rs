@@ -104,7 +104,12 @@ fn kernel(choices: &mut Choices<'_>, devices: &[Arc<Device>]) -> Arc<Kernel> {
     let size = [choices.pick(&COUNTS), 0, choices.pick(&[0, 1])];
     let variant =
         Variant { build: choices.pick(&COUNTS), global: size, local: choices.pick(&[[0; 3], size]) };
-    Arc::new(Kernel { device: choices.pick(devices), name: choices.pick(&TEXTS).into(), variant })
+    Arc::new(Kernel {
+        device: choices.pick(devices),
+        name: choices.pick(&TEXTS).into(),
+        variant,
+        range: TEXTS[(variant.build ^ variant.global[0]) as usize % TEXTS.len()].into(),
+    })
 }
 
 fn launch(choices: &mut Choices<'_>, kernels: &[Arc<Kernel>]) -> Launch {

@@ -1,6 +1,6 @@
 //! What must hold of every report of any launches.
 
-use crate::views::{diff, html, imbalance, per_launch, trace};
+use crate::views::{diff, html, imbalance, per_launch, ranges, trace};
 use clpmu::model::counter::{Rollup, Status, Value};
 use clpmu::model::event::{Device, Launch, Process};
 use clpmu::report::{self, DeviceNames, Format, Grouping, Summary, text};
@@ -33,6 +33,9 @@ pub fn check(process: &Process, launches: &[Launch]) {
             other => assert_eq!(row["value"].is_null(), other.is_err()),
         }
     }
+    let by_range = rows(|format, out| ranges::write(launches.iter().cloned(), format, out));
+    let counted: u64 = by_range.iter().filter_map(|row| row["launches"].as_u64()).sum();
+    assert_eq!(counted, listed.len() as u64, "a launch is in no range's row, or in two");
     rows(|format, out| imbalance::write(each(), format, out));
     rows(|format, out| diff::write(&diff::changes(&half, &whole), format, out));
     let unchanged = diff::changes(&whole, &whole);

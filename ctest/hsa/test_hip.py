@@ -52,6 +52,11 @@ def test_a_stream_that_waits_for_a_value_takes_no_turn() -> None:
     only(launches("waits_for_a_value", env=on_rocm()), kernel="first", value=10, status="overlapped")
 
 
+def test_a_launch_is_in_its_threads_range() -> None:
+    table = launches("names_a_range", env=on_rocm())
+    assert [(row["range"], row["value"]) for row in table] == [("", "10"), ("late", "20")]
+
+
 def test_a_filter_takes_a_name_with_commas_or_a_symbol() -> None:
     options = ("--kernel", "add<float, 8>,none", "--kernel", "_ZN3lab3addIfLi4E*")
     table = launches("two_streams", env=on_rocm(), options=options)

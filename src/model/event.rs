@@ -98,7 +98,7 @@ pub struct Variant {
     pub local: [u64; 3],
 }
 
-/// One build of a kernel, at one work size, on one device.
+/// One build of a kernel, at one work size, on one device, in one range.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Kernel {
     /// Where it ran.
@@ -107,6 +107,8 @@ pub struct Kernel {
     pub name: String,
     /// Its build and work size.
     pub variant: Variant,
+    /// The ranges in which it was launched, from the outermost, with `/` between them. Empty outside any.
+    pub range: String,
 }
 
 /// One run of a kernel.

@@ -59,6 +59,27 @@ fn without_last_brackets(name: &str, [open, close]: [char; 2]) -> &str {
     start.filter(|_| name.ends_with(close)).map_or(name, |start| &name[..start])
 }
 
+/// Patterns of the names that a program gives to parts of its run. With none, the whole run matches.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RangePatterns(Vec<String>);
+
+impl RangePatterns {
+    /// Whole names with commas between them, in which `*` and `?` are wildcards.
+    pub fn parse(text: &str) -> Self {
+        Self(items(text).map(str::to_owned).collect())
+    }
+
+    /// Whether the range called `name` is wanted.
+    pub fn admit(&self, name: &str) -> bool {
+        self.is_everything() || self.0.iter().any(|pattern| pattern == name || names::glob(pattern, name))
+    }
+
+    /// Whether launches outside any range are wanted too.
+    pub fn is_everything(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
 /// Ranges of launch numbers. With none, every launch is in them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LaunchRanges(Vec<RangeInclusive<u64>>);

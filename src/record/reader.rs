@@ -295,7 +295,9 @@ impl Definitions {
         let (name, build) = (body.text()?, body.number()?);
         let mut sizes = || Some([body.number()?, body.number()?, body.number()?]);
         let variant = Variant { build, global: sizes()?, local: sizes()? };
-        define(&mut self.kernels, id, Arc::new(Kernel { device, name, variant }))
+        // The first release's records end here.
+        let range = if body.0.is_empty() { String::new() } else { body.text()? };
+        define(&mut self.kernels, id, Arc::new(Kernel { device, name, variant, range }))
     }
 
     fn define_reason(&mut self, body: &mut Decoder<'_>) -> Option<()> {

@@ -19,6 +19,7 @@ pub fn kernel(name: &str, global: u64) -> Arc<Kernel> {
     };
     let device = Arc::new(Device { id: DeviceId::host(), name: "cpu".into(), counters: vec![faults] });
     Arc::new(Kernel {
+        range: String::new(),
         device,
         name: name.into(),
         variant: Variant { build: 7, global: [global, 0, 0], local: [0; 3] },
@@ -69,7 +70,12 @@ fn every_kind_of_reading_comes_back() {
 fn more_kernels_than_ids_and_more_bytes_than_one_mapping_come_back() {
     let device = Arc::clone(&kernel("k", 1).device);
     let sized = |size| {
-        Arc::new(Kernel { device: Arc::clone(&device), name: "k".into(), variant: kernel("k", size).variant })
+        Arc::new(Kernel {
+            range: String::new(),
+            device: Arc::clone(&device),
+            name: "k".into(),
+            variant: kernel("k", size).variant,
+        })
     };
     let launches: Vec<Launch> = (1..20_000)
         .map(|number| launch(&sized(number), number, Reading::exact(Value::Count(number))))

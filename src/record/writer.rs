@@ -165,6 +165,7 @@ impl Writer {
         for size in kernel.variant.global.into_iter().chain(kernel.variant.local) {
             self.body.number(size);
         }
+        self.body.text(&kernel.range);
         self.emit(tag::KERNEL)?;
         self.kernels.insert(address, (id, Arc::clone(kernel)));
         Ok(id)

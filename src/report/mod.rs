@@ -22,6 +22,7 @@ pub use layout::{Align, Footnotes, Grid};
 pub use notices::Notices;
 pub use rows::{Cell, write_rows};
 pub use summary::{Grouping, KernelTotals, Summary, Total, Totals};
+pub use summary_rows::{COLUMNS as SUMMARY_COLUMNS, rows as summary_rows};
 
 use crate::model::error::{Error, Result};
 use std::io::{self, Write};

@@ -111,7 +111,8 @@ impl Notices {
             list += &format!(", and {}{more} more", if self.has_more_kernels { "over " } else { "" });
         }
         Some(format!(
-            "nothing matched --kernel or --launches (CLPMU_KERNELS, CLPMU_LAUNCHES); the program ran {list}"
+            "nothing matched --kernel, --launches or --range (CLPMU_KERNELS, CLPMU_LAUNCHES, CLPMU_RANGES) while \
+             counting was not paused; the program ran {list}"
         ))
     }
 }

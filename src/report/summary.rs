@@ -400,7 +400,8 @@ mod tests {
         for id in ["first", "second", "first"] {
             let counters = kernel("a", 1).device.counters.clone();
             let device = Device { id: DeviceId::from_text(id), name: "cpu".into(), counters }.into();
-            let kernel = Kernel { device, name: "a".into(), variant: Variant::default() }.into();
+            let kernel =
+                Kernel { range: String::new(), device, name: "a".into(), variant: Variant::default() }.into();
             summary.add(&launch(&kernel, 1, count(1)));
         }
         let kernels = summary.kernels();

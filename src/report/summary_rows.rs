@@ -5,31 +5,38 @@ use super::{Cell, Format, text, write_rows};
 use crate::model::event::Variant;
 use std::io::{self, Write};
 
+/// The names of the cells of each row.
 #[rustfmt::skip]
-const COLUMNS: [&str; 20] = [
+pub const COLUMNS: [&str; 20] = [
     "kernel", "launches", "counter", "value", "unit", "scope", "status", "reason",
     "median", "spread_percent", "fraction", "measured", "time_ns", "median_time_ns", "first_launches", "first_time_ns",
     "device", "build", "global_size", "local_size",
 ];
 
 pub fn write(summary: &Summary, format: Format, grouping: Grouping, out: &mut dyn Write) -> io::Result<()> {
-    write_rows(format, &COLUMNS, out, |row| {
-        for kernel in summary.kernels() {
-            let mut write_group = |variant: Option<Variant>, totals: &Totals| {
-                let Variant { build, global, local } = variant.unwrap_or_default();
-                let shape =
-                    [summary.build_names().name(build), text::work_size(global), text::work_size(local)];
-                write_counters(&kernel, &shape, totals, row)
-            };
-            let mut variants = kernel.variants();
-            if grouping == Grouping::Variant || variants.len() == 1 {
-                variants.try_for_each(|(variant, totals)| write_group(variant, &totals))?;
-            } else {
-                write_group(None, &kernel.totals)?;
-            }
+    write_rows(format, &COLUMNS, out, |row| rows(summary, grouping, row))
+}
+
+/// Gives each row to `row`.
+pub fn rows(
+    summary: &Summary,
+    grouping: Grouping,
+    row: &mut dyn FnMut(&[Cell<'_>]) -> io::Result<()>,
+) -> io::Result<()> {
+    for kernel in summary.kernels() {
+        let mut write_group = |variant: Option<Variant>, totals: &Totals| {
+            let Variant { build, global, local } = variant.unwrap_or_default();
+            let shape = [summary.build_names().name(build), text::work_size(global), text::work_size(local)];
+            write_counters(&kernel, &shape, totals, row)
+        };
+        let mut variants = kernel.variants();
+        if grouping == Grouping::Variant || variants.len() == 1 {
+            variants.try_for_each(|(variant, totals)| write_group(variant, &totals))?;
+        } else {
+            write_group(None, &kernel.totals)?;
         }
-        Ok(())
-    })
+    }
+    Ok(())
 }
 
 fn write_counters(

@@ -2,6 +2,7 @@
 
 use super::command::{Command, Enqueued, Shape, Work};
 use super::numbering::{KernelLog, Kernels};
+use super::phase::Phase;
 use super::settings::Settings;
 use super::sink::Sink;
 use crate::backend::{Delivery, Flush, OtherWork};
@@ -45,19 +46,23 @@ impl DeviceSession {
             return;
         };
         let log = self.kernels.log(name, symbol, &self.settings.kernels);
-        // A filter on numbers needs the number before the launch is made.
+        let Phase { range, is_counted } = Phase::current(self.settings);
+        // A filter on numbers needs the number before the launch is made. A launch that is left out uses one up
+        // too, so that a launch has the same number whatever is counted.
         let launches = &self.settings.launches;
-        let mut reserved = (log.is_wanted && !launches.is_everything()).then(|| log.reserve_number());
+        let mut reserved =
+            (log.is_wanted && !(is_counted && launches.is_everything())).then(|| log.reserve_number());
         let number = reserved.as_ref().map(|reserved| reserved.number);
-        let was_accepted = if log.is_wanted && number.is_none_or(|number| launches.admit(number)) {
-            self.measure(queue, &log, number, shape, command)
-        } else {
-            let was_accepted = self.pass_unmeasured(command, true);
-            if was_accepted {
-                self.note_filtered(&log, name, shape);
-            }
-            was_accepted
-        };
+        let was_accepted =
+            if log.is_wanted && is_counted && number.is_none_or(|number| launches.admit(number)) {
+                self.measure(queue, &log, number, (shape, range), command)
+            } else {
+                let was_accepted = self.pass_unmeasured(command, true);
+                if was_accepted {
+                    self.note_filtered(&log, name, shape);
+                }
+                was_accepted
+            };
         if let Some(reserved) = &mut reserved {
             reserved.is_used = was_accepted;
         }
@@ -114,7 +119,7 @@ impl DeviceSession {
         queue: u32,
         log: &KernelLog,
         reserved_number: Option<u64>,
-        shape: &dyn Fn() -> Shape,
+        (shape, range): (&dyn Fn() -> Shape, Option<Arc<str>>),
         command: &mut dyn Command,
     ) -> bool {
         let Counters { selection, description } = self.open_counters();
@@ -126,7 +131,7 @@ impl DeviceSession {
         };
         let number = reserved_number.unwrap_or_else(|| log.take_number());
         let (shape, correction) = (shape(), command.correction());
-        let (kernel, first) = (log.variant(description, shape), log.note_compiled(shape));
+        let (kernel, first) = (log.variant(description, shape, range), log.note_compiled(shape));
         self.sink.expect_launch();
         let departures = exit::departures();
         let delivery = Delivery::new(move |result| {

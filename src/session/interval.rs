@@ -54,7 +54,12 @@ impl Sampler {
         let host = device::host();
         let selection = Selection::open(&host, names);
         let device = selection.resolution().describe(&host).into();
-        let kernel = Arc::new(Kernel { device, name: NAME.to_owned(), variant: Variant::default() });
+        let kernel = Arc::new(Kernel {
+            range: String::new(),
+            device,
+            name: NAME.to_owned(),
+            variant: Variant::default(),
+        });
         Self { sink, window: begin(&selection), selection, kernel, previous: None, samples: 0 }
     }
 

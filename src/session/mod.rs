@@ -6,6 +6,8 @@ pub mod settings;
 
 mod command;
 
+pub mod phase;
+
 mod numbering;
 
 mod sink;

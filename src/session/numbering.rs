@@ -51,7 +51,7 @@ struct History {
     last_number: u64,
     /// The numbers of launches that the runtime refused, which the next launches take.
     unused_numbers: BTreeSet<u64>,
-    variants: BTreeMap<Variant, Arc<Kernel>>,
+    variants: BTreeMap<(Variant, Option<Arc<str>>), Arc<Kernel>>,
     /// Each build and work-group size that has run. Runtimes compile a kernel again for each.
     compiled: BTreeSet<(u64, [u64; 3])>,
 }
@@ -89,15 +89,23 @@ impl KernelLog {
         self.filtered.fetch_add(1, Ordering::Relaxed) == 0
     }
 
-    /// What recordings call this kernel at `shape`.
-    pub fn variant(&self, device: &Arc<Device>, Shape { build, global, local }: Shape) -> Arc<Kernel> {
+    /// What recordings call this kernel at `shape` in `range`.
+    pub fn variant(
+        &self,
+        device: &Arc<Device>,
+        Shape { build, global, local }: Shape,
+        range: Option<Arc<str>>,
+    ) -> Arc<Kernel> {
         let variants = &mut lock(&self.history).variants;
         if variants.len() > CACHE_ENTRIES {
             variants.clear();
         }
         let variant = Variant { build: build.map_or(0, |build| build.hash), global, local };
-        let new = || Arc::new(Kernel { device: Arc::clone(device), name: self.name.clone(), variant });
-        Arc::clone(variants.entry(variant).or_insert_with(new))
+        let new = |(_, range): &(_, Option<Arc<str>>)| {
+            let (name, range) = (self.name.clone(), range.as_deref().unwrap_or_default().to_owned());
+            Arc::new(Kernel { device: Arc::clone(device), name, variant, range })
+        };
+        Arc::clone(variants.entry((variant, range)).or_insert_with_key(new))
     }
 
     /// Notes a launch of `shape`, and says whether the runtime is likely to compile the kernel for it.

@@ -2,7 +2,7 @@
 
 use crate::device::metric_files;
 use crate::model::error::{Error, Result};
-use crate::model::filter::{KernelPatterns, LaunchRanges};
+use crate::model::filter::{KernelPatterns, LaunchRanges, RangePatterns};
 use crate::model::names;
 use crate::report::Format;
 use crate::sys::process;
@@ -23,6 +23,10 @@ pub const SERIALIZE: &str = "CLPMU_SERIALIZE";
 pub const KERNELS: &str = "CLPMU_KERNELS";
 /// The launches to count.
 pub const LAUNCHES: &str = "CLPMU_LAUNCHES";
+/// The named ranges to count in.
+pub const RANGES: &str = "CLPMU_RANGES";
+/// Whether nothing is counted until the program resumes.
+pub const PAUSED: &str = "CLPMU_PAUSED";
 /// The milliseconds between samples by the clock.
 pub const INTERVAL: &str = "CLPMU_INTERVAL";
 /// The loader's list of layers.
@@ -54,6 +58,10 @@ pub struct Settings {
     pub kernels: KernelPatterns,
     /// Which of their launches.
     pub launches: LaunchRanges,
+    /// In which of the program's named ranges.
+    pub ranges: RangePatterns,
+    /// Whether nothing is counted until the program resumes.
+    pub starts_paused: bool,
     /// How often the process is also sampled by the clock.
     pub interval: Option<Duration>,
 }
@@ -101,6 +109,8 @@ impl Settings {
                 .map(|text| interval(&text))
                 .transpose()
                 .map_err(|error| error.about(INTERVAL))?,
+            ranges: RangePatterns::parse(&text(RANGES)),
+            starts_paused: switch(PAUSED, &text(PAUSED))?.unwrap_or(false),
             counters,
             output,
             serialize: switch(SERIALIZE, &text(SERIALIZE))?.unwrap_or(true),

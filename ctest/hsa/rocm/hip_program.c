@@ -1,9 +1,10 @@
-/* A HIP program that knows nothing of clpmu. conda-forge's runtime has no headers, so its calls are declared
+/* A HIP program that does not link clpmu. conda-forge's runtime has no headers, so its calls are declared
  * here.
  *
  * Launch N of `first` has 640 * N work-items, and each launch of `add` has 448. */
 #include "rig.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -93,6 +94,15 @@ CASE(waits_for_a_value) {
     handle module = load("-DVALUE=1");
     CHECK_OK(hipStreamWaitValue32(new_stream(), memory, 1, 0, UINT32_MAX));
     launch(module, "first", 10, new_stream());
+    CHECK_OK(hipDeviceSynchronize());
+}
+
+CASE(names_a_range) {
+    handle module = load("-DVALUE=1");
+    int (*push)(const char *) = dlsym(RTLD_DEFAULT, "clpmu_range_push");
+    launch(module, "first", 10, NULL);
+    CHECK_OK(push("late"));
+    launch(module, "first", 20, NULL);
     CHECK_OK(hipDeviceSynchronize());
 }
 

@@ -4,6 +4,7 @@
  * The cases that use AMD's counters take the number of SQ's block, and print what they count. */
 #include "amd.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 
 enum { SQ_WAVES = 4 };
@@ -43,6 +44,17 @@ CASE(one_queue) {
 CASE(two_queues) {
     start();
     launch_rounds(new_queue(&gpu, CL_QUEUE_PROFILING_ENABLE));
+}
+
+CASE(names_a_range_and_pauses) {
+    start();
+    int (*push)(const char *) = dlsym(RTLD_DEFAULT, "clpmu_range_push");
+    int (*pause)(void) = dlsym(RTLD_DEFAULT, "clpmu_pause");
+    CHECK_OK(push("all"));
+    launch(gpu.queue, first, 10);
+    CHECK_OK(clFinish(gpu.queue) || pause());
+    launch(gpu.queue, first, 20);
+    CHECK_OK(clFinish(gpu.queue));
 }
 
 /* Three windows with no wait between them. Window N has launch N of `first` and one of `second`. */

@@ -19,3 +19,7 @@ mod device_exports;
 mod group_exports;
 
 mod sampler_exports;
+
+mod phase_listener;
+
+mod phase_exports;

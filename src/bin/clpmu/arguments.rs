@@ -126,6 +126,12 @@ pub struct Collection {
     /// Count only these launches of each kernel, such as 2,5-7,100-
     #[arg(long, value_name = "RANGES", value_parser = |text: &str| LaunchRanges::parse(text).map(|_| text.to_owned()))]
     pub launches: Option<String>,
+    /// Count only inside the ranges that the program gives these names; * and ? are wildcards
+    #[arg(long, value_name = "PATTERN")]
+    pub range: Vec<String>,
+    /// Count nothing until the program calls clpmu_resume
+    #[arg(long)]
+    pub paused: bool,
     /// Also sample the process's CPU counters this often
     #[arg(long, value_name = "MS", value_parser = |text: &str| settings::interval(text).map(|_| text.to_owned()))]
     pub interval: Option<String>,
@@ -156,6 +162,8 @@ impl Collection {
             (settings::SERIALIZE, self.no_serialize.then(|| "0".into())),
             (settings::KERNELS, (!self.kernel.is_empty()).then(|| self.kernel.join(",").into())),
             (settings::LAUNCHES, self.launches.clone().map(Into::into)),
+            (settings::RANGES, (!self.range.is_empty()).then(|| self.range.join(",").into())),
+            (settings::PAUSED, self.paused.then(|| "1".into())),
             (settings::INTERVAL, self.interval.clone().map(Into::into)),
             (metric_files::VARIABLE, self.metric_files()),
         ];
@@ -185,6 +193,8 @@ pub enum By {
     Variant,
     /// One process's share of a kernel, and how far that is from the mean
     Rank,
+    /// One kernel in one of the ranges that the program names with clpmu_range_push
+    Range,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -4,7 +4,7 @@ use crate::arguments::{By, View};
 use crate::findings::Findings;
 use crate::messages::Messages;
 use crate::output::Output;
-use crate::views::{html, imbalance, per_launch, trace};
+use crate::views::{html, imbalance, per_launch, ranges, trace};
 use clpmu::model::device_id::DeviceId;
 use clpmu::model::error::{Error, Result};
 use clpmu::model::event::{Event, Launch, Process};
@@ -163,7 +163,7 @@ pub fn files_of(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 pub fn report(files: Vec<PathBuf>, view: &View, output: Output) -> Result<()> {
     let (format, messages) = (output.format, output.messages());
     let mut launches = Launches::open(files, view.skip_first, &DeviceNames::default())?;
-    if !view.per_launch && view.by != By::Rank && !format.is_picture() {
+    if !view.per_launch && matches!(view.by, By::Name | By::Variant) && !format.is_picture() {
         let grouping = if view.by == By::Variant { Grouping::Variant } else { Grouping::Name };
         let summary = launches.summarize(grouping);
         launches.finish(messages)?;
@@ -173,6 +173,7 @@ pub fn report(files: Vec<PathBuf>, view: &View, output: Output) -> Result<()> {
         Format::Trace => trace::write(launches.by_ref(), out),
         Format::Html => html::write(launches.by_ref(), out),
         _ if view.per_launch => per_launch::write(launches.by_ref(), format, out),
+        _ if view.by == By::Range => ranges::write(launches.by_ref().map(|(_, launch)| launch), format, out),
         _ => imbalance::write(launches.by_ref(), format, out),
     })?;
     // If the reader of a pipe left early, the rest has not been looked at, and nothing can be said of it.

@@ -11,7 +11,8 @@ fn summary(duration_ns: u64, counter: &str, reading: Reading) -> Summary {
     let (name, unit) = (counter.into(), "count".into());
     let counters = vec![Heading { name, unit, scope: Scope::Workers, rollup: Rollup::Sum, formula: None }];
     let device = Device { id: Default::default(), name: "cpu".into(), counters }.into();
-    let kernel = Kernel { device, name: "a".into(), variant: Default::default() }.into();
+    let kernel =
+        Kernel { range: String::new(), device, name: "a".into(), variant: Default::default() }.into();
     let span = Some(Span { start_ns: 0, duration_ns });
     let mut summary = Summary::default();
     summary.add(&Launch { kernel, number: 1, queue: 1, first: true, span, readings: vec![reading] });

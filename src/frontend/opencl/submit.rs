@@ -7,6 +7,7 @@ use super::quirks::nvidia::UncheckedLaunch;
 use super::request::Request;
 use super::{reentry, waits, window_ends};
 use crate::frontend::hsa::presence;
+use crate::session::phase::Phase;
 use crate::session::{Session, Work};
 use crate::sys::guard;
 use crate::sys::opencl::{self, Code, Queue, Runtime, WaitList};
@@ -58,6 +59,13 @@ impl Target<'_> {
     ) {
         let Facts { queue, quirks, counted, .. } = *self.facts;
         if quirks.runs_on_hsa && presence::is_tool() {
+            if Phase::current(&self.session.settings).range.is_some() {
+                self.session.warn(
+                    "AMD's OpenCL runtime launches from a thread of its own, so its kernels are in no range; \
+                     use clpmu_pause and clpmu_resume, each after a clFinish"
+                        .into(),
+                );
+            }
             return;
         }
         let must_block = request.is_blocking && quirks.blocking == Blocking::Unknown;

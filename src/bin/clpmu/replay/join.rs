@@ -130,7 +130,7 @@ struct ProcessJoin<'a> {
     /// The process's devices, with the counters of all passes.
     devices: Vec<(Arc<Device>, &'a Resolution)>,
     /// By index of the device. A writer defines a kernel only once if its launches share it.
-    kernels: HashMap<(usize, String, Variant), Arc<Kernel>>,
+    kernels: HashMap<(usize, String, Variant, String), Arc<Kernel>>,
     problems: &'a mut Problems,
 }
 
@@ -172,9 +172,17 @@ impl ProcessJoin<'_> {
         };
         let (device, resolution) = &self.devices[index];
         let readings = joined_readings(resolution, &launch, &others);
-        let (name, variant) = (launch.kernel.name.clone(), launch.kernel.variant);
-        let new = || Arc::new(Kernel { device: Arc::clone(device), name: name.clone(), variant });
-        let kernel = Arc::clone(self.kernels.entry((index, name.clone(), variant)).or_insert_with(new));
+        let Kernel { name, variant, range, .. } = &*launch.kernel;
+        let key = (index, name.clone(), *variant, range.clone());
+        let new = |(_, name, variant, range): &(_, String, _, String)| {
+            Arc::new(Kernel {
+                device: Arc::clone(device),
+                name: name.clone(),
+                variant: *variant,
+                range: range.clone(),
+            })
+        };
+        let kernel = Arc::clone(self.kernels.entry(key).or_insert_with_key(new));
         Launch { kernel, readings, ..launch }
     }
 

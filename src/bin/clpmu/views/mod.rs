@@ -5,4 +5,5 @@ pub mod html;
 pub mod imbalance;
 pub mod per_launch;
 mod quantities;
+pub mod ranges;
 pub mod trace;

@@ -9,10 +9,10 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 #[rustfmt::skip]
-const COLUMNS: [&str; 20] = [
+const COLUMNS: [&str; 21] = [
     "kernel", "launch", "counter", "value", "unit", "scope", "status", "reason",
     "fraction", "first", "time_ns", "start_ns", "queue",
-    "device", "build", "global_size", "local_size", "host", "pid", "rank",
+    "device", "build", "global_size", "local_size", "host", "pid", "rank", "range",
 ];
 
 /// Writes every launch.
@@ -53,6 +53,7 @@ pub fn write(
                     process.host.as_str().into(),
                     u64::from(process.pid).into(),
                     process.rank.map(u64::from).into(),
+                    kernel.range.as_str().into(),
                 ])?;
             }
         }
