@@ -84,7 +84,8 @@ static int32_t take_nothing(void) {
     return 0;
 }
 
-static void enter_and_leave(int32_t (*volatile push)(const char *), int32_t (*volatile pop)(void), int repeats) {
+static void enter_and_leave(int32_t (*volatile push)(const char *), int32_t (*volatile pop)(void),
+                            int repeats) {
     int32_t errors = 0;
     for (int i = 0; i < repeats; i++) {
         errors |= push("solve");

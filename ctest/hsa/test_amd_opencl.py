@@ -127,7 +127,16 @@ def test_the_real_rocclr_with_our_two_files_shares_the_gpu_with_the_command() ->
 
 
 def test_a_range_is_said_to_be_unseen_and_a_pause_works() -> None:
-    words: list[Word] = ["stat", "-e", "SQ_WAVES", "-o", "stat.csv", "--", PROGRAM, "names_a_range_and_pauses"]
+    words: list[Word] = [
+        "stat",
+        "-e",
+        "SQ_WAVES",
+        "-o",
+        "stat.csv",
+        "--",
+        PROGRAM,
+        "names_a_range_and_pauses",
+    ]
     assert "in no range" in run(COMMAND, *words, runtime="none", env=opencl_stand_in().on("90a")).stderr
     only(rows(Path("stat.csv").read_text()), launches=1, value=10)
 

@@ -1,4 +1,5 @@
-/* A program that names its phases. Each launch of "touch" causes a number of page faults that tells it apart. */
+/* A program that names its phases. Each launch of "touch" causes a number of page faults that tells it apart.
+ */
 #include "rig.h"
 
 #include <clpmu.h>

@@ -28,11 +28,20 @@ def test_each_range_has_a_row_for_each_kernel_and_counter() -> None:
     table = rows(run(COMMAND, "report", "--by", "range", "--format", "csv", "run").stdout)
     assert [row["range"] for row in table[::2]] == ["set-up", "solve", SMOOTH, ""] and len(table) == 8
     for name in ("solve", SMOOTH, ""):
-        own = [int(row["value"]) for row in launches if (row["range"], row["counter"]) == (name, "page-faults")]
+        own = [
+            int(row["value"]) for row in launches if (row["range"], row["counter"]) == (name, "page-faults")
+        ]
         only(table, range=name, kernel="touch", counter="page-faults", launches=2, value=sum(own))
     # The second has been compiled.
-    assert int(only(launches, kernel="touch", launch=3, counter="page-faults")["value"]) == pytest.approx(256, abs=4)
-    only(rows(run(COMMAND, "report", "--format", "csv", "run").stdout), kernel="touch", counter="page-faults", launches=6)
+    assert int(only(launches, kernel="touch", launch=3, counter="page-faults")["value"]) == pytest.approx(
+        256, abs=4
+    )
+    only(
+        rows(run(COMMAND, "report", "--format", "csv", "run").stdout),
+        kernel="touch",
+        counter="page-faults",
+        launches=6,
+    )
     shown = run(COMMAND, "report", "--by", "range", "run").stdout
     assert f"Range: {SMOOTH}" in shown and "Outside any range" in shown and "named no range" not in shown
 

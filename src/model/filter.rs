@@ -25,23 +25,38 @@ impl KernelPatterns {
         let starts = [0].into_iter().chain(commas.iter().map(|comma| comma + 1));
         let patterns =
             starts.zip(commas.iter().copied().chain([text.len()])).map(|(start, end)| &text[start..end]);
-        Self(patterns.map(without_spaces).filter(|pattern| !pattern.is_empty()).collect())
+        Self(patterns.map(str::trim).filter(|pattern| !pattern.is_empty()).map(str::to_owned).collect())
     }
 
     /// Whether `kernel` is wanted. A C++ kernel also goes by its name without its parameters, its template
     /// arguments and its namespaces.
     pub fn admit(&self, kernel: &str) -> bool {
-        let whole = without_spaces(kernel);
-        let instance = without_last_brackets(&whole, ['(', ')']);
-        let template = without_last_brackets(instance, ['<', '>']);
-        let unqualified = template.rfind("::").map_or(0, |at| at + 2);
-        let forms = [&whole, instance, template];
+        let short_forms = short_forms(kernel);
         let is_called = |pattern: &String| {
-            let mut forms = forms.iter().flat_map(|form| [*form, &form[unqualified..]]);
-            forms.any(|form| pattern == form || names::glob(pattern, form))
+            is_match(pattern, kernel)
+                || short_forms.iter().any(|form| is_match(&without_spaces(pattern), form))
         };
         self.0.is_empty() || self.0.iter().any(is_called)
     }
+}
+
+fn is_match(pattern: &str, name: &str) -> bool {
+    pattern == name || names::glob(pattern, name)
+}
+
+/// The ways to write a C++ kernel's name, which ends in its parameters. Any other name has none.
+fn short_forms(kernel: &str) -> Vec<String> {
+    if !kernel.ends_with(')') {
+        return Vec::new();
+    }
+    let whole = without_spaces(kernel);
+    let instance = without_last_brackets(&whole, ['(', ')']);
+    let template = without_last_brackets(instance, ['<', '>']);
+    let unqualified = template.rfind("::").map_or(0, |at| at + 2);
+    [&whole, instance, template]
+        .iter()
+        .flat_map(|form| [form, &form[unqualified..]].map(str::to_owned))
+        .collect()
 }
 
 /// People space C++ names in many ways.
@@ -71,7 +86,7 @@ impl RangePatterns {
 
     /// Whether the range called `name` is wanted.
     pub fn admit(&self, name: &str) -> bool {
-        self.is_everything() || self.0.iter().any(|pattern| pattern == name || names::glob(pattern, name))
+        self.is_everything() || self.0.iter().any(|pattern| is_match(pattern, name))
     }
 
     /// Whether launches outside any range are wanted too.
