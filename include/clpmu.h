@@ -291,13 +291,15 @@ extern "C" {
 /**
  * Finds every device, and gives their number. The first is this process's CPU counters.
  *
- * Up to `capacity` handles are written to `devices`; release each. This starts whatever OpenCL drivers
- * are installed, which `clpmu_device_open_cpu` does not. An HSA agent's device comes from `clpmu_hsa.h`.
+ * Up to `capacity` handles are written to `devices`; release each. The others are the OpenCL devices, NVIDIA's
+ * GPUs and the HSA runtime's. This starts whatever drivers are installed, which `clpmu_device_open_cpu` does not.
  *
  * # Safety
  * `devices` must have room for `capacity` handles, and `count` must be valid.
  */
-clpmu_result clpmu_device_list(struct clpmu_device **devices, size_t capacity, size_t *count);
+clpmu_result clpmu_device_list(struct clpmu_device **devices,
+                               size_t capacity,
+                               size_t *count);
 
 /**
  * Makes a device of some of this process's threads. `threads` holds ids from `gettid()`.
@@ -378,6 +380,28 @@ clpmu_result clpmu_group_create(const struct clpmu_device *device,
                                 const char *const *names,
                                 size_t count,
                                 struct clpmu_group **group);
+
+/**
+ * Makes a group of counters that need not fit the hardware at once, such as a GPU's stall reasons.
+ *
+ * Run the same work `clpmu_group_passes` times, each between a begin and an end. The result comes after the last,
+ * and the next begin starts again with the first pass.
+ *
+ * # Safety
+ * As for `clpmu_group_create`.
+ */
+clpmu_result clpmu_group_create_in_passes(const struct clpmu_device *device,
+                                          const char *const *names,
+                                          size_t count,
+                                          struct clpmu_group **group);
+
+/**
+ * Gives how many windows make one result. That is 1 unless the group is from `clpmu_group_create_in_passes`.
+ *
+ * # Safety
+ * `passes` must be valid.
+ */
+clpmu_result clpmu_group_passes(const struct clpmu_group *group, size_t *passes);
 
 /**
  * Releases a group. A window that is still queued keeps the hardware until it has ended.

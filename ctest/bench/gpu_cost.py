@@ -44,6 +44,7 @@ def main() -> None:
         "bare": [],
         "stamped": [],
         "exact": [COMMAND, "stat", "--"],
+        "triggered": [COMMAND, "stat", "-e", "sm__inst_executed.max", "--"],
         "free": [COMMAND, "stat", "--no-serialize", "--"],
     }
     rounds = [
@@ -59,12 +60,17 @@ def main() -> None:
     with_decoding = added("exact", "to_exit_ns") / LAUNCHES
     bare = figure("bare", "queue_ns")
     show("bare kernel", bare / LAUNCHES / 1e3, "us")
-    show("exact mode, added to the queue", added("exact", "queue_ns") / LAUNCHES / 1e3, "us", "at most 100")
+    show("exact mode, added to the queue", added("exact", "queue_ns") / LAUNCHES / 1e3, "us", "toward 60")
     show("exact mode, with decoding, exit and report", with_decoding / 1e3, "us", "at most 200")
     show("free-running / bare", figure("free", "queue_ns") / bare, "", "at most 1.05")
     show("profiling events alone / bare", figure("stamped", "queue_ns") / bare)
-    show("start-up", added("exact", "warm_up_ns") / 1e9, "s", "under 1")
-    show("added host memory", added("exact", "peak_kib") / 1024, "MiB", "under 512")
+    show("start-up", added("exact", "warm_up_ns") / 1e9, "s", "under 0.5")
+    show("added host memory", added("exact", "peak_kib") / 1024, "MiB", "under 256")
+    show("triggered, added to the queue", added("triggered", "queue_ns") / LAUNCHES / 1e3, "us")
+    show("triggered start-up", added("triggered", "warm_up_ns") / 1e9, "s")
+    show("triggered added host memory", added("triggered", "peak_kib") / 1024, "MiB")
+    latency = int(run(BIN / "gpu_windows", "latency", runtime="nvidia").stdout)
+    show("AMD's API, from Begin to the value", latency / 1e6, "ms", "at most 2")
     if nsight := nsight_ns_per_launch():
         show("Nsight Compute, added to a launch", nsight / 1e3, "us")
         show("Nsight Compute / exact mode", nsight / with_decoding, "", "at least 100")

@@ -35,6 +35,7 @@ fn record(folder: &Path, launches: u64) {
         // Each value varies by half, so that the medians have work to do.
         let noisy = |salt: u64| 1_000_000 + (number + salt).wrapping_mul(0x9e37_79b9_7f4a_7c15) % 500_000;
         let launch = Launch {
+            fragment: None,
             kernel: Arc::clone(&kernels[(number % 10) as usize]),
             number: number / 10 + 1,
             queue: 1,

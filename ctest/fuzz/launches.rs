@@ -116,6 +116,7 @@ fn launch(choices: &mut Choices<'_>, kernels: &[Arc<Kernel>]) -> Launch {
     let kernel = choices.pick(kernels);
     let span = Span { start_ns: choices.pick(&COUNTS), duration_ns: choices.pick(&COUNTS) };
     Launch {
+        fragment: None,
         readings: kernel.device.counters.iter().map(|_| reading(choices)).collect(),
         kernel,
         number: choices.pick(&COUNTS),

@@ -31,6 +31,30 @@ CASE(windows) {
     end_series(&series);
 }
 
+static int by_size(const void *left, const void *right) {
+    return (*(const uint64_t *)left > *(const uint64_t *)right) - (*(const uint64_t *)left < *(const uint64_t *)right);
+}
+
+/* For the benchmark: prints the median nanoseconds from Begin, around a kernel of 70 us, to its value. */
+CASE(latency) {
+    enum { WINDOWS = 201 };
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    workload work = new_arithmetic(&rig, USUAL_GROUPS, USUAL_ROUNDS);
+    cl_perfcounter_amd counter = clCreatePerfCounterByNameCLPMU(rig.device, GROUPS, NULL);
+    uint64_t times[WINDOWS];
+    for (int window = 0; window < WINDOWS; window++) {
+        const uint64_t began = now_ns();
+        begin(&rig, 1, &counter);
+        enqueue(rig.queue, &work);
+        end(&rig, 1, &counter);
+        CHECK_OK(clFinish(rig.queue));
+        CHECK_EQ(data(&rig, counter), USUAL_GROUPS);
+        times[window] = now_ns() - began;
+    }
+    qsort(times, WINDOWS, sizeof *times, by_size);
+    printf("%lu\n", times[WINDOWS / 2]);
+}
+
 static clpmu_group *new_group(const rig *rig, clpmu_device **device) {
     clpmu_group *group;
     CHECK_OK(clpmu_cl_device_open(rig->device, device));
@@ -68,6 +92,7 @@ CASE(fork_child) {
     CHECK_EQ(value.count, groups_of(0));
 }
 
+/* signal_masks THREADS: a stream takes three, and triggered windows one. */
 CASE(signal_masks) {
     rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
     clpmu_device *device;
@@ -87,7 +112,7 @@ CASE(signal_masks) {
         if (file)
             fclose(file);
     }
-    CHECK_EQ(ours, 3);
+    CHECK_EQ(ours, case_argument(0, 1));
     sigset_t own;
     pthread_sigmask(SIG_BLOCK, NULL, &own);
     CHECK(!sigismember(&own, SIGINT));

@@ -1,6 +1,7 @@
 """Running programs on the stand-in for an NVIDIA GPU."""
 
 import sys
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from tool import BIN, BUILD, COMMAND, Variables, Word, only, rows, run
 
 STAND_IN = BUILD / "ctest/nvidia/libcuda.so.1"
 GROUPS = "gr__ctas_launched.sum"
+# No stream can count this, so it makes each launch take a sample of its own.
+TRIGGERED = "gr__ctas_launched.max"
 
 
 def real_cupti() -> Path:
@@ -27,6 +30,15 @@ def stand_in(fault: str = "", fail: str = "", library: Path = STAND_IN) -> dict[
         "STAND_IN_FAULT": fault,
         "STAND_IN_FAIL": fail,
     }
+
+
+def stand_in_without(function: str) -> Path:
+    """A copy of the stand-in, in a folder of its own, that lacks one symbol."""
+    stand_in()
+    library = Path(tempfile.mkdtemp(dir="."), STAND_IN.name).absolute()
+    name = function.encode() + b"\0"
+    library.write_bytes(STAND_IN.read_bytes().replace(name, b"x" + name[1:]))
+    return library
 
 
 def check_refused_launches(runtime: str, variables: Variables | None = None) -> list[str]:
@@ -49,7 +61,7 @@ def check_random_program(
     options = ["-e", GROUPS, "--per-launch", "-o", "out.csv", *mode, "--"]
     program: list[Word] = [BIN / "gpu_random", "commands", seed, steps]
     truth = run(COMMAND, "stat", *options, *program, runtime=runtime, env=variables, status=7).stdout.split()
-    table = [row for row in rows(Path("out.csv").read_text()) if row["kernel"] == "tally"]
+    table = [row for row in rows(Path("out.csv").read_text()) if (row["kernel"], row["counter"]) == ("tally", GROUPS)]
     assert len(table) == len(truth) > 0
     counted = [row for row in table if row["value"] not in ("", "0")]
     assert len(counted) > len(table) / 2, (

@@ -1,11 +1,14 @@
 """`clpmu stat` on a real NVIDIA GPU. Without one, these are skipped."""
 
+import importlib.util
 import re
 import subprocess
+import sys
 import time
 from pathlib import Path
 
-from tool import BIN, COMMAND, Row, Word, environment, need, only, rows, run, stat
+import pytest
+from tool import BIN, COMMAND, LIBRARY, Row, Word, environment, need, only, rows, run, stat
 
 PROGRAM = BIN / "gpu_launches"
 GROUPS = 7128
@@ -38,6 +41,35 @@ def test_back_to_back_launches_are_each_exact() -> None:
         assert {row["status"] for row in table} == {"exact"}
 
 
+def test_launches_with_a_sample_of_their_own_are_each_exact() -> None:
+    counters = ["sm__ctas_launched.sum", "sm__ctas_launched.min", "sm__inst_executed.sum"]
+    for count, groups, rounds, queues in [(500, GROUPS, 1024, 2), (500, 3, 16, 1), (2, GROUPS, 4000000, 1)]:
+        table = launches("-e", ",".join(counters), "--", PROGRAM, "stream", count, groups, rounds, queues)
+        assert column(table, "sm__ctas_launched.sum") == (count + 8) * [str(groups)]
+        assert is_one_count_above_zero(column(table, "sm__inst_executed.sum"))
+        assert {row["status"] for row in table} == {"exact"}
+
+
+def test_replay_counts_a_metric_of_several_passes() -> None:
+    counters = "smsp__thread_inst_executed,sm__inst_executed"
+    for count, rounds in [(300, 1024), (2, 1000000)]:
+        table = launches("--replay", "-e", counters, "--", PROGRAM, "stream", count, GROUPS, rounds)
+        threads = [str(32 * int(warps)) for warps in column(table, "sm__inst_executed.sum")]
+        assert column(table, "smsp__thread_inst_executed.sum") == threads and is_one_count_above_zero(threads)
+        assert {row["status"] for row in table} == {"exact"}
+
+
+def test_a_window_around_a_pytorch_operation_reads_its_size() -> None:
+    if not importlib.util.find_spec("torch"):
+        pytest.skip("PyTorch is not installed")
+    Path("none").mkdir()
+    no_opencl = {"OCL_ICD_VENDORS": "none/", "OCL_ICD_FILENAMES": ""}
+    script = Path(__file__).with_name("torch_window.py")
+    read = int(run(sys.executable, script, LIBRARY, runtime="nvidia", env=no_opencl).stdout)
+    print(read)
+    assert abs(read / GIB - 1) < 0.01
+
+
 def test_long_kernels_on_two_queues_take_turns() -> None:
     table = launches("--", PROGRAM, "stream", 6, 100, 20000000, 2)
     assert column(table, "gr__ctas_launched.sum") == 14 * ["100"]
@@ -45,12 +77,13 @@ def test_long_kernels_on_two_queues_take_turns() -> None:
 
 
 def test_other_kernels_and_transfers_stay_out_of_the_chosen_launches() -> None:
-    table = stat(
-        "--per-launch", "--kernel", "tally", "--", PROGRAM, "among_others", runtime="nvidia", status=7
-    )
-    table.sort(key=lambda row: int(row["launch"]))
-    assert column(table, "gr__ctas_launched.sum") == [str(4 + launch % 13) for launch in range(600)]
-    assert {row["status"] for row in table} == {"exact"}
+    # The first takes the stream, and the second a sample for each launch.
+    for counters in ["gr__ctas_launched", "gr__ctas_launched,sm__ctas_launched.max"]:
+        options = ["-e", counters, "--per-launch", "--kernel", "tally"]
+        table = stat(*options, "--", PROGRAM, "among_others", runtime="nvidia", status=7)
+        table.sort(key=lambda row: int(row["launch"]))
+        assert column(table, "gr__ctas_launched.sum") == [str(4 + launch % 13) for launch in range(600)]
+        assert {row["status"] for row in table} == {"exact"}
 
 
 def test_counters_that_overflow_within_a_sample_lose_nothing_between_decodes() -> None:
@@ -106,12 +139,16 @@ def test_the_program_sees_its_own_queue() -> None:
 
 
 def test_a_busy_sampler_is_named_and_the_program_still_runs() -> None:
-    words = [str(COMMAND), "stat", "--", str(PROGRAM), "stream", "60000"]
+    words = [str(COMMAND), "stat", "--", str(PROGRAM), "stream", "200000"]
     with subprocess.Popen(words, env=environment("nvidia"), stderr=subprocess.DEVNULL) as holder:
         time.sleep(3)
-        table = stat("-e", "gr__ctas_launched", "--", PROGRAM, "stream", 10, runtime="nvidia")
+        tables = [
+            stat("-e", counter, "--", PROGRAM, "stream", 10, runtime="nvidia")
+            for counter in ["gr__ctas_launched", "sm__ctas_launched.max"]
+        ]
         holder.terminate()
-    assert "another program" in only(table, status="unavailable", launches=18)["reason"]
+    for table in tables:
+        assert "another program" in only(table, status="unavailable", launches=18)["reason"]
 
 
 def test_clpeaks_bandwidth_is_seen_in_dram() -> None:

@@ -8,7 +8,7 @@ import time
 from itertools import product
 from pathlib import Path
 
-from stand_in_gpu import GROUPS, check_random_program, check_refused_launches, real_cupti
+from stand_in_gpu import GROUPS, TRIGGERED, check_random_program, check_refused_launches, real_cupti
 from tool import BIN, BUILD, COMMAND, Row, Word, environment, launch_counts, need, rows, run, stat
 
 HOSTS = BIN / "hosts"
@@ -116,6 +116,8 @@ def test_random_programs_get_no_false_counts() -> None:
         statuses = check_random_program(seed, 3000, [*chosen], "nvidia")
         assert statuses["exact"] > 0.95 * statuses.total()
         check_random_program(seed, 3000, ["--no-serialize", *chosen], "nvidia")
+    statuses = check_random_program(3, 3000, ["-e", TRIGGERED], "nvidia")
+    assert statuses["exact"] > 0.95 * statuses.total()
 
 
 def test_a_million_launches_leave_it_flat() -> None:
@@ -148,6 +150,21 @@ def test_collection_goes_on_after_the_program_is_suspended() -> None:
     check_recovery(rows(Path("out.csv").read_text()), 40008, 7)
 
 
+def test_a_stall_of_decoding_loses_nothing() -> None:
+    words = [COMMAND, "stat", "-e", f"{GROUPS},sm__inst_executed", "--per-launch", "-o", "out.csv", "--", PROGRAM, "stream", 20000]
+    with subprocess.Popen([str(word) for word in words], env=environment("nvidia"), process_group=0) as command:
+        time.sleep(2)
+        # Each stall leaves several images' worth of samples in the hardware's buffer.
+        while command.poll() is None:
+            os.killpg(command.pid, signal.SIGSTOP)
+            time.sleep(0.15)
+            os.killpg(command.pid, signal.SIGCONT)
+            time.sleep(0.6)
+    table = rows(Path("out.csv").read_text())
+    assert (command.returncode, len(table), {row["status"] for row in table}) == (0, 2 * 20008, {"exact"})
+    assert len(set(values(table))) == 2 and "7128" in values(table)
+
+
 def test_the_sampler_is_restarted_after_cupti_fails() -> None:
     for last in [60, 61]:
         variables: dict[str, Word] = {
@@ -164,16 +181,22 @@ def test_the_sampler_is_restarted_after_cupti_fails() -> None:
 
 
 def test_our_gates_add_no_wait() -> None:
-    for case, launches in [
+    cases = [
         ("refused_behind_a_user_event", 2),
         ("callback_takes_a_lock", 6),
         ("blocking_read_in_another_thread", 2),
         ("deferred_commands", 3),
-    ]:
+    ]
+    for (case, launches), counter in product(cases, [GROUPS, TRIGGERED]):
         table = stat(
-            "-e", "gr__ctas_launched.sum", "--per-launch", "--", BIN / "waits", case, runtime="nvidia"
+            "-e", counter, "--per-launch", "--", BIN / "waits", case, runtime="nvidia"
         )
         assert [(row["value"], row["status"]) for row in table] == launches * [("1", "exact")], case
+
+
+def test_triggered_launches_from_sixteen_threads() -> None:
+    table, _ = counted("-e", TRIGGERED, "--", HOSTS, "launches_from_16_threads")
+    assert [(row["value"], row["status"]) for row in table] == 2 * 1601 * [("1", "exact")]
 
 
 def test_objects_are_freed_with_no_further_call() -> None:

@@ -1,6 +1,7 @@
 """Every CUPTI and CUDA call, failed in turn: the program is unharmed, and each value is right or explained.
 
-The calls are those that a clean run logs. Faults take turns at the routes and at the error codes; with
+The calls are those that a clean run logs. The route `windows` is AMD's API on the stream, as it is with a CUPTI
+that cannot take a sample on request. Faults take turns at the routes and at the error codes; with
 EVERY_FAULT=1 in the environment, each goes by every route.
 """
 
@@ -10,14 +11,15 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from stand_in_gpu import GROUPS, STAND_IN, stand_in
+from stand_in_gpu import GROUPS, STAND_IN, TRIGGERED, stand_in, stand_in_without
 from tool import BIN, COMMAND, Word, environment, only, rows, run, stat
 
 ROUTES = ["exact", "windows", "free-running"]
+TRIGGERED_ROUTES = ["triggered-windows", "triggered-launches"]
 EVERY_FAULT = bool(os.environ.get("EVERY_FAULT"))
 # As in series.h and gpu_launches.c.
 PROGRAM_STATUS, BURST = 7, 8
@@ -30,6 +32,14 @@ EVERY_DECODE = {
     "cuptiGetTimestamp",
     "cuptiPmSamplingGetCounterDataInfo",
     "cuptiPmSamplingCounterDataGetSampleInfo",
+    "cuptiProfilerHostEvaluateToGpuValues",
+}
+SAMPLER = "NVPW_GPU_PeriodicSampler_"
+TRIGGER, END_SESSION = f"{SAMPLER}CpuTrigger", f"{SAMPLER}EndSession"
+EVERY_WINDOW = {
+    *(SAMPLER + name for name in ["CpuTrigger", "GetRecordBufferStatus_V2", "DecodeCounters_V3", "AcknowledgeRecordBuffer"]),
+    *(f"NVPW_PeriodicSampler_CounterData_{name}" for name in ["GetInfo", "GetSampleTime"]),
+    *(f"NVPW_CounterDataCombiner_{name}" for name in ["Create", "CreateRange", "SumIntoRange", "Destroy"]),
     "cuptiProfilerHostEvaluateToGpuValues",
 }
 WRONG_REASONS = ["no counter is called", "another set", "never ran", "a bug in clpmu"]
@@ -64,12 +74,13 @@ class Outcome:
     log: list[str]
 
 
-def attempt(route: str, fault: Fault | None = None, library: Path = STAND_IN) -> Outcome:
+def attempt(route: str, fault: Fault | None = None, library: Path | None = None) -> Outcome:
     """Runs the route's program in a folder of its own, and checks that it came to no harm."""
     folder = Path(tempfile.mkdtemp(dir=".")).absolute()
-    program, launches = ("gpu_windows", 2) if route == "windows" else ("gpu_launches", BURST + 3)
+    library = library or (stand_in_without(TRIGGER) if route == "windows" else STAND_IN)
+    program, launches = ("gpu_windows", 2) if route.endswith("windows") else ("gpu_launches", BURST + 3)
     words: list[Word] = [BIN / program, "windows"]
-    if route != "windows":
+    if not route.endswith("windows"):
         mode = ["--no-serialize"] if route == "free-running" else []
         words = [
             COMMAND,
@@ -77,7 +88,7 @@ def attempt(route: str, fault: Fault | None = None, library: Path = STAND_IN) ->
             "-o",
             "stat.csv",
             "-e",
-            GROUPS,
+            TRIGGERED if route == "triggered-launches" else GROUPS,
             "--per-launch",
             *mode,
             "--",
@@ -98,7 +109,7 @@ def attempt(route: str, fault: Fault | None = None, library: Path = STAND_IN) ->
     assert "panicked" not in finished.stderr, finished.stderr
     calls = (folder / "calls").read_text().splitlines()
     log = [line.removeprefix(f"{program} ") for line in calls if line.startswith(program)]
-    if route == "windows":
+    if route.endswith("windows"):
         lines = finished.stdout.splitlines()
         return Outcome(
             [
@@ -166,6 +177,10 @@ def failure(function: str, out_of_memory: bool) -> tuple[int, str]:
         return 11, "cannot start a thread"
     if function == DISABLE:
         return 999, "this process already holds"
+    if function == END_SESSION:
+        return 1, "another program"
+    if function.startswith("NVPW"):
+        return (11, f"{function} ran out of memory") if out_of_memory else (1, f"{function} failed with status 1")
     if not function.startswith("cupti"):
         return (2, "out of memory") if out_of_memory else (999, f"{function} failed with CUDA error 999")
     if out_of_memory:
@@ -173,10 +188,10 @@ def failure(function: str, out_of_memory: bool) -> tuple[int, str]:
     return 999, f"{function} failed with CUPTI error 999"
 
 
-def clean_calls() -> Counter[str]:
+def clean_calls(route: str = "windows") -> Counter[str]:
     """How often a clean run makes each call. For those of every decode, only the first counts."""
-    outcome = attempt("windows")
-    assert not check_values("windows", outcome)
+    outcome = attempt(route)
+    assert not check_values(route, outcome)
     calls = Counter(outcome.log)
     assert set(calls) >= EVERY_DECODE | {THREAD, "cuInit", DISABLE}
     return Counter({function: 1 if function in EVERY_DECODE else count for function, count in calls.items()})
@@ -184,18 +199,21 @@ def clean_calls() -> Counter[str]:
 
 def test_with_no_fault_no_value_is_missing() -> None:
     """The sweeps accept a missing value that has a reason, so they would pass if all were lost."""
-    for route in ROUTES:
+    for route in ROUTES + TRIGGERED_ROUTES:
         outcome = attempt(route)
         assert outcome.results and not check_values(route, outcome), route
 
 
 def test_each_call_of_a_clean_run_may_fail() -> None:
-    faults: list[Fault] = []
-    for function, count in clean_calls().items():
+    cases: list[tuple[str, Fault]] = []
+    calls = {route: clean_calls(route) for route in ["windows", "exact"]}
+    for function, count in (calls["windows"] | calls["exact"]).items():
         for skip in range(count):
-            code, cause = failure(function, out_of_memory=len(faults) % 2 == 0)
-            faults.append(Fault(function, code, skip=skip, cause=cause))
-    sweep(faults, ["windows", "exact"])
+            code, cause = failure(function, out_of_memory=len(cases) % 2 == 0)
+            routes = [route for route in calls if skip < calls[route][function]]
+            chosen = routes if EVERY_FAULT else [routes[len(cases) % len(routes)]]
+            cases += [(route, Fault(function, code, skip=skip, cause=cause)) for route in chosen]
+    check_all(lambda case: check_fault(*case), cases)
 
 
 def test_each_call_of_a_decode_may_fail_in_mid_run() -> None:
@@ -233,17 +251,12 @@ def test_false_answers_at_the_start_give_no_false_values() -> None:
         "cuptiProfilerHostGetConfigImageSize": ["zero", "half", "huge"],
         "cuptiProfilerHostGetNumOfPasses": ["zero", "huge"],
         "cuptiPmSamplingEnable": ["null"],
+        "cuptiPmSamplingGetCounterAvailability": ["zero", "huge"],
         "cuptiGetTimestamp": ["zero"],
     }
     faults = [Fault(function, lie) for function, words in lies.items() for lie in words]
-    # The sizes for three samples and for two, twice over, and then that of the whole image.
-    sizes = [
-        (0, "huge"),
-        (1, "zero"),
-        (2, "twice"),
-        (3, "half"),
-        *((4, lie) for lie in ["zero", "half", "twice", "huge"]),
-    ]
+    # The sizes for three samples and for two, and then that of the whole image.
+    sizes = [(0, "huge"), (1, "zero"), (0, "twice"), (1, "half"), *((2, lie) for lie in ["zero", "half", "twice", "huge"])]
     faults += [Fault("cuptiPmSamplingGetCounterDataSize", lie, skip=skip) for skip, lie in sizes]
     sweep(faults, ["windows", "exact"])
 
@@ -272,18 +285,45 @@ def test_false_answers_in_mid_run_give_no_false_values() -> None:
     sweep(Fault(function, lie, late=True, times=3) for function, words in lies.items() for lie in words)
 
 
+def test_each_call_of_triggered_windows_may_fail() -> None:
+    calls = {call for call in attempt("triggered-windows").log if call.startswith(("NVPW", "cuDeviceGetAttr"))}
+    assert len(calls) == 18
+    faults: list[Fault] = []
+    for function in sorted(calls | EVERY_WINDOW):
+        code, cause = failure(function, out_of_memory=len(faults) % 3 == 0)
+        faults.append(Fault(function, code, cause=cause))
+        if function in EVERY_WINDOW:
+            # These two cost no restart: only one window's value, if that.
+            restarts = not function.endswith(("Destroy", "EvaluateToGpuValues"))
+            faults.append(Fault(function, code, late=True, recovers=restarts, cause=cause))
+    sweep(faults, TRIGGERED_ROUTES)
+
+
+def test_false_answers_to_triggered_windows_give_no_false_values() -> None:
+    at_start = {"NVPW_GetDeviceCount": ["zero", "huge"], "NVPW_Device_GetPciBusIds": ["zero"]}
+    in_mid_run = {
+        f"{SAMPLER}GetRecordBufferStatus_V2": ["zero", "flag"],
+        f"{SAMPLER}DecodeCounters_V3": ["garbled", "merged"],
+        "NVPW_PeriodicSampler_CounterData_GetInfo": ["zero", "huge", "all-complete", "none-complete"],
+        "NVPW_PeriodicSampler_CounterData_GetSampleTime": ["zero", "huge", "backwards"],
+        "NVPW_CounterDataCombiner_Create": ["null"],
+        "NVPW_CounterDataCombiner_CreateRange": ["huge"],
+        "cuptiProfilerHostEvaluateToGpuValues": ["nothing", "all-negative", "last-nan", "last-huge"],
+    }
+    faults = [Fault(function, lie) for function, lies in at_start.items() for lie in lies]
+    faults += [Fault(function, lie, late=True, times=3) for function, lies in in_mid_run.items() for lie in lies]
+    sweep(faults, TRIGGERED_ROUTES)
+
+
 def test_a_sampler_that_falls_silent_holds_no_queue() -> None:
     silence = Fault(DECODE, "nothing", late=True, times=ALWAYS, cause="gives no samples")
     check_fault("windows", silence)
+    check_fault("triggered-windows", replace(silence, function=TRIGGER))
 
 
 def test_each_missing_symbol_is_named() -> None:
     def check(function: str) -> None:
-        library = Path(function, STAND_IN.name).absolute()
-        library.parent.mkdir()
-        name = function.encode() + b"\0"
-        library.write_bytes(STAND_IN.read_bytes().replace(name, b"x" + name[1:]))
-        results = attempt("windows", library=library).results
+        results = attempt("windows", library=stand_in_without(function)).results
         assert results and all(f"it lacks {function})" in reason for _, reason in results)
 
     check_all(check, sorted(clean_calls().keys() - {THREAD} | {"cuptiProfilerHostGetSupportedChips"}))
@@ -330,4 +370,5 @@ def test_a_fork_child_is_refused_and_the_parent_counts_on() -> None:
 
 
 def test_our_threads_take_no_signals() -> None:
-    run(BIN / "gpu_windows", "signal_masks", env=stand_in())
+    run(BIN / "gpu_windows", "signal_masks", 1, env=stand_in())
+    run(BIN / "gpu_windows", "signal_masks", 3, env=stand_in(library=stand_in_without(TRIGGER)))

@@ -68,6 +68,44 @@ pub trait Backend: Send + Sync {
 
     /// Sets up the hardware for `counters`, which are distinct. With none, windows give only their time.
     fn open(&self, counters: &[Counter]) -> Result<Arc<dyn Collector>>;
+
+    /// The same, for a source that has a better way for some purposes.
+    fn open_for(&self, counters: &[Counter], _purpose: Purpose) -> Result<Arc<dyn Collector>> {
+        self.open(counters)
+    }
+
+    /// How many passes `counter` needs by itself. With more than one, only a [`Schedule`] can count it.
+    fn passes_alone(&self, _counter: &Counter) -> usize {
+        1
+    }
+
+    /// The source's own way to spread `counters` over several passes, if it has one and they need it.
+    fn schedule(&self, _counters: &[Counter]) -> Result<Option<Arc<dyn Schedule>>> {
+        Ok(None)
+    }
+}
+
+/// What a set is opened for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// A few windows that a caller places, and whose results it waits for.
+    Windows,
+    /// Every launch, which may be held back so that it is measured alone.
+    Launches,
+    /// Every launch, with the program's timing left alone.
+    FreeLaunches,
+}
+
+/// Counters that take several passes over the same work. The passes may run in any order, or in other processes.
+pub trait Schedule: Send + Sync {
+    /// How many.
+    fn passes(&self) -> usize;
+
+    /// Sets up the hardware for one of them.
+    fn open(&self, pass: usize, purpose: Purpose) -> Result<Arc<dyn Collector>>;
+
+    /// The readings of all the counters, from one window of each pass in order.
+    fn combine(&self, passes: &[Measurement]) -> Result<Measurement>;
 }
 
 /// A set of counters on the hardware. Dropping the last reference frees the hardware.
@@ -150,6 +188,13 @@ pub fn too_many_passes(counters: &[Counter], passes: &[Vec<usize>]) -> Error {
         "these counters need {} passes; count them apart: {}",
         passes.len(),
         runs.join(" and then ")
+    ))
+}
+
+/// The refusal of a counter that by itself needs this many passes.
+pub fn needs_passes(passes: usize) -> Error {
+    Error::unavailable(format!(
+        "it needs {passes} passes over the same work; use `clpmu stat --replay`, or clpmu_group_create_in_passes"
     ))
 }
 

@@ -1,19 +1,21 @@
 //! Which back end serves a device, and the sets of counters that are open on it.
 
 pub mod metric_files;
+mod passes;
 mod registry;
 mod resolution;
 mod selection;
 
+pub use passes::{Passes, Runs};
 pub use registry::{
     all_devices, amd_chip, cpu, for_hsa_agent, for_opencl_device, host, hsa_devices, name_workers,
-    nvidia_chip, opencl_devices_on_hsa,
+    nvidia_chip, nvidia_devices, opencl_devices_on_hsa,
 };
 pub use resolution::{Column, Resolution};
 pub use selection::Selection;
 
 use crate::backend::perf::Coverage;
-use crate::backend::{Backend, Collector, Flush, OtherWork, Position, State, Window};
+use crate::backend::{Backend, Collector, Flush, OtherWork, Position, Purpose, Schedule, State, Window};
 use crate::model::counter::Counter;
 use crate::model::device_id::DeviceId;
 use crate::model::error::Result;
@@ -80,15 +82,22 @@ impl Profiler {
     /// The set of exactly these distinct counters. Everyone who asks for it shares one.
     pub fn set(self: &Arc<Self>, counters: &[&Counter]) -> Arc<Set> {
         let mut sets = lock(&self.sets);
-        sets.retain(|set| set.strong_count() > 0);
-        let matches =
-            |set: &Arc<Set>| set.counters.iter().map(|held| &held.name).eq(counters.iter().map(|c| &c.name));
+        let matches = |set: &Arc<Set>| matches!(&set.source, Source::Counters(held) if held.iter().map(|c| &c.name).eq(counters.iter().map(|c| &c.name)));
         sets.iter().filter_map(Weak::upgrade).find(matches).unwrap_or_else(|| {
-            let counters = counters.iter().copied().cloned().collect();
-            let set = Arc::new(Set { profiler: Arc::clone(self), counters, collector: Mutex::default() });
-            sets.push(Arc::downgrade(&set));
-            set
+            self.add_set(&mut sets, Source::Counters(counters.iter().copied().cloned().collect()))
         })
+    }
+
+    /// The set that counts one pass of a schedule of this device.
+    fn set_of_pass(self: &Arc<Self>, schedule: &Arc<dyn Schedule>, pass: usize) -> Arc<Set> {
+        self.add_set(&mut lock(&self.sets), Source::Pass(Arc::clone(schedule), pass))
+    }
+
+    fn add_set(self: &Arc<Self>, sets: &mut Vec<Weak<Set>>, source: Source) -> Arc<Set> {
+        sets.retain(|set| set.strong_count() > 0);
+        let set = Arc::new(Set { profiler: Arc::clone(self), source, collector: Mutex::default() });
+        sets.push(Arc::downgrade(&set));
+        set
     }
 
     /// Takes the hardware from the sets that hold it. Their open windows keep it until they end.
@@ -101,17 +110,22 @@ impl Profiler {
     }
 }
 
+enum Source {
+    Counters(Vec<Counter>),
+    Pass(Arc<dyn Schedule>, usize),
+}
+
 /// Counters that are read together. The hardware is opened on first use and freed with the set.
 pub struct Set {
     profiler: Arc<Profiler>,
-    counters: Vec<Counter>,
+    source: Source,
     collector: Mutex<Option<Arc<dyn Collector>>>,
 }
 
 impl Set {
     /// Opens a window at `position`.
     pub fn begin(&self, position: &mut dyn Position) -> Result<Arc<dyn Window>> {
-        self.collector()?.begin(position)
+        self.collector(Purpose::Windows)?.begin(position)
     }
 
     /// Keeps `work` out of this set's windows, or has them marked.
@@ -130,12 +144,12 @@ impl Set {
         lock(&self.collector).clone()
     }
 
-    /// Opens the hardware now, to learn whether it can be.
-    pub fn open(&self) -> Result<()> {
-        self.collector().map(drop)
+    /// Opens the hardware now, to learn whether it can be. A set that is open already serves any purpose.
+    pub fn open(&self, purpose: Purpose) -> Result<()> {
+        self.collector(purpose).map(drop)
     }
 
-    fn collector(&self) -> Result<Arc<dyn Collector>> {
+    fn collector(&self, purpose: Purpose) -> Result<Arc<dyn Collector>> {
         let usable = || self.if_open().filter(|collector| collector.state() != State::Broken);
         if let Some(collector) = usable() {
             return Ok(collector);
@@ -147,8 +161,11 @@ impl Set {
         let broken = lock(&self.collector).take();
         drop(broken);
         self.profiler.release_hardware();
-        let collector = self.profiler.backend.open(&self.counters)?;
-        log::debug!("opened {} counters on {}", self.counters.len(), self.profiler.name);
+        let collector = match &self.source {
+            Source::Counters(counters) => self.profiler.backend.open_for(counters, purpose)?,
+            Source::Pass(schedule, pass) => schedule.open(*pass, purpose)?,
+        };
+        log::debug!("opened a set of counters on {}", self.profiler.name);
         Ok(Arc::clone(lock(&self.collector).insert(collector)))
     }
 }

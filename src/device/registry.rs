@@ -9,10 +9,10 @@ use crate::backend::perf::{Coverage, Perf, WorkerPool};
 use crate::backend::unsupported::Unsupported;
 use crate::model::device_id::DeviceId;
 use crate::model::error::{Error, Result};
-use crate::sys::embedded;
 use crate::sys::fork_safe::ForkSafe;
 use crate::sys::hsa::Agent;
 use crate::sys::opencl::{AMD, Code, Device, NVIDIA, Runtime};
+use crate::sys::{cuda, embedded};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -21,6 +21,7 @@ use std::sync::Arc;
 enum Handle {
     OpenCl(usize),
     Hsa(u64),
+    Cuda([u8; 16]),
 }
 
 static REGISTRY: ForkSafe<BTreeMap<Handle, Arc<Profiler>>> = ForkSafe::new(BTreeMap::new());
@@ -151,6 +152,22 @@ pub fn opencl_devices_on_hsa() -> Vec<Arc<Profiler>> {
 /// Every GPU of the HSA runtime, which is started if need be.
 pub fn hsa_devices() -> Result<Vec<Arc<Profiler>>> {
     crate::sys::hsa::Runtime::get()?.gpus()?.into_iter().map(for_hsa_agent).collect()
+}
+
+/// Every GPU of NVIDIA's CUDA driver, which is started if need be. OpenCL leads to the same devices.
+pub fn nvidia_devices() -> Result<Vec<Arc<Profiler>>> {
+    let gpus = cuda::gpus()?;
+    let device = |(index, (uuid, name)): (usize, &([u8; 16], String))| {
+        find_or_add(Handle::Cuda(*uuid), || {
+            let twins = gpus[..index].iter().filter(|(_, earlier)| earlier == name).count();
+            let backend: Box<dyn Backend> = match embedded::claim_gpus() {
+                Ok(()) => Box::new(Nvidia::device(*uuid)),
+                Err(taken) => Box::new(Unsupported(taken)),
+            };
+            Ok(Profiler::new(DeviceId::from_uuid(*uuid), distinct_name(name, twins), backend, None))
+        })
+    };
+    gpus.iter().enumerate().map(device).collect()
 }
 
 /// `name`, with a number if its runtime lists `twins` devices of that name before it.

@@ -2,7 +2,7 @@
 
 use super::{Profiler, metric_files};
 use crate::model::counter::{Counter, Reading, Rollup, Scope, Span};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::event::{self, Heading};
 use crate::model::metric::{Derived, Formula};
 
@@ -129,11 +129,14 @@ impl Resolution {
         let Some(first) = ways.first() else {
             return Self::of_platform(profiler, name).unwrap_or_else(|reason| Self::unresolved(name, reason));
         };
-        // The first that works; else the first whose counters the device at least knows.
-        let best = ways
-            .iter()
-            .map(|way| Self::metric(profiler, way))
-            .min_by_key(|way: &Result<Self>| way.as_ref().map_or(2, |way| u8::from(way.refusal().is_some())));
+        // The first that works in one pass; else in several; else the first whose counters the device at least knows.
+        let best =
+            ways.iter().map(|way| Self::metric(profiler, way)).min_by_key(|way: &Result<Self>| match way {
+                Ok(way) if way.refusal().is_none() => u8::from(way.has_joint_counter(profiler)),
+                Ok(_) => 2,
+                Err(reason) if reason.kind() == ErrorKind::Unavailable => 3,
+                Err(_) => 4,
+            });
         best.unwrap_or(Ok(Self::default())).unwrap_or_else(|reason| {
             Self::unresolved(&first.name, reason.about("this device lacks the metric's counters"))
         })
@@ -162,15 +165,19 @@ impl Resolution {
     }
 
     fn add_set(&mut self, profiler: &Profiler, name: &str, members: &[String]) {
-        let (mut set, mut refusal) = (Self::default(), None);
+        let (mut set, mut refusal, mut is_for_replay) = (Self::default(), None, None);
         for member in members.iter().map(|member| Self::single(profiler, member)) {
             if let Some(reason) = member.refusal() {
                 refusal.get_or_insert(reason.clone());
                 continue;
             }
+            let is_joint = member.has_joint_counter(profiler);
             let mut larger = set.clone();
             larger.add(member);
-            if profiler.backend().passes(&larger.working()).len() <= 1 {
+            // A set whose first member rules out one pass is meant for a replay, and is taken whole.
+            if *is_for_replay.get_or_insert(is_joint)
+                || (!is_joint && profiler.backend().passes(&larger.working()).len() <= 1)
+            {
                 set = larger;
             }
         }
@@ -179,6 +186,11 @@ impl Resolution {
             set = Self::unresolved(name, reason.about("no member of the set works here"));
         }
         self.add(set);
+    }
+
+    /// Whether one of its counters needs several passes by itself.
+    fn has_joint_counter(&self, profiler: &Profiler) -> bool {
+        self.columns.iter().any(|column| profiler.backend().passes_alone(&column.counter) > 1)
     }
 
     fn add(&mut self, other: Self) {

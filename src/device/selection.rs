@@ -2,6 +2,7 @@
 
 use super::resolution::{Column, Resolution};
 use super::{Profiler, Set};
+use crate::backend::{self, Purpose};
 use crate::model::counter::{Measurement, Reading};
 use crate::model::error::{Error, Result};
 use std::sync::Arc;
@@ -14,15 +15,32 @@ pub struct Selection {
 
 impl Selection {
     /// Resolves `names` and opens the hardware. With no names, it takes what works of the default set.
-    pub fn open(profiler: &Arc<Profiler>, names: &[String]) -> Self {
+    ///
+    /// With `pass`, it counts that pass of the counters which need several, and no others.
+    pub fn open(profiler: &Arc<Profiler>, names: &[String], purpose: Purpose, pass: Option<usize>) -> Self {
         let mut resolution = Resolution::of(profiler, names);
-        let mut set = profiler.set(&Vec::from_iter(&resolution.working()));
-        if let Err(error) = set.open() {
+        for column in resolution.columns.iter_mut().filter(|column| column.refusal.is_none()) {
+            column.refusal = match (profiler.backend().passes_alone(&column.counter), pass) {
+                (1, None) | (2.., Some(_)) => None,
+                (passes, None) => Some(backend::needs_passes(passes)),
+                (_, Some(_)) => Some(not_in_this_pass()),
+            };
+        }
+        let counters = resolution.working();
+        let set = match pass.filter(|_| !counters.is_empty()) {
+            None => Ok(profiler.set(&Vec::from_iter(&counters))),
+            Some(pass) => profiler.backend().schedule(&counters).and_then(|schedule| {
+                let schedule =
+                    schedule.filter(|schedule| pass < schedule.passes()).ok_or_else(not_in_this_pass)?;
+                Ok(profiler.set_of_pass(&schedule, pass))
+            }),
+        };
+        let set = set.and_then(|set| set.open(purpose).map(|()| set)).unwrap_or_else(|error| {
             for column in &mut resolution.columns {
                 column.refusal.get_or_insert_with(|| error.clone());
             }
-            set = profiler.set(&[]);
-        }
+            profiler.set(&[])
+        });
         Self { resolution, set }
     }
 
@@ -55,4 +73,8 @@ impl Selection {
         };
         self.resolution.with_derived(self.resolution.columns.iter().map(reading).collect(), span)
     }
+}
+
+fn not_in_this_pass() -> Error {
+    Error::unavailable("this run of a replay does not count it; outside --replay, unset CLPMU_PASS")
 }

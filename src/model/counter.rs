@@ -2,6 +2,7 @@
 
 use crate::model::error::Error;
 use std::fmt;
+use std::sync::Arc;
 
 /// Defines an enum whose variants have a stable name in reports and a stable code in recordings.
 macro_rules! vocabulary {
@@ -196,12 +197,14 @@ pub struct Measurement {
     pub readings: Vec<Reading>,
     /// What the readings are sums of, if the source has several copies of its hardware.
     pub parts: Vec<Part>,
+    /// If the window was one pass of several and has no values by itself: what its back end needs to combine them.
+    pub fragment: Option<Arc<[u8]>>,
 }
 
 impl Measurement {
     /// A measurement with no parts.
     pub fn new(span: Span, readings: Vec<Reading>) -> Self {
-        Self { span: Some(span), loaded_code: false, readings, parts: Vec::new() }
+        Self { span: Some(span), loaded_code: false, readings, parts: Vec::new(), fragment: None }
     }
 
     /// The same, with other work known to be in the counts.

@@ -18,6 +18,11 @@ impl DeviceId {
         Self::from_text(&format!("uuid:{:032x}", u128::from_be_bytes(uuid)))
     }
 
+    /// Whether it is from [`Self::from_uuid`].
+    pub fn is_uuid(&self) -> bool {
+        self.0.starts_with("uuid:")
+    }
+
     /// The device at `index` in the list that `runtime` gives.
     pub fn from_position(runtime: &str, index: usize) -> Self {
         Self::from_text(&format!("{runtime}:{index}"))

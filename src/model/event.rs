@@ -127,6 +127,8 @@ pub struct Launch {
     pub span: Option<Span>,
     /// One for each of the device's counters.
     pub readings: Vec<Reading>,
+    /// In one pass of a replay, the [`Measurement::fragment`](super::counter::Measurement::fragment).
+    pub fragment: Option<Arc<[u8]>>,
 }
 
 impl Launch {

@@ -113,7 +113,8 @@ pub fn is_typo<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> bool
     !nearest(name, known).is_empty()
 }
 
-fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+/// The few of `known` that are most like `name`, if any is much like it.
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     const MOST: usize = 3;
     const LONGEST_TYPO: usize = 128;
     let wanted = fold(name);
@@ -125,7 +126,10 @@ fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a 
         .into_iter()
         .filter_map(|candidate| {
             let folded = fold(candidate);
-            let rank = match strsim::osa_distance(&wanted, &folded) {
+            // Names that differ more than that in length cannot be near, and a GPU has thousands.
+            let least_edits = wanted.chars().count().abs_diff(folded.chars().count());
+            let edits = if least_edits > allowed { least_edits } else { strsim::osa_distance(&wanted, &folded) };
+            let rank = match edits {
                 edits if edits <= allowed => edits,
                 _ if wanted.len() >= 4 && folded.contains(&wanted) => allowed + 1,
                 _ => return None,

@@ -32,6 +32,7 @@ pub mod tag {
 pub mod flag {
     pub const FIRST: u64 = 1;
     pub const TIMED: u64 = 2;
+    pub const FRAGMENT: u64 = 4;
 }
 
 /// Set in a reading's first number when its value is a float. The status lies below it.

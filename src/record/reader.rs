@@ -315,7 +315,14 @@ impl Definitions {
         for _ in &kernel.device.counters {
             readings.push(self.reading(body)?);
         }
-        Some(Launch { kernel, number, queue, first: flags & flag::FIRST != 0, span, readings })
+        let fragment = match flags & flag::FRAGMENT {
+            0 => None,
+            _ => {
+                let length = usize::try_from(body.number()?).ok()?;
+                Some(body.0.split_off(..length)?.into())
+            }
+        };
+        Some(Launch { kernel, number, queue, first: flags & flag::FIRST != 0, span, readings, fragment })
     }
 
     fn reading(&self, body: &mut Decoder<'_>) -> Option<Reading> {

@@ -29,7 +29,15 @@ pub fn kernel(name: &str, global: u64) -> Arc<Kernel> {
 /// Launch `number` of `kernel`, which took `number` microseconds.
 pub fn launch(kernel: &Arc<Kernel>, number: u64, reading: Reading) -> Launch {
     let span = Some(Span { start_ns: number << 20, duration_ns: number * 1000 });
-    Launch { kernel: Arc::clone(kernel), number, queue: 1, first: number == 1, span, readings: vec![reading] }
+    Launch {
+        kernel: Arc::clone(kernel),
+        number,
+        queue: 1,
+        first: number == 1,
+        span,
+        readings: vec![reading],
+        fragment: None,
+    }
 }
 
 fn varied_launches() -> Vec<Launch> {

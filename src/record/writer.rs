@@ -133,7 +133,9 @@ impl Writer {
         for reason in launch.readings.iter().filter_map(|reading| reading.value().err()) {
             self.define_reason(reason.message())?;
         }
-        let flags = if launch.first { flag::FIRST } else { 0 } | launch.span.map_or(0, |_| flag::TIMED);
+        let flags = if launch.first { flag::FIRST } else { 0 }
+            | launch.span.map_or(0, |_| flag::TIMED)
+            | launch.fragment.as_ref().map_or(0, |_| flag::FRAGMENT);
         self.body.number(kernel).number(launch.number).number(launch.queue.into()).number(flags);
         if let Some(span) = launch.span {
             self.body.number(span.start_ns).number(span.duration_ns);
@@ -148,6 +150,9 @@ impl Writer {
             if reading.value().is_ok() && reading.status() != Status::Exact {
                 self.body.number(reading.fraction().to_bits().into());
             }
+        }
+        if let Some(fragment) = &launch.fragment {
+            self.body.number(fragment.len() as u64).0.extend_from_slice(fragment);
         }
         self.emit(tag::LAUNCH)
     }

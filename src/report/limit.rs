@@ -3,7 +3,12 @@
 use super::summary::{KernelTotals, Total};
 use crate::model::event::Heading;
 
-const MEMORY: &str = "dram__bytes.sum.pct_of_peak_sustained_elapsed";
+/// On Turing, only the last fits one pass with the rest of the default set.
+const MEMORY: [&str; 3] = [
+    "dram__bytes.sum.pct_of_peak_sustained_elapsed",
+    "dram__throughput.avg.pct_of_peak_sustained_elapsed",
+    "dramc__throughput.avg.pct_of_peak_sustained_elapsed",
+];
 const ARITHMETIC: &str = "sm__inst_executed.sum.pct_of_peak_sustained_elapsed";
 
 /// From this share of a peak on, that peak is taken to be the limit.
@@ -13,7 +18,7 @@ const NEAR_PERCENT: f64 = 60.0;
 pub fn shares<'a>(kernel: &KernelTotals<'a>) -> Vec<(&'a str, f64)> {
     let share = |(counter, total): (&'a Heading, &Total)| {
         let what = match counter.name.as_str() {
-            MEMORY => "memory",
+            name if MEMORY.contains(&name) => "memory",
             ARITHMETIC => "arithmetic",
             name if name.contains(".pct_of_peak") || name == "occupancy" => name,
             _ => return None,

@@ -5,7 +5,7 @@ use super::numbering::{KernelLog, Kernels};
 use super::phase::Phase;
 use super::settings::Settings;
 use super::sink::Sink;
-use crate::backend::{Delivery, Flush, OtherWork};
+use crate::backend::{Delivery, Flush, OtherWork, Purpose};
 use crate::device::{Profiler, Selection};
 use crate::model::event::{self, Event, Launch};
 use crate::sys::exit;
@@ -82,7 +82,9 @@ impl DeviceSession {
 
     fn open_counters(&self) -> &Counters {
         self.counters.get_or_init(|| {
-            let selection = Selection::open(&self.profiler, &self.settings.counters);
+            let Settings { counters, serialize, pass, .. } = self.settings;
+            let purpose = if *serialize { Purpose::Launches } else { Purpose::FreeLaunches };
+            let selection = Selection::open(&self.profiler, counters, purpose, *pass);
             exit::run_before_loaded_libraries();
             Counters { description: selection.resolution().describe(&self.profiler).into(), selection }
         })
@@ -146,8 +148,9 @@ impl DeviceSession {
             let measured = result.as_ref().ok();
             let span = measured.and_then(|measurement| measurement.span);
             let first = first || measured.is_some_and(|measurement| measurement.loaded_code);
+            let fragment = measured.and_then(|measurement| measurement.fragment.clone());
             let readings = selection.readings(result);
-            self.sink.add(&Event::Launch(Launch { kernel, number, queue, first, span, readings }));
+            self.sink.add(&Event::Launch(Launch { kernel, number, queue, first, span, readings, fragment }));
         });
         match window {
             Ok(window) => window.end(command.after(), delivery),

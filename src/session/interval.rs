@@ -1,7 +1,7 @@
 //! Sampling the process's CPU counters by the clock, whether or not it launches kernels.
 
 use super::sink::Sink;
-use crate::backend::{Delivery, Immediate, Window};
+use crate::backend::{Delivery, Immediate, Purpose, Window};
 use crate::device::{self, Selection};
 use crate::model::counter::{Measurement, Reading, Span, Status, Value};
 use crate::model::error::{Error, Result};
@@ -52,7 +52,7 @@ struct Sampler {
 impl Sampler {
     fn new(names: &[String], sink: &'static Sink) -> Self {
         let host = device::host();
-        let selection = Selection::open(&host, names);
+        let selection = Selection::open(&host, names, Purpose::Windows, None);
         let device = selection.resolution().describe(&host).into();
         let kernel = Arc::new(Kernel {
             range: String::new(),
@@ -81,6 +81,7 @@ impl Sampler {
             first: false,
             span: interval.as_ref().ok().and_then(|interval| interval.span),
             readings: self.selection.readings(interval),
+            fragment: None,
         }));
     }
 

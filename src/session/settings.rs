@@ -29,6 +29,8 @@ pub const RANGES: &str = "CLPMU_RANGES";
 pub const PAUSED: &str = "CLPMU_PAUSED";
 /// The milliseconds between samples by the clock.
 pub const INTERVAL: &str = "CLPMU_INTERVAL";
+/// The pass that this run counts, from 0, of counters that need several together. `--replay` sets it.
+pub const PASS: &str = "CLPMU_PASS";
 /// The loader's list of layers.
 pub const LAYERS: &str = "OPENCL_LAYERS";
 /// The libraries that the HSA runtime loads as tools, with spaces between them.
@@ -64,6 +66,8 @@ pub struct Settings {
     pub starts_paused: bool,
     /// How often the process is also sampled by the clock.
     pub interval: Option<Duration>,
+    /// Which pass of the counters this run is, if it is one of several.
+    pub pass: Option<usize>,
 }
 
 impl Settings {
@@ -111,6 +115,15 @@ impl Settings {
                 .map_err(|error| error.about(INTERVAL))?,
             ranges: RangePatterns::parse(&text(RANGES)),
             starts_paused: switch(PAUSED, &text(PAUSED))?.unwrap_or(false),
+            pass: Some(text(PASS))
+                .filter(|text| !text.is_empty())
+                .map(|text| text.parse())
+                .transpose()
+                .map_err(|_| {
+                    Error::invalid(format!(
+                        "{PASS} is not the number of a pass; unset it, as --replay sets it"
+                    ))
+                })?,
             counters,
             output,
             serialize: switch(SERIALIZE, &text(SERIALIZE))?.unwrap_or(true),

@@ -8,11 +8,12 @@ use std::sync::OnceLock;
 /// environment is not copied, because a program may clear it to be rid of a secret.
 const PREFIXES: [&str; 2] = ["CLPMU_", "HSA_THREAD_TRACE_SELECT_"];
 const RANKS: [&str; 4] = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"];
-const VENDOR_FOLDERS: [&str; 8] = [
+const VENDOR_FOLDERS: [&str; 9] = [
     "CUDA_HOME",
     "CUDA_PATH",
     "CONDA_PREFIX",
     "VIRTUAL_ENV",
+    "PYENV_ROOT",
     "PATH",
     "HOME",
     "ROCM_PATH",

@@ -123,14 +123,22 @@ uint64_t raw_to_monotonic() {
     return best.second;
 }
 
+uint64_t from_raw(uint64_t raw) {
+    static const uint64_t offset = raw_to_monotonic();
+    return raw + offset;
+}
+
 uint64_t stamp(cl_event event, cl_profiling_info name) {
     cl_ulong raw = 0;
     below.clGetEventProfilingInfo(event, name, sizeof raw, &raw, nullptr);
-    static const uint64_t from_raw = raw_to_monotonic();
-    return raw + from_raw;
+    return from_raw(raw);
 }
 
 } // namespace
+
+uint64_t device_now() {
+    return from_raw(now(CLOCK_MONOTONIC_RAW));
+}
 
 uint64_t known_until() {
     std::lock_guard<std::mutex> held(guard);

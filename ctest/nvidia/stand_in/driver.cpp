@@ -2,12 +2,30 @@
 #include "faults.h"
 #include "gpu.h"
 
-enum { DEVICES = 2, INVALID_DEVICE = 101 };
+enum { DEVICES = 2, INVALID_DEVICE = 101, PCI_BUS = 33 };
 
 extern "C" {
 
 int cuInit(unsigned) {
     ENTER(int);
+    return 0;
+}
+
+/* clpmu only chooses among CUPTIs by this, so it takes no part in the faults. */
+int cuDriverGetVersion(int *version) {
+    *version = fault("old-driver") ? 12060 : 13000;
+    return 0;
+}
+
+int cuDeviceGetName(char *name, int size, int) {
+    ENTER(int);
+    strncpy(name, "Stand-in GPU", size_t(size));
+    return 0;
+}
+
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+    ENTER(int);
+    *value = attribute == PCI_BUS ? int(bus_of(device)) : 0;
     return 0;
 }
 

@@ -1,11 +1,13 @@
 /* CUPTI's host half, which is the real one's unless a fault is chosen. With `null`, a pointer is missing. */
 #include "faults.h"
-#include "gpu.h"
+#include "image.h"
 
 #include <cupti_profiler_host.h>
 #include <cupti_profiler_target.h>
 #include <cupti_target.h>
 #include <dlfcn.h>
+#include <mutex>
+#include <set>
 
 namespace {
 
@@ -17,7 +19,20 @@ template <typename Parameters> CUptiResult real(const char *function, Parameters
     return reinterpret_cast<CUptiResult (*)(Parameters *)>(dlsym(cupti, function))(parameters);
 }
 
+/* The host objects that were given the availability image. Never destroyed, as calls come during exit. */
+std::mutex &guard = *new std::mutex;
+std::set<const void *> &limited_hosts = *new std::set<const void *>;
+
 } // namespace
+
+size_t passes_of(const uint8_t *configuration, size_t size) {
+    CUpti_Profiler_Host_GetNumOfPasses_Params query = {};
+    query.structSize = CUpti_Profiler_Host_GetNumOfPasses_Params_STRUCT_SIZE;
+    query.pConfigImage = const_cast<uint8_t *>(configuration);
+    query.configImageSize = size;
+    require(real("cuptiProfilerHostGetNumOfPasses", &query) == CUPTI_SUCCESS);
+    return query.numOfPasses ? query.numOfPasses : 1;
+}
 
 extern "C" {
 
@@ -36,7 +51,8 @@ CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params *parameters
 
 CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params *parameters) {
     ENTER(CUptiResult);
-    parameters->pChipName = lie == "null" ? nullptr : fault("old-chip") ? "GV100" : "GH100";
+    const char *chosen = getenv("STAND_IN_CHIP");
+    parameters->pChipName = lie == "null" ? nullptr : fault("old-chip") ? "GV100" : chosen ? chosen : "GH100";
     return CUPTI_SUCCESS;
 }
 
@@ -51,7 +67,19 @@ CUptiResult cuptiProfilerHostGetSupportedChips(CUpti_Profiler_Host_GetSupportedC
 
 CUptiResult cuptiProfilerHostInitialize(CUpti_Profiler_Host_Initialize_Params *parameters) {
     ENTER(CUptiResult);
-    return lie == "null" ? CUPTI_SUCCESS : real(__func__, parameters);
+    if (lie == "null")
+        return CUPTI_SUCCESS;
+    /* As CUPTI does from 13.2 on, when it is given the older structure. */
+    memset(parameters + 1, 0, sizeof(void *));
+    const uint8_t *availability = parameters->pCounterAvailabilityImage;
+    require(!availability || memcmp(availability, AVAILABILITY, sizeof AVAILABILITY) == 0);
+    parameters->pCounterAvailabilityImage = nullptr;
+    CUptiResult result = real(__func__, parameters);
+    std::lock_guard<std::mutex> held(guard);
+    limited_hosts.erase(parameters->pHostObject);
+    if (availability)
+        limited_hosts.insert(parameters->pHostObject);
+    return result;
 }
 
 CUptiResult cuptiProfilerHostDeinitialize(CUpti_Profiler_Host_Deinitialize_Params *parameters) {
@@ -75,6 +103,10 @@ CUptiResult cuptiProfilerHostGetMetricProperties(CUpti_Profiler_Host_GetMetricPr
 
 CUptiResult cuptiProfilerHostConfigAddMetrics(CUpti_Profiler_Host_ConfigAddMetrics_Params *parameters) {
     ENTER(CUptiResult);
+    std::lock_guard<std::mutex> held(guard);
+    for (size_t index = 0; index < parameters->numMetrics; index++)
+        if (limited_hosts.count(parameters->pHostObject) && strstr(parameters->ppMetricNames[index], "nvlrx"))
+            return CUPTI_ERROR_UNKNOWN;
     return real(__func__, parameters);
 }
 

@@ -1,6 +1,6 @@
 /* CUPTI's sampler. */
 #include "faults.h"
-#include "gpu.h"
+#include "image.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,30 +8,13 @@
 #include <cupti_pmsampling.h>
 #include <cupti_profiler_host.h>
 
+bool hardware_is_taken;
+
 namespace {
-
-/* Like the real one's, these stamps are on a clock of their own. */
-const uint64_t EPOCH = 1700000000000000000u;
-
-struct record {
-    uint64_t start, end;
-    activity done;
-};
-
-struct header {
-    size_t capacity, completed, populated;
-};
 
 uint64_t interval, next_start, counted_until;
 size_t next_capacity;
-bool enabled, running;
-
-/* The real one would give an error, which clpmu would pass on. This way a call out of order fails the test.
- */
-void require(bool in_order) {
-    if (!in_order)
-        abort();
-}
+bool enabled, armed, running;
 
 size_t image_bytes(size_t capacity) {
     return sizeof(header) + capacity * sizeof(record);
@@ -43,35 +26,46 @@ uint64_t now() {
     return uint64_t(time.tv_sec) * 1000000000u + uint64_t(time.tv_nsec);
 }
 
-header *header_of(const uint8_t *image) {
-    return reinterpret_cast<header *>(const_cast<uint8_t *>(image));
-}
-
-record *records_of(const uint8_t *image) {
-    return reinterpret_cast<record *>(header_of(image) + 1);
-}
-
-const record &record_at(const uint8_t *image, size_t index) {
-    require(index < header_of(image)->capacity);
-    return records_of(image)[index];
-}
-
 void count_into(record &sample, uint64_t until) {
-    activity more = activity_between(counted_until, until);
-    sample.done.dispatches += more.dispatches;
-    sample.done.busy_ns += more.busy_ns;
-    sample.done.groups += more.groups;
-    sample.done.held += more.held;
+    add(sample.done, activity_between(counted_until, until));
     counted_until = until;
 }
 
 } // namespace
+
+bool stream_is_running() {
+    return running;
+}
+
+bool decode_stream(uint8_t *bytes, uint64_t until, size_t spare_places) {
+    header *image = header_of(bytes);
+    record *records = records_of(bytes);
+    until = std::max(until, counted_until);
+    for (; next_start + interval <= until && image->completed + spare_places < image->capacity; next_start += interval) {
+        record &sample = records[image->completed++];
+        count_into(sample, next_start + interval);
+        close_sample(sample, next_start, next_start + interval, 0, 1);
+    }
+    const bool is_full = image->completed == image->capacity;
+    if (!is_full)
+        count_into(records[image->completed], std::min(until, next_start + interval));
+    image->populated = image->completed + !is_full;
+    return is_full;
+}
 
 extern "C" {
 
 CUptiResult cuptiGetTimestamp(uint64_t *stamp) {
     ENTER(CUptiResult);
     *stamp = lie.bend(EPOCH + now());
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiPmSamplingGetCounterAvailability(CUpti_PmSampling_GetCounterAvailability_Params *parameters) {
+    ENTER(CUptiResult);
+    parameters->counterAvailabilityImageSize = lie.bend(sizeof AVAILABILITY);
+    if (parameters->pCounterAvailabilityImage)
+        memcpy(parameters->pCounterAvailabilityImage, AVAILABILITY, sizeof AVAILABILITY);
     return CUPTI_SUCCESS;
 }
 
@@ -87,13 +81,17 @@ CUptiResult cuptiPmSamplingEnable(CUpti_PmSampling_Enable_Params *parameters) {
 CUptiResult cuptiPmSamplingDisable(CUpti_PmSampling_Disable_Params *) {
     ENTER(CUptiResult);
     require(enabled);
-    enabled = running = false;
+    hardware_is_taken &= !armed;
+    enabled = armed = running = false;
     return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiPmSamplingSetConfig(CUpti_PmSampling_SetConfig_Params *parameters) {
     ENTER(CUptiResult);
     require(enabled && !running);
+    if (hardware_is_taken && !armed)
+        return CUPTI_ERROR_HARDWARE_BUSY;
+    hardware_is_taken = armed = true;
     interval = parameters->samplingInterval;
     return CUPTI_SUCCESS;
 }
@@ -137,7 +135,7 @@ cuptiPmSamplingCounterDataImageInitialize(CUpti_PmSampling_CounterDataImage_Init
  * With `nothing` no samples come, with `full` the later half is dropped, and `flag` is an overflow with no
  * error. */
 CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *parameters) {
-    uint64_t until = std::max(known_until(), counted_until);
+    const uint64_t until = known_until();
     ENTER(CUptiResult);
     require(running);
     parameters->overflow = lie == "flag";
@@ -145,16 +143,7 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *parame
         return CUPTI_SUCCESS;
     header *image = header_of(parameters->pCounterDataImage);
     record *records = records_of(parameters->pCounterDataImage);
-    for (; next_start + interval <= until; next_start += interval) {
-        if (image->completed + 1 == image->capacity)
-            break;
-        record &sample = records[image->completed++];
-        sample.start = next_start;
-        sample.end = next_start + interval;
-        count_into(sample, sample.end);
-    }
-    count_into(records[image->completed], std::min(until, next_start + interval));
-    image->populated = image->completed + 1;
+    decode_stream(parameters->pCounterDataImage, until, 1);
     parameters->decodeStopReason = CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS;
     if (lie == "full" && image->completed > 1) {
         std::fill(records + image->completed / 2, records + image->populated, record());
@@ -170,8 +159,10 @@ CUptiResult cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInf
     const header &image = *header_of(parameters->pCounterDataImage);
     parameters->numCompletedSamples = image.completed;
     parameters->numPopulatedSamples = image.populated;
+    if (fault("hides-unfinished"))
+        parameters->numPopulatedSamples = image.completed;
     ENTER_UNLESS_IDLE(CUptiResult, image.completed < 2);
-    if (image.completed < 2)
+    if (image.completed < 2 || fault("hides-unfinished"))
         return CUPTI_SUCCESS;
     parameters->numCompletedSamples = lie == "few-complete"   ? 1
                                       : lie == "all-complete" ? image.populated
@@ -200,10 +191,28 @@ static double for_each_group(const std::string &name) {
     return name == "dram__bytes_read.sum"        ? 4096
            : name == "dram__bytes_write.sum"     ? 1024
            : name == "sm__inst_executed.sum"     ? 300
+           : name == "smsp__thread_inst_executed.sum" ? 32 * 300
            : name == "sm__cycles_active.sum"     ? 200
            : name == "sm__warps_launched.sum"    ? 8
            : name.find("_launched") != name.npos ? 1
                                                  : 0;
+}
+
+/* The clocks run at 2 GHz, idle or not. A metric has no value unless the passes that it needs are there. */
+static double value_of(const std::string &name, const record &sample) {
+    const auto has = [&](const char *part) { return name.find(part) != name.npos; };
+    const double time_ns = sample.time_ns ? double(sample.time_ns) : NAN,
+                 clock_ns = sample.clock_ns ? double(sample.clock_ns) : NAN;
+    const double per = has(".per_second") ? time_ns / 1e9 : 1;
+    if (has("gpu__time_duration"))
+        return time_ns;
+    if (has("__cycles_elapsed") || has(".peak_sustained_elapsed"))
+        return 2 * clock_ns / per;
+    if (sample.seen + 1 != uint64_t(1) << sample.passes)
+        return NAN;
+    return name == "gr__dispatch_count.sum" ? double(sample.done.dispatches)
+           : has("pct")                     ? 100.0 * double(sample.done.busy_ns) / clock_ns
+                                            : for_each_group(name) * double(sample.done.groups) / per;
 }
 
 /* With `nothing` no value is written. With all-nan or all-negative each is false; with last-nan or last-huge,
@@ -216,13 +225,8 @@ CUptiResult cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToG
     if (sample.done.held)
         note_counted();
     double *values = parameters->pMetricValues, *last = values + parameters->numMetrics - 1;
-    for (size_t i = 0; i < parameters->numMetrics; i++) {
-        std::string name = parameters->ppMetricNames[i];
-        double busy = 100.0 * double(sample.done.busy_ns) / double(sample.end - sample.start);
-        values[i] = name == "gr__dispatch_count.sum" ? double(sample.done.dispatches)
-                    : name.find("pct") != name.npos  ? busy
-                                                     : for_each_group(name) * double(sample.done.groups);
-    }
+    for (size_t i = 0; i < parameters->numMetrics; i++)
+        values[i] = value_of(parameters->ppMetricNames[i], sample);
     if (lie == "all-nan" || lie == "all-negative")
         std::fill(values, last + 1, lie == "all-nan" ? NAN : -1.0);
     if (lie == "last-nan" || lie == "last-huge")

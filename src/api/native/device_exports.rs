@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 /// Finds every device, and gives their number. The first is this process's CPU counters.
 ///
-/// Up to `capacity` handles are written to `devices`; release each. This starts whatever OpenCL drivers
-/// are installed, which `clpmu_device_open_cpu` does not. An HSA agent's device comes from `clpmu_hsa.h`.
+/// Up to `capacity` handles are written to `devices`; release each. The others are the OpenCL devices, NVIDIA's
+/// GPUs and the HSA runtime's. This starts whatever drivers are installed, which `clpmu_device_open_cpu` does not.
 ///
 /// # Safety
 /// `devices` must have room for `capacity` handles, and `count` must be valid.
@@ -31,8 +31,13 @@ pub unsafe extern "C" fn clpmu_device_list(
                 ));
             }
             let host = device::host();
-            let others = device::all_devices().into_iter().filter(|other| other.name() != host.name());
-            let found: Vec<_> = [Arc::clone(&host)].into_iter().chain(others).collect();
+            let mut found = vec![Arc::clone(&host)];
+            found.extend(device::all_devices().into_iter().filter(|other| other.name() != host.name()));
+            for gpu in [device::nvidia_devices(), device::hsa_devices()].into_iter().flatten().flatten() {
+                if found.iter().all(|known| known.id() != gpu.id()) {
+                    found.push(gpu);
+                }
+            }
             for (index, profiler) in found.iter().take(capacity).enumerate() {
                 devices.add(index).write(Device::hand_out(Arc::clone(profiler)));
             }

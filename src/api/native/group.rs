@@ -4,8 +4,8 @@ use super::abi::clpmu_group;
 use super::boundary::{Texts, bad_handle};
 use super::queue::QueueSource;
 use crate::api::handles::Handles;
-use crate::backend::{Delivery, Flush, Window};
-use crate::device::{Profiler, Set};
+use crate::backend::{Delivery, Flush, Purpose, Window};
+use crate::device::{Passes, Profiler, Set};
 use crate::model::counter::{Counter, Measurement, Part, Reading, Value};
 use crate::model::error::{Error, Result};
 use crate::sys::sync::lock;
@@ -22,11 +22,38 @@ struct Outcome {
     failure_check: Option<fn()>,
 }
 
-#[derive(Clone)]
+/// The results of one round of passes, as they arrive.
+struct Round {
+    passes: Arc<Passes>,
+    results: Mutex<Vec<Option<Result<Measurement>>>>,
+}
+
+impl Round {
+    /// Takes one pass's result. With the last, it gives that of the round.
+    fn add(&self, pass: usize, result: Result<Measurement>) -> Option<Result<Measurement>> {
+        let mut results = lock(&self.results);
+        *results.get_mut(pass)? = Some(result);
+        let all = results.iter().all(Option::is_some).then(|| std::mem::take(&mut *results))?;
+        drop(results);
+        Some(all.into_iter().flatten().collect::<Result<Vec<_>>>().and_then(|all| self.passes.combine(&all)))
+    }
+}
+
+#[derive(Clone, Default)]
 enum Phase {
+    #[default]
     Idle,
     Open(Arc<dyn Window>),
     Ended(Arc<Outcome>),
+}
+
+#[derive(Default)]
+struct Progress {
+    phase: Phase,
+    /// The pass that is open, or else comes next.
+    pass: usize,
+    /// Where the results go, once the first of several passes has ended.
+    round: Option<(Arc<Round>, Arc<Outcome>)>,
 }
 
 /// Counters that are read together.
@@ -35,13 +62,25 @@ pub struct Group {
     pub texts: Texts,
     /// As they were asked for, each with its place in the set. A repeated counter is counted once.
     members: Vec<(Counter, usize)>,
-    set: Arc<Set>,
-    phase: Mutex<Phase>,
+    /// One for each pass.
+    sets: Vec<Arc<Set>>,
+    /// Set if there are several.
+    passes: Option<Arc<Passes>>,
+    progress: Mutex<Progress>,
 }
 
 impl Group {
-    /// Opens the hardware. It fails unless every counter can be counted.
+    /// Opens the hardware. It fails unless every counter can be counted, in one pass.
     pub fn new(profiler: &Arc<Profiler>, counters: &[Counter]) -> Result<Self> {
+        Self::open(profiler, counters, false)
+    }
+
+    /// The same, with as many passes as the counters need.
+    pub fn in_passes(profiler: &Arc<Profiler>, counters: &[Counter]) -> Result<Self> {
+        Self::open(profiler, counters, true)
+    }
+
+    fn open(profiler: &Arc<Profiler>, counters: &[Counter], may_take_passes: bool) -> Result<Self> {
         if counters.is_empty() {
             return Err(Error::invalid("a group has no counters; name at least one"));
         }
@@ -55,15 +94,19 @@ impl Group {
             }
             members.push((counter.clone(), known.unwrap_or(distinct.len() - 1)));
         }
-        let set = profiler.set(&distinct);
-        set.open()?;
-        Ok(Self {
-            profiler: Arc::clone(profiler),
-            texts: Texts::default(),
-            members,
-            set,
-            phase: Mutex::new(Phase::Idle),
-        })
+        let passes = may_take_passes
+            .then(|| Passes::new(profiler, &Vec::from_iter(distinct.iter().copied().cloned())));
+        let passes = passes.transpose()?.filter(|passes| passes.sets().len() > 1).map(Arc::new);
+        let sets =
+            passes.as_ref().map_or_else(|| vec![profiler.set(&distinct)], |passes| passes.sets().to_vec());
+        sets[0].open(Purpose::Windows)?;
+        let (texts, progress) = Default::default();
+        Ok(Self { profiler: Arc::clone(profiler), texts, members, sets, passes, progress })
+    }
+
+    /// How many windows make one result.
+    pub fn passes(&self) -> usize {
+        self.sets.len()
     }
 
     /// The group behind `handle`.
@@ -73,33 +116,51 @@ impl Group {
 
     /// Opens a window at the end of `queue`.
     pub fn begin(&self, queue: &dyn QueueSource) -> Result<()> {
-        let mut phase = lock(&self.phase);
-        if matches!(*phase, Phase::Open(_)) {
+        let mut progress = lock(&self.progress);
+        if matches!(progress.phase, Phase::Open(_)) {
             return Err(Error::state("the group's window is open already; end it first"));
         }
-        let mut window = None;
-        queue.submit(&self.profiler, &mut |place| self.set.begin(place).map(|begun| window = Some(begun)))?;
-        *phase = window.map_or(Phase::Idle, Phase::Open);
+        let (set, mut window) = (&self.sets[progress.pass], None);
+        queue.submit(&self.profiler, &mut |place| set.begin(place).map(|begun| window = Some(begun)))?;
+        progress.phase = window.map_or(Phase::Idle, Phase::Open);
         Ok(())
     }
 
     /// Closes the window at the end of `queue`.
     pub fn end(&self, queue: &dyn QueueSource) -> Result<()> {
-        let mut phase = lock(&self.phase);
-        let Phase::Open(window) = phase.clone() else {
+        let mut progress = lock(&self.progress);
+        let Phase::Open(window) = progress.phase.clone() else {
             return Err(Error::state("the group has no open window; begin one first"));
         };
-        let outcome = Arc::new(Outcome { failure_check: queue.failure_check(), ..Outcome::default() });
+        let (round, outcome) = match progress.round.clone() {
+            Some((round, outcome)) => (Some(round), outcome),
+            None => {
+                let round =
+                    |passes| Arc::new(Round { passes, results: Mutex::new(vec![None; self.sets.len()]) });
+                let outcome = Outcome { failure_check: queue.failure_check(), ..Outcome::default() };
+                (self.passes.clone().map(round), Arc::new(outcome))
+            }
+        };
+        let pass = progress.pass;
         queue.submit(&self.profiler, &mut |place| {
-            let outcome = Arc::clone(&outcome);
+            let (round, outcome) = (round.clone(), Arc::clone(&outcome));
             let receiver = move |result: Result<Measurement>| {
-                *lock(&outcome.result) = Some(result.map(Arc::new));
-                outcome.arrived.notify_all();
+                let whole = match round {
+                    Some(round) => round.add(pass, result),
+                    None => Some(result),
+                };
+                if let Some(result) = whole {
+                    *lock(&outcome.result) = Some(result.map(Arc::new));
+                    outcome.arrived.notify_all();
+                }
             };
             Arc::clone(&window).end(place, Delivery::new(receiver));
             Ok(())
         })?;
-        *phase = Phase::Ended(outcome);
+        *progress = match round.filter(|_| pass + 1 < self.sets.len()) {
+            Some(round) => Progress { phase: Phase::Idle, pass: pass + 1, round: Some((round, outcome)) },
+            None => Progress { phase: Phase::Ended(outcome), ..Progress::default() },
+        };
         Ok(())
     }
 
@@ -110,7 +171,7 @@ impl Group {
         let (outcome, started) = (self.outcome()?, Instant::now());
         loop {
             if lock(&outcome.result).is_none() {
-                self.set.flush(Flush::Arrived);
+                self.sets.iter().for_each(|set| set.flush(Flush::Arrived));
                 outcome.failure_check.inspect(|check| check());
             }
             let result = lock(&outcome.result);
@@ -178,8 +239,12 @@ impl Group {
     }
 
     fn outcome(&self) -> Result<Arc<Outcome>> {
-        match &*lock(&self.phase) {
-            Phase::Ended(outcome) => Ok(Arc::clone(outcome)),
+        match &*lock(&self.progress) {
+            Progress { phase: Phase::Ended(outcome), .. } => Ok(Arc::clone(outcome)),
+            Progress { pass: pass @ 1.., .. } => Err(Error::state(format!(
+                "only {pass} of the group's {} passes have ended; run the work in the others first",
+                self.sets.len()
+            ))),
             _ => Err(Error::state("the group has no window that has ended; call begin and end first")),
         }
     }

@@ -5,6 +5,8 @@ use super::boundary::{bad_handle, export, export_readiness, input_list, input_te
 use super::device_handle::Device;
 use super::group::{GROUPS, Group};
 use super::queue::{self, QUEUES};
+use crate::device::Profiler;
+use crate::model::counter::Counter;
 use crate::model::error::{Error, Result};
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
@@ -22,14 +24,52 @@ pub unsafe extern "C" fn clpmu_group_create(
     group: *mut *mut clpmu_group,
 ) -> clpmu_result {
     // SAFETY: the caller vouches for the list, its strings and the output.
-    export(|| unsafe {
-        output(group, || {
-            let profiler = &Device::of(device)?.profiler;
-            let find = |&name| profiler.backend().find(&input_text(name)?);
-            let counters = input_list(names, count)?.iter().map(find).collect::<Result<Vec<_>>>()?;
-            Ok(GROUPS.insert(Arc::new(Group::new(profiler, &counters)?)))
-        })
-    })
+    export(|| unsafe { output(group, || create(device, names, count, Group::new)) })
+}
+
+/// Makes a group of counters that need not fit the hardware at once, such as a GPU's stall reasons.
+///
+/// Run the same work `clpmu_group_passes` times, each between a begin and an end. The result comes after the last,
+/// and the next begin starts again with the first pass.
+///
+/// # Safety
+/// As for `clpmu_group_create`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clpmu_group_create_in_passes(
+    device: *const clpmu_device,
+    names: *const *const c_char,
+    count: usize,
+    group: *mut *mut clpmu_group,
+) -> clpmu_result {
+    // SAFETY: the caller vouches for the list, its strings and the output.
+    export(|| unsafe { output(group, || create(device, names, count, Group::in_passes)) })
+}
+
+/// # Safety
+/// `names` must hold `count` strings.
+unsafe fn create(
+    device: *const clpmu_device,
+    names: *const *const c_char,
+    count: usize,
+    make: fn(&Arc<Profiler>, &[Counter]) -> Result<Group>,
+) -> Result<*mut clpmu_group> {
+    let profiler = &Device::of(device)?.profiler;
+    // SAFETY: the caller vouches for the list and its strings.
+    let counters = unsafe {
+        let find = |&name| profiler.backend().find(&input_text(name)?);
+        input_list(names, count)?.iter().map(find).collect::<Result<Vec<_>>>()?
+    };
+    Ok(GROUPS.insert(Arc::new(make(profiler, &counters)?)))
+}
+
+/// Gives how many windows make one result. That is 1 unless the group is from `clpmu_group_create_in_passes`.
+///
+/// # Safety
+/// `passes` must be valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clpmu_group_passes(group: *const clpmu_group, passes: *mut usize) -> clpmu_result {
+    // SAFETY: the caller vouches for the output.
+    export(|| unsafe { output(passes, || Ok(Group::of(group)?.passes())) })
 }
 
 /// Releases a group. A window that is still queued keeps the hardware until it has ended.

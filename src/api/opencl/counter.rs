@@ -1,7 +1,7 @@
 //! What stands behind a counter handle: a description, and its place in its latest window.
 
 use super::failure::Failure;
-use crate::backend::{Delivery, Window};
+use crate::backend::{self, Delivery, Window};
 use crate::device::{Profiler, Set};
 use crate::frontend::opencl::amd_commands;
 use crate::frontend::opencl::in_flight;
@@ -47,6 +47,9 @@ impl PerfCounter {
         register: u64,
     ) -> Result<Self> {
         profiler.backend().probe(&counter).map_err(|error| error.about(&counter.name))?;
+        if let passes @ 2.. = profiler.backend().passes_alone(&counter) {
+            return Err(backend::needs_passes(passes).about(&counter.name));
+        }
         Ok(Self { id: id.or(counter.id), profiler, counter, register, membership: Mutex::new(None) })
     }
 

@@ -263,7 +263,8 @@ impl<T> Cutter<T> {
             // A kernel that we do not know of: another process's, or the driver's own.
             (Status::Exact, 2..) => status = Status::Overlapped,
             (Status::Exact, _) => self.learn_from_end(stamps.end, &taken),
-            _ => {}
+            // Among close neighbours the count of dispatches can slip, and leave this kernel's own sample behind.
+            _ => self.leftover = Leftover::Dispatch,
         }
         Cut { time, sums: Ok((sums, status)) }
     }

@@ -1,9 +1,9 @@
 //! The callers' side of a GPU's pacer: collectors, windows, and the life of its thread.
 
-use super::armed::Armed;
 use super::backlog::Backlog;
+use super::hardware::Hardware;
 use super::pacer::Pacer;
-use super::plan::Plan;
+use super::plan::{Method, NEEDS_GAPS, Plan};
 use super::work::{Bracket, CALIBRATION_LAUNCHES, Launch, Meeting, Request, Stamped, Step};
 use crate::backend::{Collector, Delivery, Flush, Gate, OtherWork, Position, Window};
 use crate::model::error::{Error, Result};
@@ -32,7 +32,7 @@ struct Inbox {
 
 /// One GPU's sampler, shared by every set of counters on it.
 pub struct Engine {
-    device_index: usize,
+    pub device_index: usize,
     origin: Origin,
     inbox: Mutex<Inbox>,
     /// Lets the spinning pacer leave the lock alone.
@@ -43,14 +43,16 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// CUPTI must be loaded first, so that our exit handler runs before its own.
-    pub fn new(device_index: usize) -> Arc<Self> {
+    /// CUPTI must be loaded first, so that our exit handler runs before its own. With `was_had`, its sampler needs
+    /// no probe.
+    pub fn new(device_index: usize, was_had: bool) -> Arc<Self> {
         fn close_all() {
             // In a fork child, the thread that held this lock may not exist.
             let engines = ENGINES.try_lock().map(|engines| engines.clone()).unwrap_or_default();
             engines.iter().filter(|engine| engine.origin.is_here()).for_each(|engine| engine.close());
         }
-        let (inbox, probed, backlog) = Default::default();
+        let (inbox, backlog) = Default::default();
+        let probed = Mutex::new(was_had.then(|| (Instant::now(), Ok(()))));
         let engine = Arc::new(Self {
             device_index,
             origin: Origin::here(),
@@ -74,13 +76,13 @@ impl Engine {
     }
 
     /// Whether the sampler can be had. Finding out is slow, so a refusal is believed for a while.
-    pub fn probe(&self, plan: &Plan) -> Result<()> {
+    pub fn probe(&self, plan: impl FnOnce() -> Result<Plan>) -> Result<()> {
         let mut probed = lock(&self.probed);
         match &*probed {
             Some((when, outcome)) if outcome.is_ok() || when.elapsed() < Duration::from_secs(5) => {
                 outcome.clone()
             }
-            _ => probed.insert((Instant::now(), Armed::probe(plan, self.device_index))).1.clone(),
+            _ => probed.insert((Instant::now(), Hardware::probe(&plan()?, self.device_index))).1.clone(),
         }
     }
 
@@ -206,16 +208,28 @@ impl GpuCollector {
         let Some(next) = position.next_command() else { return Ok(false) };
         let (Some(stamp), may_delay) = (next.stamp(), next.may_delay()) else { return Ok(false) };
         let is_measured = launch.is_some();
+        // Only gates keep a command out of a triggered sample.
+        let is_triggered = matches!(self.plan.method, Method::Triggered { .. });
+        if is_triggered && !may_delay {
+            return Err(Error::unavailable(NEEDS_GAPS));
+        }
         let _place = self.engine.backlog.join();
-        let stamped =
-            Stamped { stamp, lane: position.lane(), not_before: monotonic_ns(), launch, is_kernel, _place };
+        let stamped = Stamped {
+            stamp,
+            lane: position.lane(),
+            not_before: monotonic_ns(),
+            launch,
+            is_kernel,
+            window: None,
+            _place,
+        };
         let plan = Arc::clone(&self.plan);
         let mut inbox = lock(&self.engine.inbox);
         let lane = (!is_measured).then_some(stamped.lane);
         let follows_its_kind = std::mem::replace(&mut inbox.unmeasured_lane, lane) == lane && !is_measured;
         let wide = inbox.wide_gaps_left > 0;
         inbox.wide_gaps_left -= u32::from(wide && is_measured);
-        let request = if (wide || may_delay) && !follows_its_kind {
+        let request = if is_triggered || ((wide || may_delay) && !follows_its_kind) {
             // The driver may block the caller here until the pacer has made room.
             drop(inbox);
             let gate = position.hold()?;

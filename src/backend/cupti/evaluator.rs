@@ -38,7 +38,7 @@ pub struct Evaluator {
 impl Evaluator {
     /// An evaluator for `plan`'s metrics.
     pub fn new(plan: &Arc<Plan>) -> Result<Self> {
-        let (host, names) = (Host::new(plan.cupti, &plan.chip)?, Names::new(&plan.recipe.metrics));
+        let (host, names) = (Host::new(&plan.chip)?, Names::new(&plan.recipe.metrics));
         Ok(Self { plan: Arc::clone(plan), host, names })
     }
 

@@ -1,13 +1,20 @@
 //! NVIDIA GPU counters, from CUPTI's PM sampling. `docs/nvidia.md` explains the method.
 //!
-//! The sampler reads the whole device at a fixed interval and knows nothing of kernels. The
-//! [`pacer`] leaves gaps between commands, and the [`cutter`] gives each launch its samples.
+//! The sampler reads the whole device and knows nothing of kernels, so the [`pacer`] leaves gaps between
+//! commands. Samples come either as a [`stream`], from which the [`cutter`] gives each launch its own, or
+//! one for each window, [`triggered`] in those gaps.
+
+mod rule;
 
 mod terms;
 
 mod catalog;
 
 mod plan;
+
+mod defaults;
+
+mod totals;
 
 mod calibration;
 
@@ -27,35 +34,33 @@ mod work;
 
 mod outage;
 
+mod counting;
+
 mod run;
+
+mod triggered;
+
+mod hardware;
 
 mod pacer;
 
 mod engine;
 
+mod schedule;
+
 pub use armed::requested_interval_ns;
 
 use super::timer::Timer;
-use super::{Backend, Collector};
+use super::{Backend, Collector, Purpose, Schedule};
 use crate::model::counter::{Counter, CounterId};
 use crate::model::error::{Error, Result};
 use crate::sys::cuda;
-use crate::sys::cupti::Cupti;
+use crate::sys::cupti::{Chip, Cupti};
 use catalog::Catalog;
 use engine::Engine;
 use plan::Plan;
+use schedule::JointPasses;
 use std::sync::{Arc, OnceLock};
-
-/// For each role in the default set, the names that chips give it.
-const DEFAULTS: &[&[&str]] = &[
-    &["dram__bytes_read.sum", "dram__bytes_op_read.sum"],
-    &["dram__bytes_write.sum", "dram__bytes_op_write.sum"],
-    &["dram__bytes.sum.pct_of_peak_sustained_elapsed"],
-    &["sm__inst_executed.sum"],
-    &["sm__inst_executed.sum.pct_of_peak_sustained_elapsed"],
-    // Beside the instruction counter, `sm__ctas_launched` would double the cost of decoding a busy GPU.
-    &["gr__ctas_launched.sum"],
-];
 
 /// One NVIDIA GPU, or one chip's catalogue with no GPU.
 pub struct Nvidia {
@@ -66,7 +71,8 @@ pub struct Nvidia {
 
 struct Loaded {
     catalog: Catalog,
-    engine: Option<Arc<Engine>>,
+    /// An error if there is only a chip's name.
+    engine: Result<Arc<Engine>>,
 }
 
 impl Nvidia {
@@ -82,7 +88,9 @@ impl Nvidia {
         let chip = chips.iter().find(|chip| chip.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
             Error::unknown(format!("CUPTI knows no chip called '{name}'; use one of {}", chips.join(", ")))
         })?;
-        let loaded = Loaded { catalog: Catalog::new(cupti, chip)?, engine: None };
+        let catalog = Catalog::new(Chip { cupti, name: chip.clone(), availability: None })?;
+        let loaded =
+            Loaded { catalog, engine: Err(Error::unavailable("a chip's name is no device; run on the GPU")) };
         Ok(Self { uuid: [0; 16], loaded: OnceLock::from(Ok(loaded)) })
     }
 
@@ -90,8 +98,12 @@ impl Nvidia {
         let load = || {
             let index = cuda::device_index(self.uuid)?;
             let cupti = Cupti::get()?;
-            let catalog = Catalog::new(cupti, &cupti.chip_name(index)?)?;
-            Ok(Loaded { catalog, engine: Some(Engine::new(index)) })
+            let name = cupti.chip_name(index)?;
+            // This fails while the sampler cannot be had. The catalogue works without it, and a probe finds the reason.
+            let availability = cupti.availability(index).ok();
+            let was_had = availability.is_some();
+            let catalog = Catalog::new(Chip { cupti, name, availability })?;
+            Ok(Loaded { catalog, engine: Ok(Engine::new(index, was_had)) })
         };
         let loaded = self.loaded.get_or_init(load).as_ref().map_err(Error::clone)?;
         loaded.engine.as_ref().map_or(Ok(()), |engine| engine.refuse_after_fork()).map(|()| loaded)
@@ -113,16 +125,22 @@ impl Backend for Nvidia {
 
     fn probe(&self, counter: &Counter) -> Result<()> {
         let Loaded { catalog, engine } = self.loaded()?;
-        let plan = Plan::new(catalog, std::slice::from_ref(counter))?;
-        engine.as_ref().map_or(Ok(()), |engine| engine.probe(&plan))
+        let alone = std::slice::from_ref(counter);
+        if catalog.passes_alone(&counter.name)? > 1 || catalog.find(&counter.name)?.rule.is_extreme {
+            catalog.chip.cupti.keeps_units()?;
+        }
+        let plan = || match catalog.chip.cupti.nvpw() {
+            Ok(_) => Ok(Plan::for_each_pass(catalog, alone)?.swap_remove(0)),
+            Err(_) => Plan::new(catalog, alone, Purpose::Launches),
+        };
+        if catalog.chip.cupti.nvpw().is_err() {
+            plan()?;
+        }
+        engine.as_ref().map_or(Ok(()), |engine| engine.probe(plan))
     }
 
     fn default_names(&self) -> Vec<String> {
-        let Ok(Loaded { catalog, .. }) = self.loaded() else { return Vec::new() };
-        let known = |names: &&[&str]| names.iter().find_map(|name| catalog.find(name).ok());
-        let counters: Vec<Counter> = DEFAULTS.iter().filter_map(known).map(|metric| metric.counter).collect();
-        let first_pass = plan::split(catalog, &counters).into_iter().next().unwrap_or_default();
-        first_pass.into_iter().map(|index| counters[index].name.clone()).collect()
+        self.loaded().map_or(Vec::new(), |loaded| defaults::names(&loaded.catalog))
     }
 
     fn passes(&self, counters: &[Counter]) -> Vec<Vec<usize>> {
@@ -130,15 +148,29 @@ impl Backend for Nvidia {
             .map_or(vec![(0..counters.len()).collect()], |loaded| plan::split(&loaded.catalog, counters))
     }
 
+    fn passes_alone(&self, counter: &Counter) -> usize {
+        self.loaded().and_then(|loaded| loaded.catalog.passes_alone(&counter.name)).unwrap_or(1)
+    }
+
+    fn schedule(&self, counters: &[Counter]) -> Result<Option<Arc<dyn Schedule>>> {
+        let Loaded { catalog, engine } = self.loaded()?;
+        if counters.is_empty() || catalog.chip.cupti.nvpw().is_err() {
+            return Ok(None);
+        }
+        let plans = Plan::for_each_pass(catalog, counters)?;
+        Ok((plans.len() > 1).then(|| Arc::new(JointPasses::new(engine.clone(), plans)) as _))
+    }
+
     fn open(&self, counters: &[Counter]) -> Result<Arc<dyn Collector>> {
+        self.open_for(counters, Purpose::Windows)
+    }
+
+    fn open_for(&self, counters: &[Counter], purpose: Purpose) -> Result<Arc<dyn Collector>> {
         if counters.is_empty() {
             return Ok(Arc::new(Timer::default()));
         }
         let Loaded { catalog, engine } = self.loaded()?;
-        let plan = Plan::new(catalog, counters)?;
-        engine
-            .as_ref()
-            .ok_or_else(|| Error::unavailable("a chip's name is no device; run on the GPU"))?
-            .open(plan)
+        let plan = Plan::new(catalog, counters, purpose)?;
+        engine.clone()?.open(plan)
     }
 }

@@ -2,14 +2,12 @@
 //!
 //! It polls, because NVIDIA's event callbacks come up to 20 ms late.
 
-use super::armed::{Armed, USUAL_INTERVAL_NS};
-use super::outage::Outage;
+use super::counting::Gap;
+use super::hardware::{Hardware, other_set};
 use super::plan::Plan;
-use super::run::Run;
-use super::stream::OVERFLOW;
 use super::work::{Request, Stamped, Step};
 use crate::backend::Gate;
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{Error, Result};
 use crate::sys::process::monotonic_ns;
 use crate::sys::sync::lock;
 use std::collections::VecDeque;
@@ -19,11 +17,6 @@ use std::sync::mpsc::Sender;
 use std::task::Poll;
 use std::time::Duration;
 
-/// Added to a gap by which the clocks are calibrated.
-const WIDE_GAP_NS: u64 = 600_000;
-/// Added, with a second interval, to the gap after a command that is not measured. The driver may have run it as
-/// any number of kernels, so only the clocks can say where it ends.
-const UNMEASURED_GAP_NS: u64 = 30_000;
 /// After this long behind a running command, the next goes anyway: the two may wait for each other.
 const PATIENCE_NS: u64 = 1_000_000_000;
 /// A command that is still queued this long after it was let go is behind a shut gate, as when two threads
@@ -33,8 +26,6 @@ const SUBMISSION_NS: u64 = 20_000_000;
 const SPIN_NS: u64 = 2_000_000;
 /// After this long with nothing to do, sampling stops.
 const IDLE_NS: u64 = 1_000_000_000;
-/// Each launch waits for an interval, so falling behind never raises it beyond this.
-const LONGEST_INTERVAL_NS: u64 = 10_000_000;
 /// Only this many lanes are told apart, which keeps a search short.
 const MOST_LANES: usize = 64;
 
@@ -66,24 +57,16 @@ impl Running {
     }
 }
 
-enum Hardware {
-    Free,
-    Armed(Box<Armed>),
-    Sampling(Box<Run>),
-}
-
 /// Everything that one GPU's thread owns.
 pub struct Pacer {
-    device_index: usize,
     hardware: Hardware,
-    /// Raised each time that decoding falls behind for good.
-    least_interval_ns: u64,
-    outage: Outage,
     held: VecDeque<Held>,
     running: VecDeque<Running>,
     flushes: Vec<Sender<()>>,
     /// Whether the latest command that was let go is not measured.
     follows_unmeasured: bool,
+    /// Whether a gate waits for the last results of the set that has the sampler.
+    awaits_other_set: bool,
     /// When a command was last seen to end.
     quiet_since_ns: u64,
     /// When a gate last opened.
@@ -98,14 +81,12 @@ impl Pacer {
     /// It takes no hardware until it is asked to.
     pub fn new(device_index: usize) -> Self {
         Self {
-            device_index,
-            hardware: Hardware::Free,
-            least_interval_ns: 0,
-            outage: Outage::default(),
+            hardware: Hardware::new(device_index),
             held: VecDeque::new(),
             running: VecDeque::new(),
             flushes: Vec::new(),
             follows_unmeasured: false,
+            awaits_other_set: false,
             quiet_since_ns: 0,
             opened_ns: 0,
             stirred_ns: 0,
@@ -118,18 +99,21 @@ impl Pacer {
         self.needed_ns = monotonic_ns();
         match request {
             Request::Prepare(plan, reply) => {
-                let _ = reply.send(if self.has_work() { Ok(()) } else { self.sample_for(&plan) });
+                let _ = reply.send(if self.has_work() { Ok(()) } else { self.hardware.sample_for(&plan) });
             }
             Request::Flush(reply) => self.flushes.push(reply),
             Request::Held(gate, plan, step) => {
                 self.stirred_ns = self.needed_ns;
                 self.held.push_back(Held { gate, plan, step, reached_ns: None });
             }
-            Request::Free(plan, command) => {
+            Request::Free(plan, mut command) => {
                 // If the sampler is not ready, a gate that is still shut may make it so.
-                let covered = (self.run_of(&plan).is_some() && !self.outage.owes_gap())
+                let covered = (self.hardware.run_of(&plan).is_some() && !self.hardware.outage.owes_gap())
                     || self.held.iter().any(|held| Arc::ptr_eq(&held.plan, &plan));
-                let failure = (!covered).then(|| self.why_not_sampling());
+                let failure = (!covered).then(|| self.hardware.why_not_sampling());
+                if let Some(run) = self.hardware.run_of(&plan) {
+                    run.release(&mut command, false);
+                }
                 self.running.push_back(Running { command, plan, gated: false, failure });
             }
         }
@@ -160,19 +144,19 @@ impl Pacer {
 
     /// Whether sampling has had no use for a while, or no collector wants it any more.
     pub fn should_rest(&self) -> bool {
-        matches!(self.hardware, Hardware::Sampling(_))
-            && !self.has_work()
-            && monotonic_ns() - self.needed_ns > IDLE_NS
+        self.hardware.run().is_some() && !self.has_work() && monotonic_ns() - self.needed_ns > IDLE_NS
     }
 
     /// Whether launches must be held again: after a failure, only gates restart and calibrate the sampler.
     pub fn needs_gates(&self) -> bool {
-        self.outage.owes_gap() && self.held.is_empty() && self.outage.admit_start(monotonic_ns()).is_ok()
+        self.hardware.outage.owes_gap()
+            && self.held.is_empty()
+            && self.hardware.outage.admit_start(monotonic_ns()).is_ok()
     }
 
     /// Stops sampling, but keeps the sampler.
     pub fn rest(&mut self) {
-        self.stop(&other_set());
+        self.hardware.rest();
     }
 
     /// Whether anything is queued, running or undelivered.
@@ -182,68 +166,7 @@ impl Pacer {
 
     fn uses_sampler(&self) -> bool {
         !self.running.is_empty()
-            || matches!(&self.hardware, Hardware::Sampling(run) if run.owes_results() || run.has_brackets())
-    }
-
-    fn why_not_sampling(&self) -> Error {
-        self.outage.reason().unwrap_or_else(|| match self.hardware {
-            Hardware::Sampling(_) => other_set(),
-            _ => Error::lost("the sampler was not running at this launch's time; run it again"),
-        })
-    }
-
-    fn run_of(&mut self, plan: &Arc<Plan>) -> Option<&mut Run> {
-        match &mut self.hardware {
-            Hardware::Sampling(run)
-                if Arc::ptr_eq(&run.plan, plan)
-                    || (run.plan.configuration == plan.configuration && run.plan.recipe == plan.recipe) =>
-            {
-                Some(run)
-            }
-            _ => None,
-        }
-    }
-
-    /// Makes the sampler run for `plan`.
-    fn sample_for(&mut self, plan: &Arc<Plan>) -> Result<()> {
-        if self.run_of(plan).is_some() {
-            return Ok(());
-        }
-        self.outage.admit_start(monotonic_ns())?;
-        self.start(plan)
-    }
-
-    fn start(&mut self, plan: &Arc<Plan>) -> Result<()> {
-        let began_ns = monotonic_ns();
-        let outcome =
-            self.arm(plan).and_then(Run::start).map(|run| self.hardware = Hardware::Sampling(run.into()));
-        self.outage.note_start(&outcome, began_ns, monotonic_ns());
-        outcome
-    }
-
-    /// Ends any run, and gives the sampler set up for `plan`.
-    fn arm(&mut self, plan: &Arc<Plan>) -> Result<Armed> {
-        self.stop(&other_set());
-        match std::mem::replace(&mut self.hardware, Hardware::Free) {
-            Hardware::Armed(armed)
-                if Arc::ptr_eq(&armed.plan, plan) && armed.interval_ns >= self.least_interval_ns =>
-            {
-                Ok(*armed)
-            }
-            other => {
-                drop(other);
-                Armed::new(Arc::clone(plan), self.device_index, self.least_interval_ns)
-            }
-        }
-    }
-
-    fn stop(&mut self, reason: &Error) {
-        self.hardware = match std::mem::replace(&mut self.hardware, Hardware::Free) {
-            Hardware::Sampling(run) => {
-                run.stop(reason).map_or(Hardware::Free, |armed| Hardware::Armed(armed.into()))
-            }
-            other => other,
-        };
+            || self.hardware.run().is_some_and(|run| run.owes_results() || run.has_brackets())
     }
 
     fn poll_running(&mut self) {
@@ -274,14 +197,14 @@ impl Pacer {
     fn retire(&mut self, Running { mut command, plan, gated, failure }: Running, stamps: Result<Range<u64>>) {
         let failure = failure
             .or_else(|| stamps.as_ref().err().cloned())
-            .or_else(|| self.run_of(&plan).is_none().then(|| self.why_not_sampling()));
+            .or_else(|| self.hardware.run_of(&plan).is_none().then(|| self.hardware.why_not_sampling()));
         if let Some(reason) = failure
             && let Some(launch) = command.launch.take()
         {
             launch.finish(Err(reason));
         }
         // Even with no value of its own, it can spoil a neighbour's.
-        if let (Ok(stamps), Hardware::Sampling(run)) = (stamps, &mut self.hardware) {
+        if let (Ok(stamps), Some(run)) = (stamps, self.hardware.run_mut()) {
             run.finished(command, stamps, self.quiet_since_ns, gated);
         }
     }
@@ -302,28 +225,28 @@ impl Pacer {
         let reached_ns = *self.held[index].reached_ns.get_or_insert(now);
         let plan = Arc::clone(&self.held[index].plan);
 
-        let sampling = self.run_of(&plan).is_some();
-        let taken = matches!(self.hardware, Hardware::Sampling(_));
-        let failure = match (&self.held[index].step, sampling) {
-            (Step::End(..), _) | (_, true) => None,
-            _ if matches!(&self.hardware, Hardware::Sampling(run) if run.has_brackets()) => Some(other_set()),
-            _ if taken && self.uses_sampler() && now - reached_ns < PATIENCE_NS => return None,
-            _ => self.sample_for(&plan).err(),
+        let sampling = self.hardware.run_of(&plan).is_some();
+        let failure = match (&self.held[index].step, self.hardware.run()) {
+            (step, _) if sampling || matches!(step, Step::End(..)) => None,
+            (_, Some(run)) if run.has_brackets() => Some(other_set()),
+            (_, Some(_)) if self.uses_sampler() && now - reached_ns < PATIENCE_NS => {
+                self.awaits_other_set = true;
+                return None;
+            }
+            _ => self.hardware.sample_for(&plan).err(),
         };
-        let quiet_since_ns = self.quiet_since_ns;
-        if let (None, Hardware::Sampling(run)) = (&failure, &self.hardware) {
+        if let (None, Some(run)) = (&failure, self.hardware.run()) {
+            let after_last_command = |gap| self.quiet_since_ns + run.gap_ns(gap);
             let opens_ns = match &self.held[index].step {
                 Step::End(..) => now,
-                Step::Begin(_) => reached_ns + 2 * run.half_gap_ns(),
-                Step::Command { wide, .. } if *wide || self.outage.owes_gap() => {
-                    quiet_since_ns + WIDE_GAP_NS + 2 * run.interval_ns
+                Step::Begin(_) => reached_ns + run.gap_ns(Gap::Begin),
+                Step::Command { wide, .. } if *wide || self.hardware.outage.owes_gap() => {
+                    after_last_command(Gap::Wide)
                 }
-                Step::Command { .. } if self.follows_unmeasured => {
-                    quiet_since_ns + 2 * run.interval_ns + UNMEASURED_GAP_NS
-                }
-                Step::Command { .. } => quiet_since_ns + run.interval_ns.saturating_sub(run.gate_latency_ns),
+                Step::Command { .. } if self.follows_unmeasured => after_last_command(Gap::AfterUnmeasured),
+                Step::Command { .. } => after_last_command(Gap::Usual),
             };
-            if now < opens_ns {
+            if monotonic_ns() < opens_ns {
                 return Some(opens_ns);
             }
         }
@@ -356,12 +279,16 @@ impl Pacer {
     /// Takes a gate's step. Dropping the gate opens it.
     fn pass(&mut self, Held { gate, plan, step, .. }: Held, failure: Option<Error>) {
         let now = self.stirred_ns;
-        match (step, self.run_of(&plan)) {
-            (Step::Command { stamped, .. }, _) => {
+        match (step, self.hardware.run_of(&plan)) {
+            (Step::Command { mut stamped, .. }, run) => {
+                if let Some(run) = run {
+                    run.release(&mut stamped, self.running.is_empty());
+                }
+                let now = monotonic_ns();
                 drop(gate);
                 self.follows_unmeasured = stamped.launch.is_none();
                 if failure.is_none() && stamped.launch.is_some() {
-                    self.outage.pay_gap();
+                    self.hardware.outage.pay_gap();
                 }
                 self.running.push_front(Running {
                     command: Stamped { not_before: now, ..stamped },
@@ -390,29 +317,17 @@ impl Pacer {
     }
 
     fn absorb(&mut self, polled_ns: u64) {
+        let awaits_other_set = std::mem::take(&mut self.awaits_other_set);
         let flushing = !self.flushes.is_empty();
-        if let Hardware::Sampling(run) = &mut self.hardware {
+        if let Some(run) = self.hardware.run_mut() {
             let earliest = self.running.iter().map(|running| running.command.not_before).min();
             let unknown_from_ns = if flushing { u64::MAX } else { earliest.unwrap_or(polled_ns) };
-            let outcome = run.absorb(unknown_from_ns, polled_ns, flushing);
-            // One loss may be a stall of the machine. More mean that decoding is too slow here.
-            if outcome.is_err() || run.losses >= 3 {
-                let (plan, longer_ns) =
-                    (Arc::clone(&run.plan), (run.interval_ns * 3 / 2).next_multiple_of(4000));
-                let reason = outcome.err().unwrap_or_else(|| Error::lost(OVERFLOW));
-                log::warn!("restarting the sampler: {reason}");
-
-                self.stop(&reason);
+            if let Err(reason) = run.absorb(unknown_from_ns, polled_ns, flushing || awaits_other_set) {
                 self.running.iter_mut().for_each(|running| running.failure = Some(reason.clone()));
-                self.outage.begin(reason.clone());
-                // After a hard failure of the driver, a later gate tries again.
-                if reason.kind() == ErrorKind::Lost && self.least_interval_ns < LONGEST_INTERVAL_NS {
-                    self.least_interval_ns = longer_ns.clamp(USUAL_INTERVAL_NS, LONGEST_INTERVAL_NS);
-                    let _ = self.start(&plan);
-                }
+                self.hardware.recover(&reason);
             }
         }
-        if !matches!(&self.hardware, Hardware::Sampling(run) if run.owes_results()) {
+        if !self.hardware.run().is_some_and(|run| run.owes_results()) {
             self.flushes.clear();
         }
     }
@@ -420,10 +335,4 @@ impl Pacer {
 
 fn failed(command: &str) -> Error {
     Error::lost(format!("the window's {command} failed, since a command that it waited for did"))
-}
-
-fn other_set() -> Error {
-    Error::lost(
-        "the GPU's one sampler was counting another set of counters; begin them together, or one after the other",
-    )
 }

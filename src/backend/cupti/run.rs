@@ -1,6 +1,7 @@
-//! One unbroken run of the sampler, and the launches and windows that fall in it.
+//! One unbroken run of the sample stream, and the launches and windows that fall in it.
 
 use super::armed::Armed;
+use super::counting::{Counting, Gap, Resting};
 use super::cutter::{Command, Cut, Cutter};
 use super::evaluator::Batch;
 use super::plan::Plan;
@@ -24,6 +25,12 @@ const CAUTION_NS: i64 = 3_000_000;
 /// Seeing a command end and starting the next took at least 15 µs on Hopper, and is part of the gap.
 const USUAL_GATE_LATENCY_NS: u64 = 12_000;
 
+/// Added to a gap by which the clocks are calibrated.
+const WIDE_GAP_NS: u64 = 600_000;
+/// Added, with a second interval, to the gap after a command that is not measured. The driver may have run it as
+/// any number of kernels, so only the clocks can say where it ends.
+const UNMEASURED_GAP_NS: u64 = 30_000;
+
 /// A window between two gates. It takes every sample between the middles of its two gaps.
 struct OpenBracket {
     bracket: Arc<Bracket>,
@@ -42,14 +49,14 @@ impl OpenBracket {
 }
 
 /// A running sampler and its consumers.
-pub struct Run {
-    pub plan: Arc<Plan>,
+pub struct StreamRun {
+    plan: Arc<Plan>,
     /// The longest sample so far.
-    pub interval_ns: u64,
+    interval_ns: u64,
     /// How often samples have been dropped.
-    pub losses: u32,
+    losses: u32,
     /// How much of a gap passes by itself. It is lowered if a gap turns out too short.
-    pub gate_latency_ns: u64,
+    gate_latency_ns: u64,
     last_gated_end: u64,
     stream: Stream,
     /// What to add to host time to get stream time.
@@ -59,8 +66,8 @@ pub struct Run {
     brackets: Vec<OpenBracket>,
 }
 
-impl Run {
-    /// Starts sampling, and returns once samples come. The calling thread is unparked when there is something to [`Self::absorb`].
+impl StreamRun {
+    /// Starts sampling, and returns once samples come. The calling thread is unparked when there is something to [`Counting::absorb`].
     pub fn start(armed: Armed) -> Result<Self> {
         // Samples of the cycle trigger have only CUPTI's stamps, which follow the host's clock.
         let drift_ppm = if armed.trigger == Trigger::Time { 0 } else { 100 };
@@ -85,81 +92,9 @@ impl Run {
         Ok(run)
     }
 
-    /// Whether finished launches still wait for samples.
-    pub fn owes_results(&self) -> bool {
-        self.cutter.waiting() > 0 || self.brackets.iter().any(|open| !open.ends.is_empty())
-    }
-
-    /// Whether a window between gates is open.
-    pub fn has_brackets(&self) -> bool {
-        self.brackets.iter().any(OpenBracket::is_wanted)
-    }
-
     /// How long a gate at a window's edge waits on each side of the cut.
-    pub fn half_gap_ns(&self) -> u64 {
+    fn half_gap_ns(&self) -> u64 {
         3 * HOST_ERROR_NS as u64 + self.interval_ns
-    }
-
-    /// Takes a command that was seen to have finished at host time `seen_ns`.
-    pub fn finished(&mut self, command: Stamped, stamps: Range<u64>, seen_ns: u64, gated: bool) {
-        if gated {
-            let gap = stamps.start.wrapping_sub(std::mem::replace(&mut self.last_gated_end, stamps.end));
-            if gap <= self.interval_ns {
-                self.gate_latency_ns = self.gate_latency_ns.saturating_sub(self.interval_ns - gap + 2000);
-            }
-        }
-        let stamps = stamps.start as i64..stamps.end as i64;
-        log::trace!("command {} {} {}", stamps.start, stamps.end, command.is_kernel);
-        // It started after it was let go, and ended before it was seen to.
-        let earliest = self.stream_time(command.not_before) - stamps.start - HOST_ERROR_NS;
-        let latest = self.stream_time(seen_ns) - stamps.end + HOST_ERROR_NS;
-        // A kernel whose result nobody wants must still take its samples, or a neighbour would.
-        let launch = command.is_kernel.then(|| command.launch.unwrap_or_default());
-        self.cutter.command(Command { stamps, launch }, earliest.min(latest)..=latest);
-    }
-
-    /// Opens a window whose gate opens now, after twice [`Self::half_gap_ns`].
-    pub fn begin(&mut self, bracket: Arc<Bracket>, now_ns: u64) {
-        let from = self.stream_time(now_ns - self.half_gap_ns());
-        // The stream may have passed `from` already, but our queue has been idle since.
-        self.brackets.push(OpenBracket {
-            bracket,
-            opened_ns: now_ns,
-            from,
-            sums: Ok(Terms::default()),
-            ends: Vec::new(),
-        });
-    }
-
-    /// Ends a window whose gate has been reached now. It gives the delivery back if it has no such window.
-    pub fn end(
-        &mut self,
-        bracket: &Arc<Bracket>,
-        delivery: Delivery,
-        gate: Box<dyn Gate>,
-    ) -> Option<(Delivery, Box<dyn Gate>)> {
-        match self.brackets.iter_mut().find(|open| Arc::ptr_eq(&open.bracket, bracket)) {
-            Some(open) => open.ends.push((monotonic_ns(), delivery, gate)),
-            None => return Some((delivery, gate)),
-        }
-        None
-    }
-
-    /// Takes in the batches that have come, and delivers what they complete.
-    ///
-    /// No command that has not been given to [`Self::finished`] started before `unknown_from_ns`, or
-    /// ended before `polled_ns`.
-    pub fn absorb(&mut self, unknown_from_ns: u64, polled_ns: u64, hurried: bool) -> Result<()> {
-        while let Some(batch) = self.stream.next() {
-            self.take(batch?);
-        }
-        let host_offset = self.host_offset;
-        let earliest = |host_ns: u64| (host_ns.min(i64::MAX as u64 / 2) as i64) + host_offset - CAUTION_NS;
-        self.deliver_launches(earliest(unknown_from_ns));
-        self.cutter.trim(earliest(unknown_from_ns.min(polled_ns)), earliest(polled_ns));
-        self.brackets.retain(OpenBracket::is_wanted);
-        self.stream.hurry(hurried || self.brackets.iter().any(|open| !open.ends.is_empty()));
-        Ok(())
     }
 
     fn deliver_launches(&mut self, settled: i64) {
@@ -200,19 +135,101 @@ impl Run {
         }
     }
 
-    /// Ends the run. Whatever still waits is lost, for `reason`.
-    pub fn stop(mut self, reason: &Error) -> Option<Armed> {
+    fn stream_time(&self, host_ns: u64) -> i64 {
+        host_ns as i64 + self.host_offset
+    }
+}
+
+impl Counting for StreamRun {
+    fn plan(&self) -> &Arc<Plan> {
+        &self.plan
+    }
+
+    fn interval_ns(&self) -> Option<u64> {
+        Some(self.interval_ns)
+    }
+
+    fn gap_ns(&self, gap: Gap) -> u64 {
+        match gap {
+            Gap::Begin => 2 * self.half_gap_ns(),
+            Gap::Wide => WIDE_GAP_NS + 2 * self.interval_ns,
+            Gap::AfterUnmeasured => UNMEASURED_GAP_NS + 2 * self.interval_ns,
+            Gap::Usual => self.interval_ns.saturating_sub(self.gate_latency_ns),
+        }
+    }
+
+    fn owes_results(&self) -> bool {
+        self.cutter.waiting() > 0 || self.brackets.iter().any(|open| !open.ends.is_empty())
+    }
+
+    fn has_brackets(&self) -> bool {
+        self.brackets.iter().any(OpenBracket::is_wanted)
+    }
+
+    fn finished(&mut self, command: Stamped, stamps: Range<u64>, seen_ns: u64, gated: bool) {
+        if gated {
+            let gap = stamps.start.wrapping_sub(std::mem::replace(&mut self.last_gated_end, stamps.end));
+            if gap <= self.interval_ns {
+                self.gate_latency_ns = self.gate_latency_ns.saturating_sub(self.interval_ns - gap + 2000);
+            }
+        }
+        let stamps = stamps.start as i64..stamps.end as i64;
+        log::trace!("command {} {} {}", stamps.start, stamps.end, command.is_kernel);
+        // It started after it was let go, and ended before it was seen to.
+        let earliest = self.stream_time(command.not_before) - stamps.start - HOST_ERROR_NS;
+        let latest = self.stream_time(seen_ns) - stamps.end + HOST_ERROR_NS;
+        // A kernel whose result nobody wants must still take its samples, or a neighbour would.
+        let launch = command.is_kernel.then(|| command.launch.unwrap_or_default());
+        self.cutter.command(Command { stamps, launch }, earliest.min(latest)..=latest);
+    }
+
+    fn begin(&mut self, bracket: Arc<Bracket>, now_ns: u64) {
+        let from = self.stream_time(now_ns - self.half_gap_ns());
+        // The stream may have passed `from` already, but our queue has been idle since.
+        self.brackets.push(OpenBracket {
+            bracket,
+            opened_ns: now_ns,
+            from,
+            sums: Ok(Terms::default()),
+            ends: Vec::new(),
+        });
+    }
+
+    fn end(
+        &mut self,
+        bracket: &Arc<Bracket>,
+        delivery: Delivery,
+        gate: Box<dyn Gate>,
+    ) -> Option<(Delivery, Box<dyn Gate>)> {
+        match self.brackets.iter_mut().find(|open| Arc::ptr_eq(&open.bracket, bracket)) {
+            Some(open) => open.ends.push((monotonic_ns(), delivery, gate)),
+            None => return Some((delivery, gate)),
+        }
+        None
+    }
+
+    fn absorb(&mut self, unknown_from_ns: u64, polled_ns: u64, hurried: bool) -> Result<()> {
+        while let Some(batch) = self.stream.next() {
+            self.take(batch?);
+        }
+        let host_offset = self.host_offset;
+        let earliest = |host_ns: u64| (host_ns.min(i64::MAX as u64 / 2) as i64) + host_offset - CAUTION_NS;
+        self.deliver_launches(earliest(unknown_from_ns));
+        self.cutter.trim(earliest(unknown_from_ns.min(polled_ns)), earliest(polled_ns));
+        self.brackets.retain(OpenBracket::is_wanted);
+        self.stream.hurry(hurried || self.brackets.iter().any(|open| !open.ends.is_empty()));
+        // One loss may be a stall of the machine. More mean that decoding is too slow here.
+        if self.losses >= 3 { Err(Error::lost(OVERFLOW)) } else { Ok(()) }
+    }
+
+    fn stop(mut self: Box<Self>, reason: &Error) -> Resting {
         self.cutter.lose_until(i64::MAX / 2, reason.clone());
         self.deliver_launches(i64::MAX);
         for open in self.brackets.drain(..) {
             *crate::sys::sync::lock(&open.bracket.failure) = Some(reason.clone());
             open.ends.into_iter().for_each(|(_, delivery, _gate)| delivery.deliver(Err(reason.clone())));
         }
-        self.stream.stop()
-    }
-
-    fn stream_time(&self, host_ns: u64) -> i64 {
-        host_ns as i64 + self.host_offset
+        self.stream.stop().map_or(Resting::Free, |armed| Resting::Armed(armed.into()))
     }
 }
 

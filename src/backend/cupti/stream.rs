@@ -20,7 +20,7 @@ const PERIOD_NS: u64 = 20_000_000;
 const HURRIED_PERIOD_NS: u64 = 2_000_000;
 /// A sampler that has given nothing for this long has failed. Otherwise an End would wait for ever.
 /// It is less than a flush waits, so that at exit the launches are still reported as lost.
-const SILENCE_NS: u64 = 2_000_000_000;
+pub const SILENCE_NS: u64 = 2_000_000_000;
 /// Between two decodes, CUPTI's clock never moves this far against the host's.
 const CLOCK_JUMP_NS: u64 = 10_000_000;
 
@@ -28,7 +28,8 @@ const CLOCK_JUMP_NS: u64 = 10_000_000;
 pub const OVERFLOW: &str = "samples came faster than they were decoded, and some were dropped; \
                             free a processor core, or raise CLPMU_SAMPLE_INTERVAL_US";
 
-const SILENT: &str = "the sampler gives no samples; check that no other profiler is using this GPU";
+/// Why a run ends after [`SILENCE_NS`].
+pub const SILENT: &str = "the sampler gives no samples; check that no other profiler is using this GPU";
 const ENDED: &str = "a bug in clpmu ended a decoding thread; please report it";
 
 struct Flags {
@@ -58,7 +59,7 @@ impl Stream {
             threads::spawn("clpmu-evaluate", move || evaluator.run(jobs, &to_decoder, &to_reader, &reader))?;
         let shared = Arc::clone(&flags);
         let decoder = threads::spawn("clpmu-decode", move || {
-            let outcome = decode_until_closed(&armed, &shared, &spares, &to_evaluator);
+            let outcome = decode_until_closed(&mut armed, &shared, &spares, &to_evaluator);
             let usable = outcome.and_then(|()| armed.sampler.set_running(false));
             let armed = usable.map_err(|error| drop(to_evaluator.send(Err(error)))).ok().map(|()| armed);
             drop(to_evaluator);
@@ -107,26 +108,30 @@ impl Drop for Stream {
 }
 
 fn decode_until_closed(
-    armed: &Armed,
+    armed: &mut Armed,
     flags: &Flags,
     spares: &Receiver<Image>,
     jobs: &SyncSender<Result<Job>>,
 ) -> Result<()> {
-    let cupti = armed.plan.cupti;
+    let cupti = armed.plan.chip.cupti;
     let mut clock =
         StreamClock::new((armed.trigger == Trigger::Time).then_some(armed.interval_ns), cupti.timestamp()?);
     let mut last_decode = monotonic_ns();
     let (mut unfinished, mut last_offset, mut silent_ns) = (Vec::new(), None, 0);
+    // Whether the last decode left samples in the hardware's buffer.
+    let mut is_behind = false;
     while !flags.closing.load(Ordering::Relaxed) {
         let period = if flags.hurried.load(Ordering::Relaxed) { HURRIED_PERIOD_NS } else { PERIOD_NS };
-        if let Some(rest @ 1..) = (last_decode + period).checked_sub(monotonic_ns()) {
+        if let Some(rest @ 1..) = (last_decode + period).checked_sub(monotonic_ns()) && !is_behind {
             std::thread::park_timeout(Duration::from_nanos(rest));
             continue;
         }
         let Ok(mut image) = spares.recv() else { break };
         let previous_decode = std::mem::replace(&mut last_decode, monotonic_ns());
         let resumed = image.resume(&unfinished);
-        let mut decoded = armed.sampler.decode(&mut image)?;
+        let waiting_ns = if is_behind { u64::MAX } else { last_decode - previous_decode };
+        let mut decoded;
+        (decoded, is_behind) = armed.decode(&mut image, waiting_ns)?;
         // A decode that brings nothing for a resumed sample need not count it, and its counts must be kept.
         decoded.unfinished.end = decoded.unfinished.end.max(resumed);
         if decoded.overflowed {

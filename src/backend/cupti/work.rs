@@ -44,10 +44,12 @@ pub struct Stamped {
     /// Only a kernel that is measured has one.
     pub launch: Option<Launch>,
     pub is_kernel: bool,
+    /// A triggered run's window for it, once it has been let go.
+    pub window: Option<Arc<Bracket>>,
     pub _place: Place,
 }
 
-/// Identifies a window that is bounded by two gates. It may end again for as long as someone holds it.
+/// Identifies a window that is bounded by two gates, or by two triggers. It may end again for as long as someone holds it.
 #[derive(Default)]
 pub struct Bracket {
     /// Why it could not begin.

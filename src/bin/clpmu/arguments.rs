@@ -141,6 +141,12 @@ pub struct Collection {
     /// Run the program once for each pass that the counters need, and join the launches
     #[arg(long)]
     pub replay: bool,
+    /// Whether a replay has chosen these counters, to fit each device
+    #[arg(skip)]
+    pub is_planned: bool,
+    /// In a run of a replay: which pass of the counters that need several together
+    #[arg(skip)]
+    pub pass: Option<usize>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
@@ -165,6 +171,7 @@ impl Collection {
             (settings::RANGES, (!self.range.is_empty()).then(|| self.range.join(",").into())),
             (settings::PAUSED, self.paused.then(|| "1".into())),
             (settings::INTERVAL, self.interval.clone().map(Into::into)),
+            (settings::PASS, self.pass.map(|pass| pass.to_string().into())),
             (metric_files::VARIABLE, self.metric_files()),
         ];
         variables.into_iter().filter_map(|(name, value)| Some((name, value?)))

@@ -37,7 +37,9 @@ impl<'a> Launcher<'a> {
                 settings::counter_list(&collection.events.join(",")).map_err(|error| error.about("-e"))?;
             environment.set(settings::EVENTS, counters.join(","));
         }
-        request::check(&counters)?;
+        if !collection.is_planned {
+            request::check(&counters)?;
+        }
         collection.variables().for_each(|(name, value)| environment.set(name, value));
 
         let (library, link_folder) = preloadable(library_path::find()?)?;

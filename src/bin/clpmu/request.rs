@@ -3,7 +3,7 @@
 use crate::list;
 use clpmu::backend;
 use clpmu::device::metric_files;
-use clpmu::device::{self, Profiler, Resolution};
+use clpmu::device::{self, Profiler, Resolution, Runs};
 use clpmu::model::counter::Counter;
 use clpmu::model::error::{Error, ErrorKind, Result};
 use clpmu::model::names;
@@ -13,6 +13,13 @@ use std::sync::Arc;
 pub fn check(names: &[String]) -> Result<()> {
     for device in check_names(names)? {
         let counters = Resolution::of(&device, names).working();
+        if let Some(joint) = counters.iter().find(|counter| device.backend().passes_alone(counter) > 1) {
+            let (name, alone, runs) =
+                (&joint.name, device.backend().passes_alone(joint), Runs::of(&device, &counters)?.count());
+            let refusal =
+                format!("{name} needs {alone} passes; add --replay, which runs the program {runs} times");
+            return Err(Error::invalid(refusal).about(device.name()));
+        }
         let passes = device.backend().passes(&counters);
         // A CPU multiplexes what does not fit.
         if passes.len() > 1 && !device.capabilities().multiplexes {
@@ -43,6 +50,14 @@ pub fn check_names(names: &[String]) -> Result<Vec<Arc<Profiler>>> {
         }
         if on_host.kind() != ErrorKind::Unknown {
             return Err(on_host.clone());
+        }
+        // A device that lists its counters and does not call this one unknown knows why it lacks it. It is no typo,
+        // and the report will give that reason.
+        let is_explained = |(device, refusal): (&Arc<Profiler>, &Error)| {
+            refusal.kind() == ErrorKind::Unavailable && device.backend().catalog().is_ok()
+        };
+        if devices.iter().zip(&refusals).any(is_explained) {
+            continue;
         }
         let counters: Vec<Counter> =
             devices.iter().flat_map(|device| device.backend().catalog().unwrap_or_default()).collect();

@@ -15,7 +15,15 @@ fn summary(duration_ns: u64, counter: &str, reading: Reading) -> Summary {
         Kernel { range: String::new(), device, name: "a".into(), variant: Default::default() }.into();
     let span = Some(Span { start_ns: 0, duration_ns });
     let mut summary = Summary::default();
-    summary.add(&Launch { kernel, number: 1, queue: 1, first: true, span, readings: vec![reading] });
+    summary.add(&Launch {
+        kernel,
+        number: 1,
+        queue: 1,
+        first: true,
+        span,
+        readings: vec![reading],
+        fragment: None,
+    });
     summary
 }
 

@@ -1,33 +1,7 @@
 //! CUPTI's functions and their parameter structures, as of CUDA 12.6.
 
-use crate::sys::layout::{VendorStruct, vendor_structs};
+use super::calls::{calls, constants};
 use std::ffi::{c_char, c_void};
-
-/// The parameters of one CUPTI function.
-pub trait Call: VendorStruct {
-    /// The function's name.
-    const FUNCTION: &str;
-
-    /// Fills in `structSize`, which ends at the last field and is not `sizeof`.
-    fn sized(self) -> Self;
-}
-
-macro_rules! calls {
-    ($($name:ident = $function:literal $c_name:literal { $($fields:tt)* })*) => {
-        vendor_structs! { $($name = $c_name { structSize: usize, pPriv: *const c_void, $($fields)* })* }
-
-        /// Every function that takes one of these structures.
-        pub const FUNCTIONS: &[&str] = &[$($function),*];
-
-        $(impl Call for $name {
-            const FUNCTION: &str = $function;
-
-            fn sized(self) -> Self {
-                Self { structSize: Self::USED_BYTES, ..self }
-            }
-        })*
-    };
-}
 
 type Object = *mut c_void;
 type Text = *const c_char;
@@ -67,6 +41,9 @@ calls! {
         ppMetricNames: Texts, numMetrics: usize, pMetricValues: *mut f64,
     }
 
+    GetAvailability = "cuptiPmSamplingGetCounterAvailability" "CUpti_PmSampling_GetCounterAvailability_Params" {
+        deviceIndex: usize, counterAvailabilityImageSize: usize, pCounterAvailabilityImage: *mut u8,
+    }
     Enable = "cuptiPmSamplingEnable" "CUpti_PmSampling_Enable_Params" { deviceIndex: usize, pPmSamplingObject: Object }
     Disable = "cuptiPmSamplingDisable" "CUpti_PmSampling_Disable_Params" { pPmSamplingObject: Object }
     Start = "cuptiPmSamplingStart" "CUpti_PmSampling_Start_Params" { pPmSamplingObject: Object }
@@ -95,17 +72,8 @@ calls! {
     }
 }
 
-macro_rules! constants {
-    ($($name:ident = $value:literal,)*) => {
-        $(pub const $name: u32 = $value;)*
-
-        #[cfg(test)]
-        const CONSTANT_ASSERTIONS: &str =
-            concat!($("static_assert(CUPTI_", stringify!($name), " == ", $value, ", \"\");\n"),*);
-    };
-}
-
 constants! {
+    "CUPTI_":
     ERROR_INVALID_OPERATION = 7,
     ERROR_OUT_OF_MEMORY = 8,
     ERROR_NOT_INITIALIZED = 15,
@@ -118,6 +86,7 @@ constants! {
     ERROR_CONFIDENTIAL_COMPUTING_NOT_SUPPORTED = 41,
     ERROR_WSL_DEVICE_NOT_SUPPORTED = 45,
     ERROR_INVALID_CHIP_NAME = 46,
+    PROFILER_TYPE_RANGE_PROFILER = 0,
     PROFILER_TYPE_PM_SAMPLING = 1,
     METRIC_TYPE_COUNTER = 0,
     METRIC_TYPE_RATIO = 1,
@@ -130,9 +99,10 @@ constants! {
 #[test]
 #[ignore = "needs CUPTI's headers; CTest runs it"]
 fn cupti_layouts_match_the_headers() {
-    let headers =
-        ["cupti_pmsampling.h", "cupti_profiler_host.h", "cupti_profiler_target.h", "cupti_target.h"];
-    let declared: String =
-        FUNCTIONS.iter().map(|name| format!("static_assert(sizeof &{name}, \"\");\n")).collect();
-    crate::sys::layout::assert_compiles(&headers, &(layout_assertions() + CONSTANT_ASSERTIONS + &declared));
+    assert_declared_in(&[
+        "cupti_pmsampling.h",
+        "cupti_profiler_host.h",
+        "cupti_profiler_target.h",
+        "cupti_target.h",
+    ]);
 }

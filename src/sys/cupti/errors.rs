@@ -1,6 +1,7 @@
 //! What CUPTI's failures mean, and what to do about each.
 
-use super::abi::{self, Call};
+use super::calls::Call;
+use super::{abi, nvpw_abi};
 use crate::model::error::Error;
 
 const ADVICE: &str = "check that CUPTI is no newer than the driver";
@@ -39,4 +40,19 @@ pub(super) fn explain(function: &str, code: u32) -> Error {
         }
         _ => return Error::system(format!("{function} failed with CUPTI error {code}; {ADVICE}")),
     })
+}
+
+/// The same for a function of NVPW.
+pub(super) fn explain_nvpw(function: &str, status: u32) -> Error {
+    let code = match status {
+        nvpw_abi::STATUS_INSUFFICIENT_PRIVILEGE | nvpw_abi::STATUS_PROFILING_NOT_ALLOWED => {
+            abi::ERROR_INSUFFICIENT_PRIVILEGES
+        }
+        nvpw_abi::STATUS_RESOURCE_UNAVAILABLE => abi::ERROR_HARDWARE_BUSY,
+        nvpw_abi::STATUS_UNSUPPORTED_GPU => abi::ERROR_NOT_SUPPORTED,
+        nvpw_abi::STATUS_VIRTUALIZED_DEVICE_NOT_SUPPORTED => abi::ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED,
+        nvpw_abi::STATUS_OUT_OF_MEMORY => abi::ERROR_OUT_OF_MEMORY,
+        _ => return Error::system(format!("{function} failed with status {status}; {ADVICE}")),
+    };
+    explain(function, code)
 }

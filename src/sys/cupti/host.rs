@@ -1,12 +1,17 @@
 //! The host half of CUPTI: one chip's metrics, their scheduling and their evaluation.
 
-use super::abi::{self, Call};
+use super::abi;
+use super::calls::Call;
 use super::errors::{explain, nonsense};
 use super::image::Image;
 use super::library::Cupti;
 use super::memory::{Names, owned_text, owned_texts, zeroed};
 use crate::model::error::{Error, Result};
 use std::ffi::{CString, c_void};
+use std::sync::Arc;
+
+/// All of Hopper's counters together take 88.
+const MOST_PASSES: usize = 4096;
 
 /// NVIDIA's three kinds of metric.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,10 +33,22 @@ pub struct Properties {
     pub unit: String,
 }
 
+/// A kind of GPU, as one CUPTI knows it.
+pub struct Chip {
+    /// That CUPTI.
+    pub cupti: &'static Cupti,
+    /// Such as `GH100`.
+    pub name: String,
+    /// Which of the chip's counters one GPU really has, from [`Cupti::availability`].
+    pub availability: Option<Vec<u8>>,
+}
+
 /// A host object for one chip.
 pub struct Host {
     cupti: &'static Cupti,
     object: *mut c_void,
+    /// CUPTI may keep pointers into it.
+    _chip: Arc<Chip>,
 }
 
 // SAFETY: a host object is tied to no thread. It is not `Sync`, so calls on it never overlap.
@@ -39,16 +56,31 @@ unsafe impl Send for Host {}
 
 impl Host {
     /// Fails if CUPTI cannot sample `chip`.
-    pub fn new(cupti: &'static Cupti, chip: &str) -> Result<Self> {
-        let chip = CString::new(chip).unwrap_or_default();
+    pub fn new(chip: &Arc<Chip>) -> Result<Self> {
+        Self::of_profiler(chip, abi::PROFILER_TYPE_PM_SAMPLING)
+    }
+
+    /// One that lists the metrics of NVIDIA's kernel profilers, such as Nsight Compute.
+    pub fn of_kernel_profilers(chip: &Arc<Chip>) -> Result<Self> {
+        Self::of_profiler(chip, abi::PROFILER_TYPE_RANGE_PROFILER)
+    }
+
+    fn of_profiler(chip: &Arc<Chip>, profiler: u32) -> Result<Self> {
+        let name = CString::new(chip.name.as_str()).unwrap_or_default();
+        let availability =
+            chip.availability.as_deref().filter(|_| profiler == abi::PROFILER_TYPE_PM_SAMPLING);
         let parameters = abi::HostInitialize {
-            profilerType: abi::PROFILER_TYPE_PM_SAMPLING,
-            pChipName: chip.as_ptr(),
+            profilerType: profiler,
+            pChipName: name.as_ptr(),
+            pCounterAvailabilityImage: availability.map_or(std::ptr::null(), <[u8]>::as_ptr),
             ..Default::default()
         };
-        // SAFETY: the name outlives the call.
-        let object = unsafe { cupti.call(parameters) }?.pHostObject;
-        if object.is_null() { Err(nonsense("no host object")) } else { Ok(Self { cupti, object }) }
+        // SAFETY: the name outlives the call, and the image the object.
+        let object = unsafe { chip.cupti.call(parameters) }?.pHostObject;
+        if object.is_null() {
+            return Err(nonsense("no host object"));
+        }
+        Ok(Self { cupti: chip.cupti, object, _chip: Arc::clone(chip) })
     }
 
     /// The chip's metrics of one kind, without their suffixes. CUPTI adds to its list at each call, so ask once.
@@ -109,8 +141,11 @@ impl Host {
                 pConfigImage: image.as_ptr(),
                 ..Default::default()
             };
-            let passes = cupti.call(passes)?.numOfPasses;
-            Ok((image, passes))
+            match cupti.call(passes)?.numOfPasses {
+                // Metrics that are constants need no pass of their own.
+                passes @ ..=MOST_PASSES => Ok((image, passes.max(1))),
+                passes => Err(nonsense(format_args!("a count of {passes} passes"))),
+            }
         }
     }
 

@@ -1,7 +1,8 @@
 //! CUPTI's counter data image: a header, then one record of a fixed size for each sample.
 
 use super::memory::copied;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
+use std::hash::{DefaultHasher, Hasher};
 use std::ops::Range;
 
 /// Room for decoded samples.
@@ -37,6 +38,51 @@ impl Image {
         Ok(Self { bytes: copied(&self.bytes)?, blank: copied(&self.blank)?, ..*self })
     }
 
+    /// How many samples it was made for.
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// Identifies the layout of an empty image, which depends on the metrics and on the GPU's units.
+    pub fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        hasher.write(&self.bytes);
+        hasher.finish()
+    }
+
+    /// Appends the runs of bytes in which this differs from `empty`: for each an offset, a length and the bytes.
+    /// Most of a sample is the same in every image.
+    pub fn write_changes(&self, empty: &Self, out: &mut Vec<u8>) {
+        const RUN: usize = 8;
+        for (index, (new, old)) in self.bytes.chunks(RUN).zip(empty.bytes.chunks(RUN)).enumerate() {
+            if new == old {
+                continue;
+            }
+            let differs = |&at: &usize| new[at] != old[at];
+            let (first, last) =
+                ((0..new.len()).find(differs).unwrap_or(0), (0..new.len()).rfind(differs).unwrap_or(0));
+            out.extend(((index * RUN + first) as u32).to_le_bytes());
+            out.push((last + 1 - first) as u8);
+            out.extend(&new[first..=last]);
+        }
+    }
+
+    /// Applies what [`Self::write_changes`] wrote to a copy of this empty image.
+    pub fn with_changes(&self, mut changes: &[u8]) -> Result<Self> {
+        let mut image = self.try_clone()?;
+        while !changes.is_empty() {
+            let mut apply = || {
+                let (&[offset @ .., length], rest) = changes.split_first_chunk::<5>()?;
+                let (run, rest) = rest.split_at_checked(length.into())?;
+                let place = image.bytes.get_mut(u32::from_le_bytes(offset) as usize..)?;
+                place.get_mut(..run.len())?.copy_from_slice(run);
+                Some(rest)
+            };
+            changes = apply().ok_or_else(|| Error::lost("one pass's counts are damaged; run it again"))?;
+        }
+        Ok(image)
+    }
+
     /// More samples than this cannot be in it.
     pub(super) fn most_samples(&self) -> usize {
         self.capacity.max(self.bytes.len() / self.sample_bytes)
@@ -55,6 +101,14 @@ impl Image {
             }
             written.copy_from_slice(record);
         }
+    }
+
+    /// How many samples have been begun, given that CUPTI says `populated`. 13.5 leaves out a sample
+    /// that holds counts and has not ended.
+    pub(super) fn begun(&self, populated: usize) -> usize {
+        let Some(header_bytes) = self.header_bytes else { return populated };
+        let later = self.bytes[header_bytes..].chunks_exact(self.sample_bytes).skip(populated);
+        populated + later.take_while(|&record| record != &self.blank[header_bytes..]).count()
     }
 
     /// The records of these samples, unless the image's layout is not the one that we know.
@@ -96,9 +150,21 @@ mod tests {
     }
 
     #[test]
+    fn changes_give_the_image_back_and_damaged_ones_are_refused() {
+        let empty = Image::new(EMPTY.into(), 5, 2, 7).unwrap();
+        let (mut image, mut changes) = (empty.try_clone().unwrap(), Vec::new());
+        (image.bytes[1], image.bytes[6], image.bytes[12]) = (0, 5, 6);
+        image.write_changes(&empty, &mut changes);
+        assert_eq!(empty.with_changes(&changes).unwrap().bytes, image.bytes);
+        assert!(empty.with_changes(&changes[..changes.len() - 1]).is_err());
+        assert!(empty.with_changes(&[12, 0, 0, 0, 2, 7, 7]).is_err());
+    }
+
+    #[test]
     fn records_are_carried_only_where_the_layout_is_as_expected() {
         let mut image = Image::new(EMPTY.into(), 5, 2, 7).unwrap();
         assert_eq!(image.resume(&[4, 5, 6, 7]), 2);
+        assert_eq!([0, 1, 3].map(|populated| image.begun(populated)), [2, 2, 3]);
         assert_eq!(image.unfinished(1..3), Some(vec![6, 7, 1, 0]));
         for (capacity, sample_bytes) in [(3, 3), (2, 2), (7, 2)] {
             assert_eq!(Image::new(EMPTY.into(), capacity, sample_bytes, 7).unwrap().unfinished(0..1), None);

@@ -1,27 +1,138 @@
 //! Loading CUPTI and calling it.
 
-use super::abi::{self, Call};
+use super::abi;
+use super::calls::{Call, Functions};
 use super::errors::{explain, nonsense};
-use super::memory::{owned_text, owned_texts};
+use super::memory::{owned_text, owned_texts, zeroed};
+use super::nvpw::{self, Nvpw};
 use super::search::{self, VARIABLE};
 use crate::model::error::{Error, Result};
+use crate::sys::cuda;
 use crate::sys::library::{self, Library};
-use std::ffi::c_void;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 /// CUPTI's number for CUDA 12.6, which brought PM sampling.
 const OLDEST_VERSION: u32 = 24;
-const HOW_TO_INSTALL: &str = "install CUDA 12.6 or later, or run `pip install nvidia-cuda-cupti`";
-
-type Function = unsafe extern "C" fn(*mut c_void) -> u32;
+/// The first release that is known to keep the count of each unit in an image. 12.6 keeps only their sum.
+const KEEPS_UNITS_VERSION: u32 = 26;
+/// CUPTI has had this function since 13.2, and from then on does nothing without a driver for CUDA 13.
+const MARK_OF_13_2: &str = "cuptiProfilerHostGetSinglePassSets";
 
 /// The loaded library.
 pub struct Cupti {
-    functions: Vec<(&'static str, Function)>,
+    functions: Functions,
     get_timestamp: unsafe extern "C" fn(*mut u64) -> u32,
     /// Without a GPU this is an error, and the host half still works.
     initialized: Result<()>,
+    nvpw: Result<Nvpw>,
+    version: u32,
+}
+
+/// A CUPTI that has the functions, and has not been started.
+struct Candidate {
+    library: Library,
+    functions: Functions,
+    get_timestamp: unsafe extern "C" fn(*mut u64) -> u32,
+    version: u32,
+}
+
+/// The major release of CUDA that the driver supports, if there is a driver.
+#[derive(Clone, Copy)]
+struct Driver(Option<u32>);
+
+impl Driver {
+    fn is_older_than(self, major: u32) -> bool {
+        self.0.is_some_and(|own| own < major)
+    }
+
+    fn how_to_install(self) -> &'static str {
+        if self.is_older_than(13) {
+            "install CUDA 12.6 to 12.9, or run `pip install nvidia-cuda-cupti-cu12`"
+        } else {
+            "install CUDA 12.6 or later, or run `pip install nvidia-cuda-cupti`"
+        }
+    }
+
+    fn too_old_for(self, file: &Path) -> Error {
+        let (file, advice) = (file.display(), self.how_to_install());
+        Error::unavailable(match self.0 {
+            Some(major) => format!(
+                "{file} is newer than the driver, which is for CUDA {major}; update that, or {advice}"
+            ),
+            None => format!(
+                "{file} is from CUDA 13.2 or later, and does nothing without NVIDIA's driver; \
+                 on a machine with none, run `pip install 'nvidia-cuda-cupti<13.2'`"
+            ),
+        })
+    }
+}
+
+impl Candidate {
+    fn check(library: Library, path: &Path, driver: Driver) -> Result<Self> {
+        let old = |sign: &str| {
+            Error::unavailable(format!("{} is too old ({sign}); {}", path.display(), driver.how_to_install()))
+        };
+        let lacks = |name: &str| old(&format!("it lacks {name}"));
+        // 13.2 would overflow the stack in the very call that gives its version.
+        if library.address(MARK_OF_13_2).is_some() && driver.0.is_none_or(|major| major < 13) {
+            return Err(driver.too_old_for(path));
+        }
+        let mut version = 0;
+        // SAFETY: the types are those of CUPTI's headers, and `version` is a valid place.
+        let get_timestamp = unsafe {
+            let get_version: unsafe extern "C" fn(*mut u32) -> u32 =
+                library.symbol("cuptiGetVersion").ok_or_else(|| lacks("cuptiGetVersion"))?;
+            if let code @ 1.. = get_version(&mut version) {
+                return Err(explain("cuptiGetVersion", code));
+            }
+            library.symbol("cuptiGetTimestamp")
+        };
+        if version < OLDEST_VERSION {
+            return Err(old(&format!("its API version is {version}")));
+        }
+        let functions = Functions::bind(&library, abi::FUNCTIONS).map_err(lacks)?;
+        Ok(Self {
+            library,
+            functions,
+            get_timestamp: get_timestamp.ok_or_else(|| lacks("cuptiGetTimestamp"))?,
+            version,
+        })
+    }
+
+    /// Before CUDA 13, the version was a serial number.
+    fn major(&self) -> u32 {
+        (self.version / 10_000).max(12)
+    }
+
+    fn file(&self) -> PathBuf {
+        library::file_of(self.get_timestamp as usize).unwrap_or_default()
+    }
+
+    /// Only one candidate may get this far, as any other would be given this one's NVPW.
+    fn start(self, driver: Driver) -> Cupti {
+        let file = self.file();
+        // CUPTI asks for it by bare name, which fails unless its folder is on the search path.
+        if Library::if_loaded(nvpw::FILE).is_none() {
+            let _ = Library::load(file.with_file_name(nvpw::FILE));
+        }
+        log::info!("loaded {}, API version {}", file.display(), self.version);
+        // SAFETY: the call takes no pointer.
+        let initialized = match unsafe { self.functions.call(abi::ProfilerInitialize::default()) }.0 {
+            Some(0) => Ok(()),
+            _ if driver.is_older_than(self.major()) => Err(driver.too_old_for(&file)),
+            code => {
+                Err(explain(abi::ProfilerInitialize::FUNCTION, code.unwrap_or(abi::ERROR_NOT_INITIALIZED)))
+            }
+        };
+        Cupti {
+            functions: self.functions,
+            get_timestamp: self.get_timestamp,
+            initialized,
+            nvpw: Nvpw::bind(self.library),
+            version: self.version,
+        }
+    }
 }
 
 impl Cupti {
@@ -31,63 +142,64 @@ impl Cupti {
         LOADED.get_or_init(Self::find).as_ref().map_err(Error::clone)
     }
 
+    /// The first that fits the driver. Failing that, the host half of one that is too new for it still works.
     fn find() -> Result<Self> {
-        let mut failure = None;
-        for candidate in search::candidates() {
-            match Library::load(&candidate) {
-                Ok(library) => match Self::bind(&library, &candidate) {
-                    Ok(cupti) => return Ok(cupti),
-                    Err(error) => drop(failure.get_or_insert(error)),
-                },
-                Err(error) if candidate.is_absolute() => {
-                    let message =
-                        format!("CUPTI cannot be loaded ({error}); {HOW_TO_INSTALL}, or correct {VARIABLE}");
-                    failure.get_or_insert(Error::unavailable(message));
+        let driver = Driver(cuda::driver_version().map(|version| version / 1000));
+        let advice = driver.how_to_install();
+        let (mut too_new, mut failure) = (None, None);
+        for path in search::candidates() {
+            let candidate = match Library::load(&path) {
+                Ok(library) => Candidate::check(library, &path, driver),
+                Err(error) if path.is_absolute() => Err(Error::unavailable(format!(
+                    "CUPTI cannot be loaded ({error}); {advice}, or correct {VARIABLE}"
+                ))),
+                Err(_) => continue,
+            };
+            match candidate {
+                Ok(candidate) if driver.is_older_than(candidate.major()) => {
+                    too_new = too_new.or(Some(candidate))
                 }
-                Err(_) => {}
+                Ok(candidate) => return Ok(candidate.start(driver)),
+                Err(error) => failure = failure.or(Some(error)),
             }
         }
-        Err(failure.unwrap_or_else(|| {
+        let missing = || {
             Error::unavailable(format!(
-                "NVIDIA's CUPTI was not found; {HOW_TO_INSTALL}, or set {VARIABLE} to its folder"
+                "NVIDIA's CUPTI was not found; {advice}, or set {VARIABLE} to its folder"
             ))
-        }))
+        };
+        too_new.map(|candidate| candidate.start(driver)).ok_or_else(|| failure.unwrap_or_else(missing))
     }
 
-    fn bind(library: &Library, path: &Path) -> Result<Self> {
-        let old = |sign: &str| {
-            Error::unavailable(format!("{} is too old ({sign}); {HOW_TO_INSTALL}", path.display()))
-        };
-        let lacks = |name: &str| old(&format!("it lacks {name}"));
-        let mut version = 0;
-        // SAFETY: the types are those of CUPTI's headers, and `version` is a valid place.
-        let mut cupti = unsafe {
-            let get_version: unsafe extern "C" fn(*mut u32) -> u32 =
-                library.symbol("cuptiGetVersion").ok_or_else(|| lacks("cuptiGetVersion"))?;
-            if let code @ 1.. = get_version(&mut version) {
-                return Err(explain("cuptiGetVersion", code));
-            }
-            if version < OLDEST_VERSION {
-                return Err(old(&format!("its API version is {version}")));
-            }
-            let bind = |&name: &&'static str| Ok((name, library.symbol(name).ok_or_else(|| lacks(name))?));
-            Self {
-                functions: abi::FUNCTIONS.iter().map(bind).collect::<Result<_>>()?,
-                get_timestamp: library
-                    .symbol("cuptiGetTimestamp")
-                    .ok_or_else(|| lacks("cuptiGetTimestamp"))?,
-                initialized: Ok(()),
-            }
-        };
-        // CUPTI asks for these by bare name, which fails unless its folder is on the search path.
-        let file = library::file_of(cupti.get_timestamp as usize).unwrap_or_default();
-        for companion in ["libnvperf_host.so", "libnvperf_target.so"] {
-            let _ = Library::load(file.with_file_name(companion));
+    /// The layer beneath it, unless that lacks the calls for triggered windows.
+    pub fn nvpw(&self) -> Result<&Nvpw> {
+        self.nvpw.as_ref().map_err(Error::clone)
+    }
+
+    /// Fails unless its images have the count of each unit, which extremes need, and so does adding up passes
+    /// that each count some of the units.
+    pub fn keeps_units(&self) -> Result<()> {
+        if self.version >= KEEPS_UNITS_VERSION {
+            return Ok(());
         }
-        log::info!("loaded {}, API version {version}", file.display());
-        // SAFETY: the call takes no pointer.
-        cupti.initialized = unsafe { cupti.call(abi::ProfilerInitialize::default()) }.map(drop);
-        Ok(cupti)
+        Err(Error::unavailable(
+            "this CUPTI keeps only the sum over the GPU's units, and this metric needs each one's count; use CUPTI 12.8 or later",
+        ))
+    }
+
+    /// The image that says which counters a CUDA device has. This takes its sampler for a moment.
+    pub fn availability(&self, device_index: usize) -> Result<Vec<u8>> {
+        let query = abi::GetAvailability { deviceIndex: device_index, ..Default::default() };
+        // SAFETY: the first call takes no pointer, and the second a buffer of the size given.
+        unsafe {
+            let mut image = zeroed(self.call(query)?.counterAvailabilityImageSize)?;
+            self.call(abi::GetAvailability {
+                counterAvailabilityImageSize: image.len(),
+                pCounterAvailabilityImage: image.as_mut_ptr(),
+                ..query
+            })?;
+            Ok(image)
+        }
     }
 
     /// The name of a CUDA device's chip, such as `GH100`.
@@ -136,11 +248,9 @@ impl Cupti {
     /// # Safety
     /// As for [`Self::call`].
     pub(super) unsafe fn call_for_code<C: Call>(&self, parameters: C) -> (u32, C) {
-        let mut parameters = parameters.sized();
-        let function = self.functions.iter().find(|(name, _)| *name == C::FUNCTION);
-        // SAFETY: the function is the one for this structure, and the caller vouches for its pointers.
-        let code = function.map(|(_, function)| unsafe { function((&raw mut parameters).cast()) });
-        (code.unwrap_or(abi::ERROR_NOT_INITIALIZED), parameters)
+        // SAFETY: the contract is the same.
+        let (code, results) = unsafe { self.functions.call(parameters) };
+        (code.unwrap_or(abi::ERROR_NOT_INITIALIZED), results)
     }
 }
 
@@ -151,7 +261,13 @@ impl Cupti {
         extern "C" fn get_timestamp(_: *mut u64) -> u32 {
             abi::ERROR_NOT_INITIALIZED
         }
-        static BROKEN: Cupti = Cupti { functions: Vec::new(), get_timestamp, initialized: Ok(()) };
-        &BROKEN
+        let nvpw = Err(Error::unavailable("it is broken"));
+        Box::leak(Box::new(Self {
+            functions: Functions::NONE,
+            get_timestamp,
+            initialized: Ok(()),
+            nvpw,
+            version: 0,
+        }))
     }
 }

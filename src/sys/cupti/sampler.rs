@@ -1,10 +1,12 @@
 //! A GPU's PM sampler, which reads the whole device's counters at a fixed interval.
 
-use super::abi::{self, Call};
+use super::abi;
+use super::calls::Call;
 use super::errors::{explain, nonsense};
 use super::image::Image;
 use super::library::Cupti;
 use super::memory::{Names, zeroed};
+use super::record_buffer::RecordBuffer;
 use crate::model::error::Result;
 use std::ffi::c_void;
 use std::ops::Range;
@@ -22,6 +24,15 @@ pub enum Trigger {
     Cycles = abi::PM_SAMPLING_TRIGGER_MODE_GPU_SYSCLK_INTERVAL,
 }
 
+/// How large an image is for one list of metrics. Asking takes milliseconds.
+#[derive(Clone, Copy)]
+pub struct Sizes {
+    /// What each sample adds.
+    pub sample_bytes: usize,
+    /// A whole image for two samples.
+    small_image_bytes: usize,
+}
+
 /// What one decode gave.
 pub struct Decoded {
     /// Each sample's start and end, on CUPTI's clock.
@@ -32,6 +43,10 @@ pub struct Decoded {
     pub unfinished: Range<usize>,
     /// The hardware's buffer overflowed, and everything in it was dropped.
     pub overflowed: bool,
+}
+
+impl Decoded {
+    const OVERFLOW: Self = Self { stamps: Vec::new(), truncated: false, unfinished: 0..0, overflowed: true };
 }
 
 /// The sampler of one device, which no other process can use meanwhile.
@@ -45,34 +60,36 @@ pub struct Sampler {
 unsafe impl Send for Sampler {}
 
 impl Sampler {
-    /// Takes the sampler and gives it `configuration`. `interval` is in the trigger's unit.
+    /// An object that can make images. It takes no hardware until it is armed.
+    pub fn new(cupti: &'static Cupti, device_index: usize) -> Result<Self> {
+        // SAFETY: the call takes no pointer.
+        let object = unsafe { cupti.call(abi::Enable { deviceIndex: device_index, ..Default::default() }) }?
+            .pPmSamplingObject;
+        if object.is_null() {
+            Err(nonsense("no sampler object"))
+        } else {
+            Ok(Self { cupti, object, running: false })
+        }
+    }
+
+    /// Takes the hardware and gives it `configuration`. `interval` is in the trigger's unit.
     pub fn arm(
-        cupti: &'static Cupti,
-        device_index: usize,
+        &self,
         configuration: &[u8],
         (trigger, interval): (Trigger, u64),
         buffer_bytes: usize,
-    ) -> Result<Self> {
-        // SAFETY: the configuration outlives the call that reads it, and the object is CUPTI's own.
-        unsafe {
-            let object = cupti
-                .call(abi::Enable { deviceIndex: device_index, ..Default::default() })?
-                .pPmSamplingObject;
-            if object.is_null() {
-                return Err(nonsense("no sampler object"));
-            }
-            let sampler = Self { cupti, object, running: false };
-            cupti.call(abi::SetConfig {
-                pPmSamplingObject: object,
-                configSize: configuration.len(),
-                pConfig: configuration.as_ptr(),
-                hardwareBufferSize: buffer_bytes,
-                samplingInterval: interval,
-                triggerMode: trigger as u32,
-                ..Default::default()
-            })?;
-            Ok(sampler)
-        }
+    ) -> Result<()> {
+        let parameters = abi::SetConfig {
+            pPmSamplingObject: self.object,
+            configSize: configuration.len(),
+            pConfig: configuration.as_ptr(),
+            hardwareBufferSize: buffer_bytes,
+            samplingInterval: interval,
+            triggerMode: trigger as u32,
+            ..Default::default()
+        };
+        // SAFETY: the object is alive, and the configuration outlives the call.
+        unsafe { self.cupti.call(parameters) }.map(drop)
     }
 
     /// Starts or stops sampling, unless it is so already.
@@ -96,16 +113,13 @@ impl Sampler {
         Ok(())
     }
 
-    /// How many bytes of an image one sample takes.
-    pub fn sample_bytes(&self, names: &Names) -> Result<usize> {
-        Ok(self.sizes(names)?.0)
-    }
-
-    /// The bytes of one sample, and of a whole image for two.
-    fn sizes(&self, names: &Names) -> Result<(usize, usize)> {
+    /// The sizes of an image for `names`.
+    pub fn sizes(&self, names: &Names) -> Result<Sizes> {
         let (three, two) = (self.image_bytes(names, 3)?, self.image_bytes(names, 2)?);
         match three.checked_sub(two) {
-            Some(one @ 1..=MOST_SAMPLE_BYTES) if one <= two => Ok((one, two)),
+            Some(one @ 1..=MOST_SAMPLE_BYTES) if one <= two => {
+                Ok(Sizes { sample_bytes: one, small_image_bytes: two })
+            }
             _ => Err(nonsense(format_args!("{two} bytes for two samples and {three} for three"))),
         }
     }
@@ -124,8 +138,7 @@ impl Sampler {
     }
 
     /// An empty image with room for `samples` samples.
-    pub fn image(&self, names: &Names, samples: u32) -> Result<Image> {
-        let (sample_bytes, small_image_bytes) = self.sizes(names)?;
+    pub fn image(&self, names: &Names, sizes: Sizes, samples: u32) -> Result<Image> {
         let mut bytes = zeroed(self.image_bytes(names, samples)?)?;
         let parameters = abi::InitializeImage {
             pPmSamplingObject: self.object,
@@ -135,32 +148,43 @@ impl Sampler {
         };
         // SAFETY: the object is alive, and the buffer has the size given.
         unsafe { self.cupti.call(parameters) }?;
-        Image::new(bytes, samples as usize, sample_bytes, small_image_bytes)
+        Image::new(bytes, samples as usize, sizes.sample_bytes, sizes.small_image_bytes)
     }
 
     /// Moves everything that the hardware has gathered into an empty `image`.
     pub fn decode(&self, image: &mut Image) -> Result<Decoded> {
+        let parameters = abi::DecodeData {
+            pPmSamplingObject: self.object,
+            pCounterDataImage: image.bytes.as_mut_ptr(),
+            counterDataImageSize: image.bytes.len(),
+            ..Default::default()
+        };
+        // SAFETY: the object is alive, and the image outlives the call and has the size given.
+        match unsafe { self.cupti.call_for_code(parameters) } {
+            (code, outcome) if outcome.overflow != 0 || code == abi::ERROR_OUT_OF_MEMORY => {
+                Ok(Decoded::OVERFLOW)
+            }
+            (0, outcome) => self.describe(
+                image,
+                outcome.decodeStopReason == abi::PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL,
+            ),
+            (code, _) => Err(explain(abi::DecodeData::FUNCTION, code)),
+        }
+    }
+
+    /// The same, but what the image cannot hold stays in this sampler's `buffer`. It also gives whether any did.
+    pub fn decode_what_fits(&self, buffer: &mut RecordBuffer, image: &mut Image) -> Result<(Decoded, bool)> {
+        let Some(unread) = buffer.unread_bytes()? else { return Ok((Decoded::OVERFLOW, false)) };
+        let is_full = buffer.decode(image, unread)?;
+        buffer.free()?;
+        Ok((self.describe(image, false)?, is_full))
+    }
+
+    fn describe(&self, image: &Image, truncated: bool) -> Result<Decoded> {
         let most_samples = image.most_samples();
-        let (object, data, size) = (self.object, image.bytes.as_mut_ptr(), image.bytes.len());
+        let (object, data, size) = (self.object, image.bytes.as_ptr(), image.bytes.len());
         // SAFETY: the object is alive, and the image outlives these calls and has the size given.
         unsafe {
-            let (code, outcome) = self.cupti.call_for_code(abi::DecodeData {
-                pPmSamplingObject: object,
-                pCounterDataImage: data,
-                counterDataImageSize: size,
-                ..Default::default()
-            });
-            if outcome.overflow != 0 || code == abi::ERROR_OUT_OF_MEMORY {
-                return Ok(Decoded {
-                    stamps: Vec::new(),
-                    truncated: false,
-                    unfinished: 0..0,
-                    overflowed: true,
-                });
-            }
-            if code != 0 {
-                return Err(explain(abi::DecodeData::FUNCTION, code));
-            }
             let info = abi::GetCounterDataInfo {
                 pCounterDataImage: data,
                 counterDataImageSize: size,
@@ -182,9 +206,9 @@ impl Sampler {
                 return Err(nonsense(format_args!("{completed} complete samples of {populated}")));
             }
             Ok(Decoded {
-                unfinished: completed..populated,
+                unfinished: completed..image.begun(populated),
                 stamps: (0..completed).map(stamp).collect::<Result<_>>()?,
-                truncated: outcome.decodeStopReason == abi::PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL,
+                truncated,
                 overflowed: false,
             })
         }

@@ -1,5 +1,6 @@
 //! Where CUPTI may be installed.
 
+use crate::sys::environment::is_privileged;
 use crate::sys::{library, process};
 use std::path::{Path, PathBuf};
 
@@ -42,16 +43,30 @@ fn toolkit_folders() -> Vec<PathBuf> {
 /// The folders of NVIDIA's `nvidia-cuda-cupti` package, in each Python that is at hand.
 fn pip_folders() -> Vec<PathBuf> {
     let mut prefixes = from_variables(&["VIRTUAL_ENV", "CONDA_PREFIX"]);
+    prefixes.extend(own_virtual_environment());
     let path = process::setting("PATH").unwrap_or_default();
     let with_python =
         std::env::split_paths(&path).filter(|bin| bin.is_absolute() && bin.join("python3").exists());
     prefixes.extend(with_python.filter_map(|bin| bin.parent().map(Path::to_owned)));
-    prefixes.extend(from_variables(&["HOME"]).iter().map(|home| home.join(".local")));
+    let home = from_variables(&["HOME"]);
+    prefixes.extend(home.iter().map(|home| home.join(".local")));
+    // Only pyenv's shims are on the path, so each of its Pythons is tried.
+    let pyenvs =
+        from_variables(&["PYENV_ROOT"]).into_iter().chain(home.iter().map(|home| home.join(".pyenv")));
+    prefixes.extend(pyenvs.flat_map(|root| children(&root.join("versions"), "")));
     prefixes.push("/usr/local".into());
     let pythons = prefixes.iter().flat_map(|prefix| children(&prefix.join("lib"), "python3"));
     let packages = pythons
         .flat_map(|python| ["site-packages/nvidia", "dist-packages/nvidia"].map(|site| python.join(site)));
     packages.flat_map(|nvidia| children(&nvidia, "cu")).map(|package| package.join("lib")).collect()
+}
+
+/// The environment of a program that was started as `venv/bin/python`, with no activation.
+fn own_virtual_environment() -> Option<PathBuf> {
+    // A set-uid program's caller chooses its arguments.
+    let program = std::env::args_os().next().filter(|_| !is_privileged())?;
+    let prefix = Path::new(&program).parent()?.parent()?;
+    std::path::absolute(prefix.join(".")).ok().filter(|prefix| prefix.join("pyvenv.cfg").is_file())
 }
 
 fn from_variables(names: &[&str]) -> Vec<PathBuf> {
@@ -67,6 +82,15 @@ fn from_variables(names: &[&str]) -> Vec<PathBuf> {
 fn children(folder: &Path, prefix: &str) -> Vec<PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let mut found: Vec<PathBuf> = entries.filter(|path| library::name_starts_with(path, prefix)).collect();
-    found.sort_by(|left, right| right.cmp(left));
+    found.sort_by_cached_key(|path| std::cmp::Reverse((version_of(path), path.clone())));
     found
+}
+
+/// The numbers in a folder's name. Plain `cuda` is the version that the machine has chosen, and so comes first.
+fn version_of(folder: &Path) -> Vec<u32> {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let numbers = Vec::from_iter(
+        name.split(|sign: char| !sign.is_ascii_digit()).filter_map(|digits| digits.parse().ok()),
+    );
+    if name == "cuda" { vec![u32::MAX] } else { numbers }
 }

@@ -189,14 +189,15 @@ fn a_ten_second_kernel_takes_bounded_memory() {
 
 #[test]
 fn a_stream_from_a_real_gpu_gives_every_launch_its_exact_counts() {
-    use crate::backend::cupti::terms::{Recipe, Rule};
+    use crate::backend::cupti::{rule::Merge, terms::Recipe};
     let recorded = include_str!("../../../../ctest/nvidia/h200_stream.txt");
     let lines = |kind: &'static str| {
         recorded.lines().filter_map(move |line| Some(line.strip_prefix(kind)?.split(' ').collect::<Vec<_>>()))
     };
     let whole = |word: &str| word.parse::<i64>().unwrap();
     let offset = whole(lines("offset ").next().unwrap()[0]);
-    let recipe = Recipe::new([("instructions", &Rule::Count), ("groups", &Rule::Count)]);
+    let recipe =
+        Recipe::for_stream([("instructions", &Merge::Count.into()), ("groups", &Merge::Count.into())]);
 
     let mut cutter = Cutter::new(0, 0);
     for words in lines("sample ") {
@@ -207,28 +208,33 @@ fn a_stream_from_a_real_gpu_gives_every_launch_its_exact_counts() {
         let command = Command { stamps: whole(words[0])..whole(words[1]), launch: Some(()) };
         cutter.command(command, offset - 150_000..=offset + 150_000);
     }
-    let cuts: Vec<_> = std::iter::from_fn(|| cutter.next(i64::MAX)).map(|(_, cut)| cut.sums).collect();
-    assert_eq!(
-        cuts,
-        vec![Ok((Terms(vec![Value::Count(71_222_976), Value::Count(7128)]), Status::Exact)); 48]
-    );
+    let counts = |(_, cut): ((), Cut)| cut.sums.map(|(Terms(terms), status)| (terms[0], terms[1], status));
+    let cuts: Vec<_> = std::iter::from_fn(|| cutter.next(i64::MAX)).map(counts).collect();
+    assert_eq!(cuts, vec![Ok((Value::Count(71_222_976), Value::Count(7128), Status::Exact)); 48]);
 }
 
+/// From a free-running H100. The second kernel's sample is left behind, within the third's reach.
 #[test]
-fn a_stamp_that_is_far_off_costs_no_launch_its_counts() {
-    let kernels = timeline(&[(80_000, 75_000, 1000); 30]);
-    for error in [-30_000, 30_000] {
-        let mut cutter = Cutter::new(0, 0);
-        (0..150).for_each(|index| cutter.sample(sample_of(&kernels, index * INTERVAL)));
-        for (index, (time, _)) in kernels.iter().enumerate() {
-            let stamps = time.start..time.end + if index % 7 == 6 { error } else { 0 };
-            cutter.command(Command { stamps, launch: Some(()) }, -150_000..=150_000);
-        }
-        let counts: Vec<u64> = std::iter::from_fn(|| cutter.next(i64::MAX))
-            .map(|(_, cut)| count_and_status(&cut))
-            .filter(|cut| cut.1 == Status::Exact)
-            .map(|cut| cut.0)
-            .collect();
-        assert!(counts.len() > 20 && counts.iter().all(|&count| count == 1000), "{counts:?}");
+fn a_sample_that_close_neighbours_leave_behind_makes_no_false_count() {
+    let mut cutter = Cutter::new(0, 0);
+    for (index, (dispatches, groups)) in (5..).zip([(0, 0), (1, 14), (1, 15), (1, 16), (1, 150), (1, 4)]) {
+        let (start, terms) = (index * 40_000, Terms(vec![Value::Count(groups)]));
+        cutter.sample(Sample { start, end: start + 40_000, busy: 1_800, dispatches, terms });
+    }
+    cutter.sample(Sample { start: 600_000, end: 640_000, busy: 0, dispatches: 0, terms: Terms::default() });
+    for (stamps, groups) in [
+        (241_792..249_504, Some(14)),
+        (278_784..288_960, Some(15)),
+        (329_024..336_416, Some(16)),
+        (379_648..386_144, None),
+        (415_904..424_576, Some(4)),
+    ] {
+        cutter.command(Command { stamps, launch: groups }, -12_000..=-1_000);
+    }
+    let cuts = Vec::from_iter(std::iter::from_fn(|| cutter.next(i64::MAX)));
+    assert_eq!(cuts.len(), 4);
+    for (groups, cut) in cuts {
+        let (Terms(terms), status) = cut.sums.unwrap();
+        assert!(status != Status::Exact || terms[0] == Value::Count(groups), "{terms:?} for {groups}");
     }
 }

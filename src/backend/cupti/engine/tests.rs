@@ -4,7 +4,7 @@ use super::*;
 use crate::backend::cupti::terms::Recipe;
 use crate::backend::{HostCall, NextCommand, Progress, Stamp};
 use crate::model::counter::Measurement;
-use crate::sys::cupti::Cupti;
+use crate::sys::cupti::{Chip, Cupti};
 use std::ops::Range;
 use std::task::Poll;
 
@@ -81,13 +81,14 @@ impl NextCommand for TestQueue {
 }
 
 fn collector() -> Arc<GpuCollector> {
-    let engine = Engine::new(0);
+    let engine = Engine::new(0, false);
     lock(&engine.inbox).collectors += 1;
     let plan = Plan {
-        cupti: Cupti::broken(),
-        chip: "GH100".into(),
-        recipe: Recipe::new([]),
-        configuration: vec![0],
+        chip: Arc::new(Chip { cupti: Cupti::broken(), name: "GH100".into(), availability: None }),
+        method: Method::Stream,
+        recipe: Recipe::for_stream([]).into(),
+        configuration: [0].into(),
+        blanks: Arc::default(),
     };
     Arc::new(GpuCollector { engine, plan: Arc::new(plan) })
 }

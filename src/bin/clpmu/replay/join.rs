@@ -1,8 +1,8 @@
 //! Joining the passes of a replay into one recording, launch by launch.
 
 use super::pairing;
-use clpmu::device::Resolution;
-use clpmu::model::counter::Reading;
+use clpmu::device::{Resolution, Runs};
+use clpmu::model::counter::{Measurement, Reading};
 use clpmu::model::device_id::DeviceId;
 use clpmu::model::error::{Error, Result};
 use clpmu::model::event::{Device, Event, Kernel, Launch, Process, Variant};
@@ -19,6 +19,8 @@ const LOOK_AHEAD: usize = 100_000;
 pub struct Wanted {
     pub device: Device,
     pub resolution: Resolution,
+    /// Its counters that need several passes together, and their schedule.
+    pub joint: Runs,
 }
 
 /// What the passes disagree on, or warn of.
@@ -29,7 +31,8 @@ struct Problems {
 }
 
 /// Writes the events of the first of `runs` into `folder`. Its launches get the counters of all the runs.
-pub fn passes(runs: &[&Path], wanted: &[Wanted], folder: &Path) -> Result<()> {
+/// The runs from `first_joint` on are the passes of the joint counters.
+pub fn passes(runs: &[&Path], first_joint: usize, wanted: &[Wanted], folder: &Path) -> Result<()> {
     let runs = runs.iter().map(|run| pairing::processes(run)).collect::<Result<Vec<_>>>()?;
     let (first, later) = (&runs[0], &runs[1..]);
     let pairings = Vec::from_iter(later.iter().map(|run| pairing::partners(first, run)));
@@ -41,6 +44,7 @@ pub fn passes(runs: &[&Path], wanted: &[Wanted], folder: &Path) -> Result<()> {
         let partners = later.iter().zip(&pairings).map(open).collect::<Result<_>>()?;
         let join = ProcessJoin {
             wanted,
+            first_joint,
             partners,
             devices: Vec::new(),
             kernels: HashMap::new(),
@@ -125,10 +129,11 @@ impl Problems {
 /// The joining of one process of the first pass with its partners.
 struct ProcessJoin<'a> {
     wanted: &'a [Wanted],
+    first_joint: usize,
     /// One for each later pass.
     partners: Vec<Option<Partner>>,
     /// The process's devices, with the counters of all passes.
-    devices: Vec<(Arc<Device>, &'a Resolution)>,
+    devices: Vec<(Arc<Device>, &'a Wanted)>,
     /// By index of the device. A writer defines a kernel only once if its launches share it.
     kernels: HashMap<(usize, String, Variant, String), Arc<Kernel>>,
     problems: &'a mut Problems,
@@ -155,12 +160,16 @@ impl ProcessJoin<'_> {
     }
 
     fn join(&mut self, launch: Launch) -> Launch {
-        let found =
-            self.partners.iter_mut().flatten().filter_map(|partner| partner.take(&launch, self.problems));
-        let others = Vec::from_iter(found.filter(|other| other.kernel.variant == launch.kernel.variant));
+        let partner = |partner: &mut Option<Partner>| {
+            partner
+                .as_mut()?
+                .take(&launch, self.problems)
+                .filter(|other| other.kernel.variant == launch.kernel.variant)
+        };
+        let others = Vec::from_iter(self.partners.iter_mut().map(partner));
         // No two runs take the same time, so their numbers of intervals may differ.
         if !launch.is_interval() {
-            self.problems.unpaired_launches += (self.partners.len() - others.len()) as u64;
+            self.problems.unpaired_launches += others.iter().filter(|other| other.is_none()).count() as u64;
         }
         let Some(index) = self.device_index(&launch.kernel.device) else {
             self.problems.warnings.insert(format!(
@@ -170,8 +179,10 @@ impl ProcessJoin<'_> {
             ));
             return launch;
         };
-        let (device, resolution) = &self.devices[index];
-        let readings = joined_readings(resolution, &launch, &others);
+        let (device, wanted) = &self.devices[index];
+        let runs = Vec::from_iter([Some(&launch)].into_iter().chain(others.iter().map(Option::as_ref)));
+        let readings = joined_readings(wanted, &runs, self.first_joint);
+        let readings = wanted.resolution.with_derived(readings, launch.span);
         let Kernel { name, variant, range, .. } = &*launch.kernel;
         let key = (index, name.clone(), *variant, range.clone());
         let new = |(_, name, variant, range): &(_, String, _, String)| {
@@ -183,7 +194,7 @@ impl ProcessJoin<'_> {
             })
         };
         let kernel = Arc::clone(self.kernels.entry(key).or_insert_with_key(new));
-        Launch { kernel, readings, ..launch }
+        Launch { kernel, readings, fragment: None, ..launch }
     }
 
     /// Where `recorded` is in `devices`, unless the command knows no device of its model.
@@ -197,23 +208,52 @@ impl ProcessJoin<'_> {
         let wanted = alike.min_by_key(|wanted| wanted.device.id != recorded.id)?;
         let (id, name, counters) =
             (recorded.id.clone(), recorded.name.clone(), wanted.device.counters.clone());
-        self.devices.push((Arc::new(Device { id, name, counters }), &wanted.resolution));
+        self.devices.push((Arc::new(Device { id, name, counters }), wanted));
         Some(self.devices.len() - 1)
     }
 }
 
-fn joined_readings(resolution: &Resolution, launch: &Launch, others: &[Launch]) -> Vec<Reading> {
-    let counted = |name: &str| {
-        [launch].into_iter().chain(others).find_map(|launch| {
-            let index = launch.kernel.device.counters.iter().position(|counter| counter.name == name)?;
-            Some(launch.readings[index].clone())
-        })
+/// One reading for each of `wanted`'s counters, from the same launch in each run.
+fn joined_readings(wanted: &Wanted, runs: &[Option<&Launch>], first_joint: usize) -> Vec<Reading> {
+    let joint = combined_readings(&wanted.joint, runs.get(first_joint..).unwrap_or_default());
+    let counted = |name: &str| match wanted.joint.joint.iter().position(|counter| counter.name == name) {
+        Some(index) => joint.get(index).cloned(),
+        None => runs.iter().flatten().find_map(|launch| reading_of(launch, name)),
     };
-    let no_partner =
-        || Reading::lost(Error::lost("the pass with this counter had no such launch; make the runs repeat"));
-    let readings = resolution.columns.iter().map(|column| match &column.refusal {
+    let readings = wanted.resolution.columns.iter().map(|column| match &column.refusal {
         Some(refusal) => Reading::unavailable(refusal.clone()),
         None => counted(&column.counter.name).unwrap_or_else(no_partner),
     });
-    resolution.with_derived(readings.collect(), launch.span)
+    readings.collect()
+}
+
+/// The readings of the joint counters, from the launch in each of their passes.
+fn combined_readings(runs: &Runs, passes: &[Option<&Launch>]) -> Vec<Reading> {
+    let Some(schedule) = &runs.schedule else { return Vec::new() };
+    let mut measurements = Vec::new();
+    for pass in 0..schedule.passes() {
+        let Some(launch) = passes.get(pass).copied().flatten() else { return Vec::new() };
+        let Some((span, fragment)) = launch.span.zip(launch.fragment.clone()) else {
+            // That pass's readings say why it has no counts.
+            let reason = |name| reading_of(launch, name).filter(|reading| reading.value().is_err());
+            return runs
+                .joint
+                .iter()
+                .map(|counter| reason(&counter.name).unwrap_or_else(no_partner))
+                .collect();
+        };
+        measurements.push(Measurement { fragment: Some(fragment), ..Measurement::new(span, Vec::new()) });
+    }
+    schedule
+        .combine(&measurements)
+        .map_or_else(|reason| vec![Reading::lost(reason); runs.joint.len()], |whole| whole.readings)
+}
+
+fn reading_of(launch: &Launch, name: &str) -> Option<Reading> {
+    let index = launch.kernel.device.counters.iter().position(|counter| counter.name == name)?;
+    Some(launch.readings[index].clone())
+}
+
+fn no_partner() -> Reading {
+    Reading::lost(Error::lost("the pass with this counter had no such launch; make the runs repeat"))
 }
