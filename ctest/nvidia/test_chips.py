@@ -128,7 +128,7 @@ def test_a_cupti_that_does_not_fit_the_driver_is_passed_over() -> None:
 
 
 def test_a_metric_of_nsight_compute_alone_is_not_taken_for_a_typo() -> None:
-    names = ["l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum", "launch__registers_per_thread"]
-    table = stat("-e", ",".join(names), "--", BIN / "gpu_launches", "stream", 1, 1, 1, env=stand_in())
-    for name in names:
-        assert ONLY_NSIGHTS in only(table, counter=name, status="unavailable")["reason"]
+    for name in ["l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum", "launch__registers_per_thread"]:
+        assert ONLY_NSIGHTS in run(COMMAND, "stat", "-e", name, "--", "true", env=stand_in(), status=2).stderr
+        row = only(listed(HOPPER, name, {"CLPMU_CUPTI": real_cupti()}), counter=name, available="false")
+        assert ONLY_NSIGHTS in row["reason"]

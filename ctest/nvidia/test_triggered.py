@@ -46,8 +46,9 @@ def test_each_launch_has_a_sample_of_its_own() -> None:
 
 
 def test_what_needs_triggers_says_why_it_has_none() -> None:
-    row = only(stat("-e", TRIGGERED, "--no-serialize", *LAUNCHES, env=stand_in()), status="unavailable")
-    assert "leave out --no-serialize" in row["reason"]
+    table = stat("-e", f"{GROUPS},{TRIGGERED}", "--no-serialize", *LAUNCHES, env=stand_in())
+    assert "leave out --no-serialize" in only(table, counter=TRIGGERED, status="unavailable")["reason"]
+    only(table, counter=GROUPS, value=60)
     counters = f"{GROUPS},{TRIGGERED},{TWO_PASSES}"
     table = stat("-e", counters, *LAUNCHES, env=stand_in(library=stand_in_without(TRIGGER)))
     assert values(table, GROUPS) == [("60", "exact")]
@@ -67,9 +68,15 @@ def test_idle_time_is_taken_out_of_clocks_or_marked() -> None:
                 assert float(row["value"]) == pytest.approx(truth, rel=1e-4)
 
 
+def test_without_a_replay_the_other_counters_still_come() -> None:
+    said = run(COMMAND, "stat", "-o", "out.csv", "-e", f"{GROUPS},{TWO_PASSES}", *LAUNCHES, env=stand_in()).stderr
+    assert f"{TWO_PASSES} needs 2 passes" in said and "--replay, which runs the program 3 times" in said
+    table = rows(Path("out.csv").read_text())
+    assert values(table, GROUPS) == [("60", "exact")]
+    assert "--replay" in only(table, counter=TWO_PASSES, status="unavailable")["reason"]
+
+
 def test_replay_counts_a_metric_of_several_passes() -> None:
-    refusal = run(COMMAND, "stat", "-e", f"{GROUPS},{TWO_PASSES}", "--", "true", env=stand_in(), status=2).stderr
-    assert f"{TWO_PASSES} needs 2 passes; add --replay, which runs the program 3 times" in refusal
     Path("lanes.ini").write_text(f"[lanes]\nformula = {TWO_PASSES} / sm__inst_executed")
     program = f"echo >> runs; '{BIN}/gpu_launches' bursts; true"
     for counters, runs in [("lanes", 3), (TWO_PASSES, 2)]:

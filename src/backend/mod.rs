@@ -58,6 +58,11 @@ pub trait Backend: Send + Sync {
     /// Whether `counter` can be counted here, now.
     fn probe(&self, counter: &Counter) -> Result<()>;
 
+    /// Whether a counter that passes [`Self::probe`] can also serve `purpose`.
+    fn probe_for(&self, _counter: &Counter, _purpose: Purpose) -> Result<()> {
+        Ok(())
+    }
+
     /// What to count when nobody says, best first. Some may be unavailable.
     fn default_names(&self) -> Vec<String>;
 

@@ -82,7 +82,11 @@ impl Profiler {
     /// The set of exactly these distinct counters. Everyone who asks for it shares one.
     pub fn set(self: &Arc<Self>, counters: &[&Counter]) -> Arc<Set> {
         let mut sets = lock(&self.sets);
-        let matches = |set: &Arc<Set>| matches!(&set.source, Source::Counters(held) if held.iter().map(|c| &c.name).eq(counters.iter().map(|c| &c.name)));
+        let names = || counters.iter().map(|counter| &counter.name);
+        let matches = |set: &Arc<Set>| match &set.source {
+            Source::Counters(held) => held.iter().map(|counter| &counter.name).eq(names()),
+            Source::Pass(..) => false,
+        };
         sets.iter().filter_map(Weak::upgrade).find(matches).unwrap_or_else(|| {
             self.add_set(&mut sets, Source::Counters(counters.iter().copied().cloned().collect()))
         })

@@ -21,7 +21,7 @@ impl Selection {
         let mut resolution = Resolution::of(profiler, names);
         for column in resolution.columns.iter_mut().filter(|column| column.refusal.is_none()) {
             column.refusal = match (profiler.backend().passes_alone(&column.counter), pass) {
-                (1, None) | (2.., Some(_)) => None,
+                (1, None) | (2.., Some(_)) => profiler.backend().probe_for(&column.counter, purpose).err(),
                 (passes, None) => Some(backend::needs_passes(passes)),
                 (_, Some(_)) => Some(not_in_this_pass()),
             };

@@ -128,7 +128,8 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<
             let folded = fold(candidate);
             // Names that differ more than that in length cannot be near, and a GPU has thousands.
             let least_edits = wanted.chars().count().abs_diff(folded.chars().count());
-            let edits = if least_edits > allowed { least_edits } else { strsim::osa_distance(&wanted, &folded) };
+            let edits =
+                if least_edits > allowed { least_edits } else { strsim::osa_distance(&wanted, &folded) };
             let rank = match edits {
                 edits if edits <= allowed => edits,
                 _ if wanted.len() >= 4 && folded.contains(&wanted) => allowed + 1,

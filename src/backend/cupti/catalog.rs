@@ -184,8 +184,11 @@ impl Catalog {
         let rule = Rule::of(base, *kind, rollup, submetric);
         let is_of_bare_counter = *kind == MetricKind::Counter
             && !submetric.is_empty()
-            && lock(&self.host).properties(&(base.clone() + rollup))?.is_some_and(|bare| bare.unit == properties.unit);
-        let full_unit = if is_of_bare_counter { with_submetric(&properties.unit, submetric) } else { properties.unit };
+            && lock(&self.host)
+                .properties(&(base.clone() + rollup))?
+                .is_some_and(|bare| bare.unit == properties.unit);
+        let full_unit =
+            if is_of_bare_counter { with_submetric(&properties.unit, submetric) } else { properties.unit };
         let counter = Counter {
             name,
             id: Some(CounterId { block: FIRST_BLOCK + suffix as u64, event: event_number(base) }),

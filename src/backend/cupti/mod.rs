@@ -58,7 +58,7 @@ use crate::sys::cuda;
 use crate::sys::cupti::{Chip, Cupti};
 use catalog::Catalog;
 use engine::Engine;
-use plan::Plan;
+use plan::{NEEDS_GAPS, Plan};
 use schedule::JointPasses;
 use std::sync::{Arc, OnceLock};
 
@@ -137,6 +137,15 @@ impl Backend for Nvidia {
             plan()?;
         }
         engine.as_ref().map_or(Ok(()), |engine| engine.probe(plan))
+    }
+
+    fn probe_for(&self, counter: &Counter, purpose: Purpose) -> Result<()> {
+        let streams = || plan::fits_stream(&self.loaded()?.catalog, std::slice::from_ref(counter));
+        if purpose == Purpose::FreeLaunches && !streams()? {
+            Err(Error::unavailable(NEEDS_GAPS))
+        } else {
+            Ok(())
+        }
     }
 
     fn default_names(&self) -> Vec<String> {

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 
 /// Why launches that run freely cannot have a sample each.
 pub const NEEDS_GAPS: &str =
-    "on this GPU these counters need a sample of its own for each launch; leave out --no-serialize";
+    "on this GPU that takes a separate sample for each launch; leave out --no-serialize";
 
 /// How samples are taken.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -122,7 +122,9 @@ fn decode_until_closed(
     let mut is_behind = false;
     while !flags.closing.load(Ordering::Relaxed) {
         let period = if flags.hurried.load(Ordering::Relaxed) { HURRIED_PERIOD_NS } else { PERIOD_NS };
-        if let Some(rest @ 1..) = (last_decode + period).checked_sub(monotonic_ns()) && !is_behind {
+        if let Some(rest @ 1..) = (last_decode + period).checked_sub(monotonic_ns())
+            && !is_behind
+        {
             std::thread::park_timeout(Duration::from_nanos(rest));
             continue;
         }

@@ -23,6 +23,8 @@ const LAUNCHER: &str = "CLPMU_LAUNCHER";
 pub struct Launcher<'a> {
     collection: &'a Collection,
     environment: Environment,
+    /// What to say before the program starts.
+    warnings: Vec<String>,
     /// Holds the link to the library, if it needs one.
     _link_folder: Option<temporary::Folder>,
 }
@@ -37,9 +39,7 @@ impl<'a> Launcher<'a> {
                 settings::counter_list(&collection.events.join(",")).map_err(|error| error.about("-e"))?;
             environment.set(settings::EVENTS, counters.join(","));
         }
-        if !collection.is_planned {
-            request::check(&counters)?;
-        }
+        let warnings = if collection.is_planned { Vec::new() } else { request::check(&counters)? };
         collection.variables().for_each(|(name, value)| environment.set(name, value));
 
         let (library, link_folder) = preloadable(library_path::find()?)?;
@@ -53,12 +53,13 @@ impl<'a> Launcher<'a> {
         }
         // AddressSanitizer otherwise refuses to start behind a preloaded library. Later options override this.
         environment.prepend("ASAN_OPTIONS", b':', "verify_asan_link_order=0".as_ref());
-        Ok(Self { collection, environment, _link_folder: link_folder })
+        Ok(Self { collection, environment, warnings, _link_folder: link_folder })
     }
 
     /// Runs the program, which records into `folder`. One that cannot start gets the status that a
     /// shell would give, as an error.
     pub fn run(mut self, folder: &Path, messages: Messages) -> Result<ExitStatus, ExitStatus> {
+        self.warnings.iter().for_each(|warning| messages.tell(warning));
         // The closing slash says that it is a folder.
         self.environment.set(settings::OUTPUT, std::path::absolute(folder).unwrap_or(folder.into()).join(""));
         let is_private = record::is_temporary_folder(folder);

@@ -4,7 +4,7 @@ use crate::arguments::List;
 use crate::output::{Output, Stream};
 use clpmu::device::{self, Column, Profiler, Resolution, Runs, metric_files};
 use clpmu::model::counter::Counter;
-use clpmu::model::error::{Error, Result};
+use clpmu::model::error::{Error, ErrorKind, Result};
 use clpmu::model::metric::Derived;
 use clpmu::model::names;
 use clpmu::report::Align::Left;
@@ -90,7 +90,13 @@ pub fn matching(device: &Profiler, pattern: &str) -> Vec<Column> {
     counters.retain(|counter| names::search(pattern, &counter.name));
     if counters.is_empty() {
         // An alias, or a form that no list could hold.
-        counters.extend(backend.find(pattern));
+        match backend.find(pattern) {
+            Ok(counter) => counters.push(counter),
+            Err(reason) if reason.kind() == ErrorKind::Unavailable => {
+                return vec![Column::unresolved(pattern, reason)];
+            }
+            Err(_) => {}
+        }
     }
     counters.into_iter().map(|counter| Column { refusal: backend.probe(&counter).err(), counter }).collect()
 }

@@ -9,17 +9,23 @@ use clpmu::model::error::{Error, ErrorKind, Result};
 use clpmu::model::names;
 use std::sync::Arc;
 
-/// Fails on a name that no device knows, and on a set that a device cannot count in one run.
-pub fn check(names: &[String]) -> Result<()> {
+/// Fails on a name that no device knows, and on a set that a device cannot count in one run. It gives a warning for
+/// each device with counters that only a replay can count; the others are still worth the run.
+pub fn check(names: &[String]) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
     for device in check_names(names)? {
-        let counters = Resolution::of(&device, names).working();
-        if let Some(joint) = counters.iter().find(|counter| device.backend().passes_alone(counter) > 1) {
-            let (name, alone, runs) =
-                (&joint.name, device.backend().passes_alone(joint), Runs::of(&device, &counters)?.count());
-            let refusal =
-                format!("{name} needs {alone} passes; add --replay, which runs the program {runs} times");
-            return Err(Error::invalid(refusal).about(device.name()));
+        let mut counters = Resolution::of(&device, names).working();
+        let runs = Runs::of(&device, &counters)?;
+        if let Some(joint) = runs.joint.first() {
+            warnings.push(format!(
+                "warning: {}: {} needs {} passes, and will be unavailable; add --replay, which runs the program {} times",
+                device.name(),
+                joint.name,
+                device.backend().passes_alone(joint),
+                runs.count()
+            ));
         }
+        counters.retain(|counter| !runs.joint.contains(counter));
         let passes = device.backend().passes(&counters);
         // A CPU multiplexes what does not fit.
         if passes.len() > 1 && !device.capabilities().multiplexes {
@@ -27,7 +33,7 @@ pub fn check(names: &[String]) -> Result<()> {
             return Err(Error::invalid(format!("{refusal}; or add --replay")).about(device.name()));
         }
     }
-    Ok(())
+    Ok(warnings)
 }
 
 /// Fails on a name that no device knows. It gives the devices, if it had to ask them.
@@ -51,13 +57,12 @@ pub fn check_names(names: &[String]) -> Result<Vec<Arc<Profiler>>> {
         if on_host.kind() != ErrorKind::Unknown {
             return Err(on_host.clone());
         }
-        // A device that lists its counters and does not call this one unknown knows why it lacks it. It is no typo,
-        // and the report will give that reason.
-        let is_explained = |(device, refusal): (&Arc<Profiler>, &Error)| {
+        // A device that lists its counters and does not call this one unknown knows why it lacks it. It is no typo.
+        let is_explained = |(device, refusal): &(&Arc<Profiler>, &Error)| {
             refusal.kind() == ErrorKind::Unavailable && device.backend().catalog().is_ok()
         };
-        if devices.iter().zip(&refusals).any(is_explained) {
-            continue;
+        if let Some((device, refusal)) = devices.iter().zip(&refusals).find(is_explained) {
+            return Err(Error::invalid(refusal.message()).about(device.name()));
         }
         let counters: Vec<Counter> =
             devices.iter().flat_map(|device| device.backend().catalog().unwrap_or_default()).collect();

@@ -124,10 +124,9 @@ impl TriggeredSampler {
 impl Drop for TriggeredSampler {
     fn drop(&mut self) {
         let _ = self.stop();
+        let session = abi::EndSession { deviceIndex: self.device, ..Default::default() };
         // SAFETY: the call takes no pointer, and the session is ours.
-        if let Err(error) =
-            unsafe { self.nvpw.call(abi::EndSession { deviceIndex: self.device, ..Default::default() }) }
-        {
+        if let Err(error) = unsafe { self.nvpw.call(session) } {
             log::warn!("the sampler cannot be given back: {error}");
         }
     }
