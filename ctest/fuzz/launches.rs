@@ -6,7 +6,10 @@ use crate::reports;
 use clpmu::model::counter::{Reading, Rollup, Scope, Span, Status, Value};
 use clpmu::model::device_id::DeviceId;
 use clpmu::model::error::Error;
-use clpmu::model::event::{Device, Heading, Kernel, Launch, Process, Variant};
+use clpmu::model::event::{
+    Build, BuildTarget, Device, Direction, Event, Heading, Kernel, Launch, Process, Range, Start, Transfer,
+    Variant, Wait,
+};
 use clpmu::model::metric::Formula;
 use clpmu::record::{self, Reader, Writer};
 use std::sync::Arc;
@@ -18,24 +21,27 @@ pub const RECORDINGS: Target = Target {
         let written = noise().into_iter().take(8).map(|input| recorded(&invent(&mut Choices(&input))));
         written.chain([include_bytes!("../command/version1.clpmu").to_vec()]).collect()
     },
-    words: "\x02|\x03|\x04|\x05|\x06\0|\x08|ns|%",
+    words: "\x02|\x03|\x04|\x05|\x06\0|\x08|\x09|\x0a|\x0b|\x0c|\x0d|\x0e|ns|%",
     quick_runs: 1000,
 };
 
 fn recording(input: &[u8]) -> bool {
     let Ok(mut reader) = Reader::new(input) else { return false };
-    let launches: Vec<Launch> = reader.launches().collect();
+    let events = Vec::from_iter(&mut reader);
+    let launches = launches_of(&events);
     assert!(launches.len() <= input.len() / 6 && reader.next().is_none());
     let read = input.len().min(reader.offset() as usize);
     for cut in [read / 3, read / 2, read.saturating_sub(1)] {
         let mut cut = Reader::new(&input[..cut]).unwrap();
-        assert!(launches.starts_with(&Vec::from_iter(cut.launches())) && cut.warning().is_some());
+        assert!(events.starts_with(&Vec::from_iter(&mut cut)) && cut.warning().is_some());
     }
-    if launches.is_empty() {
+    if events.is_empty() {
         return false;
     }
-    assert!(Reader::new(&recorded(&launches)[..]).unwrap().launches().eq(launches.iter().cloned()));
-    reports::check(reader.process(), &launches);
+    assert!(Reader::new(&recorded(&events)[..]).unwrap().eq(events.iter().cloned()));
+    if !launches.is_empty() {
+        reports::check(reader.process(), &launches);
+    }
     true
 }
 
@@ -43,13 +49,17 @@ pub const LAUNCHES: Target =
     Target { name: "launches", check: launches, seeds: noise, words: "", quick_runs: 200 };
 
 fn launches(input: &[u8]) -> bool {
-    let launches = invent(&mut Choices(&input[..input.len().min(400)]));
-    let bytes = recorded(&launches);
+    let events = invent(&mut Choices(&input[..input.len().min(400)]));
+    let bytes = recorded(&events);
     let mut reader = Reader::new(&bytes[..]).unwrap();
-    assert_eq!(Vec::from_iter(reader.launches()), launches);
+    assert_eq!(Vec::from_iter(&mut reader), events);
     assert_eq!((reader.process(), reader.warning()), (&process(), None));
-    reports::check(&process(), &launches);
+    reports::check(&process(), &launches_of(&events));
     true
+}
+
+fn launches_of(events: &[Event]) -> Vec<Launch> {
+    events.iter().cloned().filter_map(Event::into_launch).collect()
 }
 
 fn process() -> Process {
@@ -61,12 +71,12 @@ fn process() -> Process {
     }
 }
 
-fn recorded(launches: &[Launch]) -> Vec<u8> {
+fn recorded(events: &[Event]) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let (mut writer, enqueued) = Writer::create(folder.path(), &process()).unwrap();
-    for launch in launches {
-        enqueued.increment();
-        writer.write(&launch.clone().into()).unwrap();
+    for event in events {
+        enqueued.add(matches!(event, Event::Launch(_) | Event::Interval(_)).into());
+        writer.write(event).unwrap();
     }
     writer.finish().unwrap();
     std::fs::read(&record::files_in(folder.path()).unwrap()[0]).unwrap()
@@ -78,14 +88,49 @@ const TEXTS: [&str; 8] = ["a", "b", "", "time", "=1,\"2\"", "<script>&", "\x1b[2
 const PEAKS: [&str; 2] =
     ["dram__bytes.sum.pct_of_peak_sustained_elapsed", "sm__inst_executed.sum.pct_of_peak_sustained_elapsed"];
 
-fn invent(choices: &mut Choices<'_>) -> Vec<Launch> {
+fn invent(choices: &mut Choices<'_>) -> Vec<Event> {
     let devices: Vec<_> = (0..=choices.below(2)).map(|_| device(choices)).collect();
     let kernels: Vec<_> = (0..=choices.below(10)).map(|_| kernel(choices, &devices)).collect();
-    let mut launches = vec![launch(choices, &kernels)];
+    let mut events = vec![launch(choices, &kernels).into()];
     while !choices.0.is_empty() {
-        launches.push(launch(choices, &kernels));
+        let is_launch = choices.below(3) != 1;
+        events.push(if is_launch { launch(choices, &kernels).into() } else { activity(choices, &kernels) });
     }
-    launches
+    events
+}
+
+fn activity(choices: &mut Choices<'_>, kernels: &[Arc<Kernel>]) -> Event {
+    let kernel = choices.pick(kernels);
+    let (id, name) = (kernel.device.id.clone(), kernel.device.name.clone());
+    let device = Arc::new(Device { id, name, counters: Vec::new() });
+    let (call, range) = (choices.pick(&TEXTS).into(), kernel.range.as_str().into());
+    let span = Span { start_ns: choices.pick(&COUNTS), duration_ns: choices.pick(&COUNTS) };
+    let thread = choices.pick(&[1, 2, u32::MAX]);
+    match choices.below(8) {
+        0 | 1 => Event::Transfer(Transfer {
+            call,
+            direction: Direction::from_code(choices.below(6) as u64).unwrap(),
+            bytes: (choices.below(8) != 1).then(|| choices.pick(&COUNTS)),
+            device,
+            queue: thread,
+            span: (choices.below(8) != 1).then_some(span),
+            range,
+        }),
+        2 | 3 => Event::Build(Build {
+            call,
+            thread,
+            span,
+            range,
+            succeeded: choices.below(4) != 1,
+            options: choices.pick(&TEXTS).into(),
+            source: [choices.pick(&TEXTS), choices.pick(&TEXTS)].concat().into(),
+            targets: vec![BuildTarget { device, hash: kernel.variant.build }; choices.below(3)],
+        }),
+        4 => Event::Wait(Wait { call, thread, span, range }),
+        5 => Event::Range(Range { path: call, thread, span }),
+        6 => Event::Started(Start { monotonic_ns: span.start_ns, unix_ns: span.duration_ns }),
+        _ => Event::Ended { monotonic_ns: span.start_ns },
+    }
 }
 
 fn device(choices: &mut Choices<'_>) -> Arc<Device> {

@@ -1,17 +1,61 @@
 //! What happens in a measured process, as it is recorded and reported.
 
+mod activity;
+
+pub use activity::{Build, BuildTarget, Direction, Range, Start, Transfer, Wait};
+
 use super::counter::{Reading, Rollup, Scope, Span};
 use super::device_id::DeviceId;
 use super::metric::Formula;
 use std::sync::Arc;
 
 /// One thing that happened.
+///
+/// # How the spans relate
+///
+/// All are on the host's monotonic clock. A process's wall time runs from `Started` to `Ended`; with no `Ended`,
+/// to the end of its latest span. Recordings of the first release have neither, and no spans but the launches'.
+///
+/// - **Launches and transfers** are a device's time. Those of different queues, or of an out-of-order queue, can
+///   overlap. Two of one queue can seem to, slightly, since a device's clock is mapped onto the host's.
+/// - **Builds, waits and ranges** are a thread's time. On one thread they nest or are apart, and they overlap
+///   anything on other threads and on devices.
+/// - **A wait is not extra time.** It mostly covers the launches and transfers that it waited for, and a blocking
+///   read is both a `Transfer` and a `Wait`. The rest of it is the runtime's overhead, launches that a filter
+///   left out, and commands that have no span.
+/// - A runtime that compiles a kernel at its first launch does so in that launch, which is marked `first`, or in
+///   a wait. That is no `Build`.
+///
+/// So durations do not add up to the wall time. To split that, give each moment to the first of these that
+/// covers it: a launch, a transfer, a build, a wait, or else the host. Intervals and ranges take no part.
+///
+/// # Order
+///
+/// `Started` comes first and `Ended` last. An event of a thread comes when its span ends, so an inner range is
+/// ahead of the outer one. A launch or a transfer comes when its result is collected, which can be after a wait
+/// that covers it, and some thousands of events late. A split in bounded memory can therefore keep the latest
+/// stretches of time apart, and total the older ones. Only a long span reaches back into those.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     /// A kernel ran and was measured.
     Launch(Launch),
     /// The process was sampled by the clock. Reports show this as a launch of the kernel `(interval)`.
     Interval(Launch),
+    /// A device copied, filled or mapped memory. There is none while counting is paused or outside the chosen ranges.
+    Transfer(Transfer),
+    /// A program was built. It comes whatever the filters say, and before the launches of its kernels.
+    Build(Build),
+    /// A thread waited for a device. It is left out when a transfer would be.
+    Wait(Wait),
+    /// A thread left a named range.
+    Range(Range),
+    /// The process started.
+    Started(Start),
+    /// The process ran its exit handlers.
+    Ended {
+        /// When the last of them had run.
+        monotonic_ns: u64,
+    },
     /// A filter left launches of a kernel out.
     Filtered {
         /// The kernel's name.
@@ -28,7 +72,7 @@ impl Event {
     pub fn into_launch(self) -> Option<Launch> {
         match self {
             Self::Launch(launch) | Self::Interval(launch) => Some(launch),
-            Self::Filtered { .. } | Self::Warning(_) => None,
+            _ => None,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The bytes of a recording: its header, record tags, and how numbers and text are written.
 
+use crate::model::counter::Span;
+
 /// The first bytes of every file.
 pub const MAGIC: [u8; 8] = *b"\x89clpmu\r\n";
 /// The format that this release writes, and the newest that it reads.
@@ -13,7 +15,9 @@ pub const ENQUEUED_WORD: usize = 2;
 pub const MAX_RECORD_BYTES: usize = 1 << 20;
 /// The longest text. Longer text is cut when it is written.
 pub const MAX_TEXT_BYTES: usize = 64 << 10;
-/// How many kernels, and how many reasons, are defined at a time. A later definition takes over an id.
+/// The longest source of a build. A longer one is left out.
+pub const MAX_SOURCE_BYTES: usize = 16 << 20;
+/// How many kernels, reasons and names are each defined at a time. A later definition takes over an id.
 pub const MAX_DEFINITIONS: usize = 4096;
 
 /// The first byte of a record. Zero is space that was reserved and never written.
@@ -26,13 +30,22 @@ pub mod tag {
     pub const END: u8 = 6;
     pub const FILTERED: u8 = 7;
     pub const WARNING: u8 = 8;
+    pub const NAME: u8 = 9;
+    pub const TRANSFER: u8 = 10;
+    pub const SOURCE: u8 = 11;
+    pub const BUILD: u8 = 12;
+    pub const WAIT: u8 = 13;
+    pub const RANGE: u8 = 14;
+    pub const STARTED: u8 = 15;
+    pub const ENDED: u8 = 16;
 }
 
-/// Bits of a launch's flags.
+/// Bits of the flags of a launch or a transfer.
 pub mod flag {
     pub const FIRST: u64 = 1;
     pub const TIMED: u64 = 2;
     pub const FRAGMENT: u64 = 4;
+    pub const SIZED: u64 = 8;
 }
 
 /// Set in a reading's first number when its value is a float. The status lies below it.
@@ -53,6 +66,11 @@ impl Encoder {
         self
     }
 
+    /// A start, then a duration.
+    pub fn span(&mut self, span: Span) -> &mut Self {
+        self.number(span.start_ns).number(span.duration_ns)
+    }
+
     /// A length, then UTF-8.
     pub fn text(&mut self, text: &str) -> &mut Self {
         let end = (0..=text.len().min(MAX_TEXT_BYTES)).rfind(|&end| text.is_char_boundary(end)).unwrap_or(0);
@@ -69,6 +87,11 @@ impl Decoder<'_> {
     /// An unsigned LEB128 number.
     pub fn number(&mut self) -> Option<u64> {
         read_number(|| self.0.split_off_first().copied())
+    }
+
+    /// A start, then a duration.
+    pub fn span(&mut self) -> Option<Span> {
+        Some(Span { start_ns: self.number()?, duration_ns: self.number()? })
     }
 
     /// A length, then UTF-8.

@@ -3,6 +3,7 @@
 mod codec;
 mod process;
 mod reader;
+mod source;
 mod writer;
 
 pub use reader::{Ending, Reader, files_in};

@@ -1,11 +1,14 @@
 //! Reading a recording as a stream, in bounded memory.
 
+mod activities;
+
 use super::EXTENSION;
 use super::codec::{self, Decoder, flag, tag};
-use crate::model::counter::{Reading, Rollup, Scope, Span, Status, Value};
+use super::source::Assembler;
+use crate::model::counter::{Reading, Rollup, Scope, Status, Value};
 use crate::model::device_id::DeviceId;
 use crate::model::error::{Error, Result};
-use crate::model::event::{Device, Event, Heading, Kernel, Launch, Process, Variant};
+use crate::model::event::{Device, Event, Heading, Kernel, Launch, Process, Start, Variant};
 use crate::model::metric::Formula;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -116,7 +119,8 @@ impl<R: BufRead> Reader<R> {
         self.filter_map(Event::into_launch)
     }
 
-    /// Passes over launches and intervals from now on, which is much faster than decoding them.
+    /// Passes over launches, intervals, transfers, waits and ranges from now on. There can be millions of
+    /// those, and this is much faster than decoding them.
     pub fn skip_launches(&mut self) {
         self.skips_launches = true;
     }
@@ -230,12 +234,25 @@ impl<R: BufRead> Iterator for Reader<R> {
                     self.launches += 1;
                     event = Some(launch.into());
                 }),
+                tag::TRANSFER | tag::WAIT | tag::RANGE if self.skips_launches => continue,
+                tag::TRANSFER => {
+                    self.definitions.transfer(body).map(|transfer| event = Some(Event::Transfer(transfer)))
+                }
+                tag::BUILD => self.definitions.build(body).map(|build| event = Some(Event::Build(build))),
+                tag::WAIT => self.definitions.wait(body).map(|wait| event = Some(Event::Wait(wait))),
+                tag::RANGE => self.definitions.range(body).map(|range| event = Some(Event::Range(range))),
+                tag::STARTED => (body.number().zip(body.number())).map(|(monotonic_ns, unix_ns)| {
+                    event = Some(Event::Started(Start { monotonic_ns, unix_ns }))
+                }),
+                tag::ENDED => body.number().map(|monotonic_ns| event = Some(Event::Ended { monotonic_ns })),
                 tag::FILTERED => (body.text().zip(body.number()))
                     .map(|(kernel, launches)| event = Some(Event::Filtered { kernel, launches })),
                 tag::WARNING => body.text().map(|text| event = Some(Event::Warning(text))),
                 tag::DEVICE => self.definitions.define_device(body),
                 tag::KERNEL => self.definitions.define_kernel(body),
                 tag::REASON => self.definitions.define_reason(body),
+                tag::NAME => self.definitions.define_name(body),
+                tag::SOURCE => body.text().and_then(|piece| self.definitions.sources.add_piece(&piece)),
                 tag::END => {
                     self.ending = Some(Ending::Normal);
                     Some(())
@@ -262,6 +279,8 @@ struct Definitions {
     devices: Vec<Arc<Device>>,
     kernels: Vec<Arc<Kernel>>,
     reasons: Vec<Error>,
+    names: Vec<Arc<str>>,
+    sources: Assembler,
 }
 
 impl Definitions {
@@ -304,12 +323,16 @@ impl Definitions {
         define(&mut self.reasons, body.number()?, Error::lost(body.text()?))
     }
 
+    fn define_name(&mut self, body: &mut Decoder<'_>) -> Option<()> {
+        define(&mut self.names, body.number()?, body.text()?.into())
+    }
+
     fn launch(&self, body: &mut Decoder<'_>) -> Option<Launch> {
         let kernel = look_up(&self.kernels, body)?;
         let (number, queue, flags) = (body.number()?, body.number()?.try_into().ok()?, body.number()?);
         let span = match flags & flag::TIMED {
             0 => None,
-            _ => Some(Span { start_ns: body.number()?, duration_ns: body.number()? }),
+            _ => Some(body.span()?),
         };
         let mut readings = Vec::with_capacity(kernel.device.counters.len());
         for _ in &kernel.device.counters {

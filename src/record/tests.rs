@@ -54,11 +54,15 @@ fn varied_launches() -> Vec<Launch> {
 }
 
 fn recorded(launches: &[Launch]) -> Vec<u8> {
+    recorded_events(&Vec::from_iter(launches.iter().cloned().map(Event::from)))
+}
+
+fn recorded_events(events: &[Event]) -> Vec<u8> {
     let directory = tempfile::tempdir().unwrap();
     let (mut writer, enqueued) = Writer::create(directory.path(), &Process::current()).unwrap();
-    for launch in launches {
-        enqueued.increment();
-        writer.write(&launch.clone().into()).unwrap();
+    for event in events {
+        enqueued.add(matches!(event, Event::Launch(_) | Event::Interval(_)).into());
+        writer.write(event).unwrap();
     }
     writer.finish().unwrap();
     std::fs::read(&files_in(directory.path()).unwrap()[0]).unwrap()
@@ -72,6 +76,68 @@ fn every_kind_of_reading_comes_back() {
     assert_eq!(reader.process(), &Process::current());
     assert_eq!(reader.launches().collect::<Vec<_>>(), launches);
     assert_eq!(reader.warning(), None);
+}
+
+fn build(source: &str) -> Event {
+    Event::Build(Build {
+        call: "clBuildProgram".into(),
+        thread: 7,
+        span: Span::between(10, 20),
+        range: "setup".into(),
+        succeeded: source.len().is_multiple_of(2),
+        options: "-DN=\"é\"".into(),
+        source: source.into(),
+        targets: vec![BuildTarget { device: Arc::clone(&kernel("k", 1).device), hash: u64::MAX }],
+    })
+}
+
+fn read_back(events: &[Event]) -> Vec<Event> {
+    Reader::new(&recorded_events(events)[..]).unwrap().collect()
+}
+
+#[test]
+fn every_kind_of_activity_comes_back() {
+    let span = Span::between(5, 1 << 40);
+    let transfer = |bytes, span| {
+        let (call, device) = ("clEnqueueReadBuffer".into(), Arc::clone(&kernel("k", 1).device));
+        let direction = Direction::ToHost;
+        Event::Transfer(Transfer { call, direction, bytes, device, queue: 2, span, range: "a/b".into() })
+    };
+    let events = [
+        Event::Started(Start { monotonic_ns: 1, unix_ns: 1 << 60 }),
+        build("kernel void k() {}"),
+        transfer(Some(0), None),
+        transfer(None, Some(span)),
+        Event::Wait(Wait { call: "clFinish".into(), thread: u32::MAX, span, range: "".into() }),
+        Event::Range(Range { path: "a/b".into(), thread: 1, span }),
+        Event::Ended { monotonic_ns: u64::MAX },
+    ];
+    assert_eq!(read_back(&events), events);
+}
+
+#[test]
+fn more_names_than_ids_come_back() {
+    let wait = |number: usize| {
+        let (call, range) = (format!("call {}", number % 3).into(), number.to_string().into());
+        Event::Wait(Wait { call, thread: 1, span: Span::between(0, 1), range })
+    };
+    let events = Vec::from_iter((0..3 * codec::MAX_DEFINITIONS).map(wait));
+    assert!(read_back(&events) == events);
+}
+
+#[test]
+fn a_source_longer_than_a_record_comes_back_and_its_variants_take_little_room() {
+    let text = "短".repeat(codec::MAX_RECORD_BYTES / 2);
+    let events = [1, 20, 20, 3].map(|size| build(&format!("#define SIZE {size}\n{text}")));
+    assert!(read_back(&events) == events);
+    assert!(recorded_events(&events).len() < text.len() + 10_000);
+}
+
+#[test]
+fn a_source_beyond_the_limit_is_left_out() {
+    assert!(
+        read_back(&[build(&"a".repeat(codec::MAX_SOURCE_BYTES + 2)), build("b")]) == [build(""), build("b")]
+    );
 }
 
 #[test]
@@ -151,6 +217,12 @@ fn a_newer_format_and_a_foreign_file_are_refused() {
 }
 
 proptest! {
+    #[test]
+    fn any_series_of_sources_comes_back(sources in prop::collection::vec("[aéèũ]{0,5}", 1..6)) {
+        let events = Vec::from_iter(sources.iter().map(|source| build(source)));
+        prop_assert_eq!(read_back(&events), events);
+    }
+
     #[test]
     fn damage_never_panics_and_always_ends(changes in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..8)) {
         static WHOLE: std::sync::LazyLock<Vec<u8>> = std::sync::LazyLock::new(|| recorded(&varied_launches()));

@@ -1,5 +1,7 @@
 //! Writing one process's recording as it goes.
 
+mod activities;
+
 use super::codec::{self, Encoder, flag, tag};
 use super::{EXTENSION, is_temporary_folder};
 use crate::model::counter::{Status, Value};
@@ -7,7 +9,7 @@ use crate::model::error::{Error, Result};
 use crate::model::event::{Device, Event, Kernel, Launch, Process};
 use crate::sys::mapped_file::{MappedFile, MappedWord};
 use crate::sys::shared_folder;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -22,6 +24,9 @@ pub struct Writer {
     /// By address. Holding the kernel keeps its address from being reused.
     kernels: HashMap<usize, (u64, Arc<Kernel>)>,
     reasons: HashMap<String, u64>,
+    names: BTreeMap<Arc<str>, u64>,
+    /// That of the latest build.
+    source: Arc<str>,
 }
 
 /// The header's count of enqueued launches, from which a reader learns how many have no result.
@@ -87,6 +92,8 @@ impl Writer {
             devices: Vec::new(),
             kernels: HashMap::new(),
             reasons: HashMap::new(),
+            names: BTreeMap::new(),
+            source: Arc::default(),
         };
         writer.body.text(&process.host).number(process.pid.into());
         writer
@@ -104,6 +111,18 @@ impl Writer {
     pub fn write(&mut self, event: &Event) -> Result<()> {
         let written = match event {
             Event::Launch(launch) | Event::Interval(launch) => self.write_launch(launch),
+            Event::Transfer(transfer) => self.write_transfer(transfer),
+            Event::Build(build) => self.write_build(build),
+            Event::Wait(wait) => self.write_wait(wait),
+            Event::Range(range) => self.write_range(range),
+            Event::Started(start) => {
+                self.body.number(start.monotonic_ns).number(start.unix_ns);
+                self.emit(tag::STARTED)
+            }
+            Event::Ended { monotonic_ns } => {
+                self.body.number(*monotonic_ns);
+                self.emit(tag::ENDED)
+            }
             Event::Filtered { kernel, launches } => {
                 self.body.text(kernel).number(*launches);
                 self.emit(tag::FILTERED)
@@ -138,7 +157,7 @@ impl Writer {
             | launch.fragment.as_ref().map_or(0, |_| flag::FRAGMENT);
         self.body.number(kernel).number(launch.number).number(launch.queue.into()).number(flags);
         if let Some(span) = launch.span {
-            self.body.number(span.start_ns).number(span.duration_ns);
+            self.body.span(span);
         }
         for reading in &launch.readings {
             let status = reading.status() as u64;

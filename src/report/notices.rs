@@ -45,9 +45,9 @@ impl Notices {
     pub fn add(&mut self, event: &Event) {
         match event {
             Event::Launch(_) => self.any_launch = true,
-            Event::Interval(_) => {}
             Event::Filtered { kernel, launches } => self.add_left_out(shortened(kernel), *launches),
             Event::Warning(warning) => self.add_warning(shortened(warning)),
+            _ => {}
         }
     }
 
