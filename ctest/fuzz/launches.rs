@@ -2,7 +2,7 @@
 
 use crate::engine::Target;
 use crate::mutation::{Choices, noise};
-use crate::reports;
+use crate::{pictures, reports};
 use clpmu::model::counter::{Reading, Rollup, Scope, Span, Status, Value};
 use clpmu::model::device_id::DeviceId;
 use clpmu::model::error::Error;
@@ -39,6 +39,7 @@ fn recording(input: &[u8]) -> bool {
         return false;
     }
     assert!(Reader::new(&recorded(&events)[..]).unwrap().eq(events.iter().cloned()));
+    pictures::check(reader.process(), &events);
     if !launches.is_empty() {
         reports::check(reader.process(), &launches);
     }
@@ -55,6 +56,7 @@ fn launches(input: &[u8]) -> bool {
     assert_eq!(Vec::from_iter(&mut reader), events);
     assert_eq!((reader.process(), reader.warning()), (&process(), None));
     reports::check(&process(), &launches_of(&events));
+    pictures::check(&process(), &events);
     true
 }
 

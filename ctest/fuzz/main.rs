@@ -7,6 +7,7 @@ mod launches;
 mod metrics;
 mod mutation;
 mod names;
+mod pictures;
 mod reports;
 mod settings;
 /// The command's own reports, which are not in the library.

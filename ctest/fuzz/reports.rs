@@ -1,6 +1,6 @@
 //! What must hold of every report of any launches.
 
-use crate::views::{diff, html, imbalance, per_launch, ranges, trace};
+use crate::views::{diff, html, imbalance, per_launch, ranges};
 use clpmu::model::counter::{Rollup, Status, Value};
 use clpmu::model::event::{Device, Launch, Process};
 use clpmu::report::{self, DeviceNames, Format, Grouping, Summary, text};
@@ -42,13 +42,6 @@ pub fn check(process: &Process, launches: &[Launch]) {
     assert!(unchanged.iter().all(|change| !change.exceeds(0.0)));
     let compared: usize = whole.kernels().iter().map(|kernel| 1 + kernel.device.counters.len()).sum();
     assert_eq!(unchanged.len(), compared, "a figure is left out of the comparison");
-
-    let timeline: Json = serde_json::from_str(&written(|out| trace::write(each(), out))).unwrap();
-    let slices = timeline["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == "X");
-    assert_eq!(
-        slices.count(),
-        launches.iter().filter(|launch| launch.span.is_some() && !launch.is_interval()).count()
-    );
     check_page(&written(|out| html::write(each(), out)));
 }
 
@@ -111,7 +104,7 @@ fn check_shown(value: Value) {
     );
 }
 
-fn written(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> String {
+pub fn written(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> String {
     let mut bytes = Vec::new();
     write(&mut bytes).unwrap();
     let text = String::from_utf8(bytes).unwrap();

@@ -8,6 +8,9 @@ from typing import Self
 NORMAL_END = b"\6\0"
 ABRUPT_END = bytes(100)
 
+# A start and a duration, in ns.
+Span = tuple[int, int]
+
 
 def encoded(*fields: int | str) -> bytes:
     body = bytearray()
@@ -45,6 +48,8 @@ class Recording:
         counts: Mapping[str, int] | None = None,
         kernel: str = "k",
         build: int = 1 << 32,
+        span: Span | None = None,
+        size: int = 64,
     ) -> Self:
         """An empty `identity` gives the first release's record, which has none."""
         counts = counts or {"events": 1}
@@ -56,10 +61,35 @@ class Recording:
             self.devices[device, identity] = len(self.devices)
         index = self.devices[device, identity]
         self.numbers[identity, kernel] += 1
-        self.add(3, 0, index, kernel, build, 64, 0, 0, 0, 0, 0)
+        self.add(3, 0, index, kernel, build, size, 0, 0, 0, 0, 0)
         readings = [field for count in counts.values() for field in (0, count)]
         number = self.numbers[identity, kernel]
-        return self.add(5, 0, number, index + 1, 2, 2000 * number, 1000, *readings)
+        return self.add(5, 0, number, index + 1, 2, *(span or (2000 * number, 1000)), *readings)
+
+    def started(self, monotonic_ns: int, unix_ns: int) -> Self:
+        return self.add(15, monotonic_ns, unix_ns)
+
+    def ended(self, monotonic_ns: int) -> Self:
+        return self.add(16, monotonic_ns)
+
+    def named(self, name: str) -> Self:
+        """Gives `name` the id 0, and the empty range the id 1."""
+        return self.add(9, 0, name).add(9, 1, "")
+
+    def transfer(self, span: Span, size: int) -> Self:
+        """It goes to the device of the first launch."""
+        return self.named("clEnqueueWriteBuffer").add(10, 0, 1, 0, 1, 0, 2 | 8, *span, size)
+
+    def build(self, span: Span, options: str = "", source: str = "", build: int = 1 << 32) -> Self:
+        """It is for the device of the first launch."""
+        self.named("clBuildProgram").add(11, source)
+        return self.add(12, 0, 1, 1, *span, 1, options, 0, 0, 1, 0, build)
+
+    def wait(self, span: Span) -> Self:
+        return self.named("clFinish").add(13, 0, 1, 1, *span)
+
+    def range(self, path: str, span: Span) -> Self:
+        return self.named(path).add(14, 0, 1, *span)
 
     def filtered(self, kernel: str, launches: int) -> Self:
         return self.add(7, kernel, launches)

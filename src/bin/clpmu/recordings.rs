@@ -28,6 +28,8 @@ pub struct Launches {
     current: Option<(Arc<Process>, Reader)>,
     skip_first: bool,
     device_names: Rc<DeviceNames>,
+    /// When the first process started, in real time. It is 0 if no file says.
+    origin_unix_ns: u64,
     /// It shows only on a terminal.
     progress: ProgressBar,
     /// How much of the current file the bar has been told of.
@@ -43,7 +45,7 @@ impl Launches {
     /// Fails before any output if one of `files` is no recording that we can read.
     /// Devices that `earlier` knows keep the names that they have there.
     pub fn open(files: Vec<PathBuf>, skip_first: bool, earlier: &DeviceNames) -> Result<Self> {
-        let device_names = name_devices(&files, earlier)?.into();
+        let (device_names, origin_unix_ns) = first_look(&files, earlier)?;
         let bytes = files.iter().filter_map(|file| file.metadata().ok()).map(|found| found.len()).sum();
         let progress = if bytes > LONG_READ_BYTES { ProgressBar::new(bytes) } else { ProgressBar::hidden() };
         if let Ok(style) = ProgressStyle::with_template("reading {wide_bar} {percent}%") {
@@ -55,7 +57,8 @@ impl Launches {
             files: files.into_iter(),
             current: None,
             skip_first,
-            device_names,
+            device_names: device_names.into(),
+            origin_unix_ns,
             findings: Findings::default(),
             warnings: Vec::new(),
             failure: None,
@@ -95,34 +98,50 @@ impl Launches {
 }
 
 /// A device's name depends on which others there are, so this takes a quick first look at every file.
-fn name_devices(files: &[PathBuf], earlier: &DeviceNames) -> Result<DeviceNames> {
-    let mut devices = Vec::new();
+/// It also finds the earliest start.
+fn first_look(files: &[PathBuf], earlier: &DeviceNames) -> Result<(DeviceNames, u64)> {
+    let (mut devices, mut starts) = (Vec::new(), Vec::new());
     for file in files {
         let mut reader = Reader::open(file)?;
         reader.skip_launches();
-        reader.by_ref().for_each(drop);
+        starts.extend(reader.by_ref().filter_map(|event| match event {
+            Event::Started(start) => Some(start.unix_ns),
+            _ => None,
+        }));
         devices.extend(
             reader.devices().iter().map(|device| (reader.process().host.clone(), Arc::clone(device))),
         );
     }
-    Ok(DeviceNames::of(devices.iter().map(|(host, device)| (host.as_str(), &**device)), earlier))
+    let names = DeviceNames::of(devices.iter().map(|(host, device)| (host.as_str(), &**device)), earlier);
+    Ok((names, starts.into_iter().min().unwrap_or(0)))
 }
 
 impl Iterator for Launches {
     type Item = (Arc<Process>, Launch);
 
     fn next(&mut self) -> Option<Self::Item> {
+        self.events().find_map(|(process, event)| Some((process, event.into_launch()?)))
+    }
+}
+
+impl Launches {
+    /// The remaining events of every kind.
+    pub fn events(&mut self) -> impl Iterator<Item = (Arc<Process>, Event)> {
+        std::iter::from_fn(|| self.next_event())
+    }
+
+    fn next_event(&mut self) -> Option<(Arc<Process>, Event)> {
         loop {
             if let Some((process, reader)) = &mut self.current {
-                let events = reader.by_ref().inspect(|event| self.findings.add(event));
-                let found =
-                    events.filter_map(Event::into_launch).find(|launch| !(self.skip_first && launch.first));
-                if let Some(launch) = found {
+                let is_skipped =
+                    |event: &Event| self.skip_first && matches!(event, Event::Launch(launch) if launch.first);
+                let mut events = reader.by_ref().inspect(|event| self.findings.add(event));
+                if let Some(event) = events.find(|event| !is_skipped(event)) {
                     if reader.offset() > self.shown_bytes + (1 << 20) {
                         self.progress
                             .inc(reader.offset() - std::mem::replace(&mut self.shown_bytes, reader.offset()));
                     }
-                    return Some((Arc::clone(process), launch));
+                    return Some((Arc::clone(process), event));
                 }
                 let named = |warning| format!("warning: {process}: {warning}");
                 self.warnings.extend(reader.warning().map(named));
@@ -169,8 +188,9 @@ pub fn report(files: Vec<PathBuf>, view: &View, output: Output) -> Result<()> {
         launches.finish(messages)?;
         return output.write(|out| report::write_summary(&summary, format, grouping, out));
     }
+    let origin_unix_ns = launches.origin_unix_ns;
     output.write(|out| match format {
-        Format::Trace => trace::write(launches.by_ref(), out),
+        Format::Trace => trace::write(launches.events(), origin_unix_ns, out),
         Format::Html => html::write(launches.by_ref(), out),
         _ if view.per_launch => per_launch::write(launches.by_ref(), format, out),
         _ if view.by == By::Range => ranges::write(launches.by_ref().map(|(_, launch)| launch), format, out),

@@ -3,7 +3,9 @@
 pub mod diff;
 pub mod html;
 pub mod imbalance;
+mod packing;
 pub mod per_launch;
 mod quantities;
 pub mod ranges;
 pub mod trace;
+mod track;

@@ -1,4 +1,4 @@
-"""The trace and the HTML page."""
+"""The HTML page."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-from tool import BIN, COMMAND, LAUNCHES, Word, need, run
+from tool import BIN, COMMAND, Word, need, run
 
 HOSTILE = '<img src=x onerror="document.title=1">\x1b[2J'
 
@@ -19,34 +19,6 @@ const seen = [...document.querySelectorAll('th label')].map(title => (title.clic
 const bars = [...document.querySelectorAll('.track i')].filter(bar => bar.offsetWidth > 0).length;
 document.body.textContent = 'RESULT' + JSON.stringify({seen, bars, images: document.images.length}) + 'END';
 </script>"""
-
-
-def test_the_trace_has_queues_slices_and_counter_tracks() -> None:
-    run(
-        COMMAND,
-        "stat",
-        "-e",
-        "page-faults",
-        "--format",
-        "trace",
-        "-o",
-        "out.json",
-        "--",
-        LAUNCHES,
-        "pages",
-        0,
-        HOSTILE,
-    )
-    events = json.loads(Path("out.json").read_text())["traceEvents"]
-    slices = [event for event in events if event["ph"] == "X"]
-    assert [event["name"] for event in slices] == 18 * ["noise"] + ["touch", "noise", "touch", "noise"]
-    assert all(
-        left["ts"] + left["dur"] <= right["ts"] for left, right in zip(slices, slices[1:], strict=False)
-    )
-    assert abs(slices[-2]["args"]["page-faults"]["value"] - 256) <= 4
-    assert len([event for event in events if event["ph"] == "C"]) == 22
-    names = [event["args"]["name"] for event in events if event["ph"] == "M"]
-    assert HOSTILE in names[0] and names[1].startswith("queue 1 on ")
 
 
 def test_the_page_sorts_draws_and_keeps_text_as_text() -> None:

@@ -1,0 +1,40 @@
+//! What must hold of the trace and the page of any events.
+
+use crate::reports::written;
+use crate::views::trace;
+use clpmu::model::event::{Event, Process};
+use serde_json::value::RawValue;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub fn check(process: &Process, events: &[Event]) {
+    let processes = [process.clone(), Process::default()].map(Arc::new);
+    let each = || {
+        let owner = |index| Arc::clone(&processes[usize::from(index > events.len() / 2)]);
+        events.iter().enumerate().map(move |(index, event)| (owner(index), event.clone()))
+    };
+    check_trace(&written(|out| trace::write(each(), 1000, out)), events);
+}
+
+/// Each timed event is one slice, and no two commands overlap on a track.
+fn check_trace(trace: &str, events: &[Event]) {
+    type Object<'a> = HashMap<&'a str, &'a RawValue>;
+    let document: Object<'_> = serde_json::from_str(trace).unwrap();
+    let elements: Vec<Object<'_>> = serde_json::from_str(document["traceEvents"].get()).unwrap();
+    let slices = Vec::from_iter(elements.iter().filter(|element| element["ph"].get() == "\"X\""));
+    let is_timed = |event: &&Event| match event {
+        Event::Launch(launch) => launch.span.is_some(),
+        Event::Transfer(transfer) => transfer.span.is_some(),
+        other => matches!(other, Event::Build(_) | Event::Wait(_) | Event::Range(_)),
+    };
+    assert_eq!(slices.len(), events.iter().filter(is_timed).count());
+
+    let commands = slices.iter().filter(|slice| matches!(slice["cat"].get(), "\"kernel\"" | "\"transfer\""));
+    let mut commands = Vec::from_iter(commands.map(|slice| {
+        ["pid", "tid", "ts", "dur"].map(|key| slice[key].get().replace('.', "").parse::<u64>().unwrap())
+    }));
+    commands.sort();
+    for pair in commands.windows(2).filter(|pair| pair[0][..2] == pair[1][..2]) {
+        assert!(pair[0][2] + pair[0][3] <= pair[1][2], "{pair:?}");
+    }
+}
