@@ -40,6 +40,7 @@ fn record(folder: &Path, launches: u64) {
             number: number / 10 + 1,
             queue: 1,
             first: false,
+            compile_ns: 0,
             span: Some(Span { start_ns: number << 21, duration_ns: noisy(9) }),
             readings: (0..6).map(|salt| Reading::exact(Value::Count(noisy(salt)))).collect(),
         };

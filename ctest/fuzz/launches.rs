@@ -170,6 +170,7 @@ fn launch(choices: &mut Choices<'_>, kernels: &[Arc<Kernel>]) -> Launch {
         queue: choices.pick(&[1, Launch::INTERVAL_QUEUE, u32::MAX]),
         first: choices.below(3) == 1,
         span: (choices.below(16) != 1).then_some(span),
+        compile_ns: if choices.below(8) == 1 { choices.pick(&COUNTS) } else { 0 },
     }
 }
 

@@ -23,8 +23,8 @@ use std::sync::Arc;
 /// - **A wait is not extra time.** It mostly covers the launches and transfers that it waited for, and a blocking
 ///   read is both a `Transfer` and a `Wait`. The rest of it is the runtime's overhead, launches that a filter
 ///   left out, and commands that have no span.
-/// - A runtime that compiles a kernel at its first launch does so in that launch, which is marked `first`, or in
-///   a wait. That is no `Build`.
+/// - **Compilation at a first launch**, as in PoCL, is a `Build` called [`Build::AT_LAUNCH`]. A counted launch's
+///   span holds it too, as its counts do. [`Launch::running_span`] does not, and is the one to rank and split by.
 ///
 /// So durations do not add up to the wall time. To split that, give each moment to the first of these that
 /// covers it: a launch, a transfer, a build, a wait, or else the host. Intervals and ranges take no part.
@@ -169,6 +169,8 @@ pub struct Launch {
     pub first: bool,
     /// When it ran, unless that was lost.
     pub span: Option<Span>,
+    /// How much of the start of that span the runtime is known to have spent compiling the kernel.
+    pub compile_ns: u64,
     /// One for each of the device's counters.
     pub readings: Vec<Reading>,
     /// In one pass of a replay, the [`Measurement::fragment`](super::counter::Measurement::fragment).
@@ -178,6 +180,13 @@ pub struct Launch {
 impl Launch {
     /// The queue number of `--interval` samples, which belong to no kernel.
     pub const INTERVAL_QUEUE: u32 = 0;
+
+    /// Its span without the compilation that is known to be in it.
+    pub fn running_span(&self) -> Option<Span> {
+        let Span { start_ns, duration_ns } = self.span?;
+        let compile_ns = self.compile_ns.min(duration_ns);
+        Some(Span { start_ns: start_ns.saturating_add(compile_ns), duration_ns: duration_ns - compile_ns })
+    }
 
     /// Whether it is such a sample.
     pub fn is_interval(&self) -> bool {

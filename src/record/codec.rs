@@ -46,6 +46,7 @@ pub mod flag {
     pub const TIMED: u64 = 2;
     pub const FRAGMENT: u64 = 4;
     pub const SIZED: u64 = 8;
+    pub const COMPILED: u64 = 16;
 }
 
 /// Set in a reading's first number when its value is a float. The status lies below it.

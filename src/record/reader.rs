@@ -345,7 +345,9 @@ impl Definitions {
                 Some(body.0.split_off(..length)?.into())
             }
         };
-        Some(Launch { kernel, number, queue, first: flags & flag::FIRST != 0, span, readings, fragment })
+        let compile_ns = if flags & flag::COMPILED == 0 { 0 } else { body.number()? };
+        let first = flags & flag::FIRST != 0;
+        Some(Launch { kernel, number, queue, first, span, compile_ns, readings, fragment })
     }
 
     fn reading(&self, body: &mut Decoder<'_>) -> Option<Reading> {

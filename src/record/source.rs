@@ -54,8 +54,11 @@ impl Assembler {
         let middle = std::mem::take(&mut self.middle);
         let (start, rest) = self.latest.split_at_checked(kept_start.try_into().ok()?)?;
         let (dropped, end) = rest.split_at_checked(rest.len().checked_sub(kept_end.try_into().ok()?)?)?;
-        if start.len() + middle.len() + end.len() > MAX_SOURCE_BYTES {
-            return None;
+        match start.len() + middle.len() + end.len() {
+            // A build with no source does not come between two that are nearly the same.
+            0 => return Some(Arc::default()),
+            1..=MAX_SOURCE_BYTES => {}
+            _ => return None,
         }
         if dropped != middle {
             self.latest = [start, &middle, end].concat().into();

@@ -35,6 +35,7 @@ pub fn launch(kernel: &Arc<Kernel>, number: u64, reading: Reading) -> Launch {
         queue: 1,
         first: number == 1,
         span,
+        compile_ns: 0,
         readings: vec![reading],
         fragment: None,
     }
@@ -106,6 +107,7 @@ fn every_kind_of_activity_comes_back() {
     let events = [
         Event::Started(Start { monotonic_ns: 1, unix_ns: 1 << 60 }),
         build("kernel void k() {}"),
+        Launch { compile_ns: 999, ..varied_launches().remove(0) }.into(),
         transfer(Some(0), None),
         transfer(None, Some(span)),
         Event::Wait(Wait { call: "clFinish".into(), thread: u32::MAX, span, range: "".into() }),
@@ -128,7 +130,8 @@ fn more_names_than_ids_come_back() {
 #[test]
 fn a_source_longer_than_a_record_comes_back_and_its_variants_take_little_room() {
     let text = "短".repeat(codec::MAX_RECORD_BYTES / 2);
-    let events = [1, 20, 20, 3].map(|size| build(&format!("#define SIZE {size}\n{text}")));
+    let events =
+        [1, 20, 20, 3].map(|size| [build(&format!("#define SIZE {size}\n{text}")), build("")]).concat();
     assert!(read_back(&events) == events);
     assert!(recorded_events(&events).len() < text.len() + 10_000);
 }

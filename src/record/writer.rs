@@ -25,7 +25,7 @@ pub struct Writer {
     kernels: HashMap<usize, (u64, Arc<Kernel>)>,
     reasons: HashMap<String, u64>,
     names: BTreeMap<Arc<str>, u64>,
-    /// That of the latest build.
+    /// That of the latest build that had any.
     source: Arc<str>,
 }
 
@@ -154,7 +154,8 @@ impl Writer {
         }
         let flags = if launch.first { flag::FIRST } else { 0 }
             | launch.span.map_or(0, |_| flag::TIMED)
-            | launch.fragment.as_ref().map_or(0, |_| flag::FRAGMENT);
+            | launch.fragment.as_ref().map_or(0, |_| flag::FRAGMENT)
+            | if launch.compile_ns > 0 { flag::COMPILED } else { 0 };
         self.body.number(kernel).number(launch.number).number(launch.queue.into()).number(flags);
         if let Some(span) = launch.span {
             self.body.span(span);
@@ -172,6 +173,9 @@ impl Writer {
         }
         if let Some(fragment) = &launch.fragment {
             self.body.number(fragment.len() as u64).0.extend_from_slice(fragment);
+        }
+        if launch.compile_ns > 0 {
+            self.body.number(launch.compile_ns);
         }
         self.emit(tag::LAUNCH)
     }

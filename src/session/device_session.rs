@@ -150,7 +150,16 @@ impl DeviceSession {
             let first = first || measured.is_some_and(|measurement| measurement.loaded_code);
             let fragment = measured.and_then(|measurement| measurement.fragment.clone());
             let readings = selection.readings(result);
-            self.sink.add(&Event::Launch(Launch { kernel, number, queue, first, span, readings, fragment }));
+            self.sink.add(&Event::Launch(Launch {
+                kernel,
+                number,
+                queue,
+                first,
+                span,
+                compile_ns: 0,
+                readings,
+                fragment,
+            }));
         });
         match window {
             Ok(window) => window.end(command.after(), delivery),

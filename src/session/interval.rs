@@ -80,6 +80,7 @@ impl Sampler {
             queue: Launch::INTERVAL_QUEUE,
             first: false,
             span: interval.as_ref().ok().and_then(|interval| interval.span),
+            compile_ns: 0,
             readings: self.selection.readings(interval),
             fragment: None,
         }));

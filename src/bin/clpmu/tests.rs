@@ -21,6 +21,7 @@ fn summary(duration_ns: u64, counter: &str, reading: Reading) -> Summary {
         queue: 1,
         first: true,
         span,
+        compile_ns: 0,
         readings: vec![reading],
         fragment: None,
     });

@@ -79,6 +79,12 @@ pub struct Build {
     pub targets: Vec<BuildTarget>,
 }
 
+impl Build {
+    /// The `call` of a runtime's own compilation of a kernel as it launches it. Such a build has thread 0, and no
+    /// options, source or targets.
+    pub const AT_LAUNCH: &str = "compilation at first launch";
+}
+
 /// The code that a build made for one device.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BuildTarget {

@@ -43,7 +43,9 @@ impl Writer {
         for (device, target) in devices.into_iter().zip(&build.targets) {
             self.body.number(device).number(target.hash);
         }
-        self.source = source;
+        if !source.is_empty() {
+            self.source = source;
+        }
         self.emit(tag::BUILD)
     }
 
