@@ -12,7 +12,8 @@ LAST_LAUNCH = "3"
 ELAPSED, ACTIVE = "pct_of_peak_sustained_elapsed", "pct_of_peak_sustained_active"
 
 Values = dict[tuple[str, str], float]
-# Each metric, with the kernels in which it is more than noise.
+# Each metric, with the kernels in which it is more than noise. Nsight Compute prints two decimals, so a small
+# rate is taken as its `.sum`.
 Choice = dict[str, list[str]]
 
 CLOCKS: Choice = {
@@ -25,7 +26,7 @@ STREAMED: Choice = CLOCKS | {
     "gpc__cycles_active.avg": KERNELS,
     "sm__cycles_active.sum": KERNELS,
     "sm__inst_executed.sum": KERNELS,
-    "sm__inst_executed.avg.per_cycle_active": KERNELS,
+    "sm__inst_executed.sum.per_cycle_active": KERNELS,
     "sm__inst_executed.sum.per_second": KERNELS,
     "sm__inst_executed.sum.peak_sustained": KERNELS,
     "sm__inst_executed.sum.peak_sustained_elapsed": KERNELS,
@@ -55,7 +56,7 @@ TRIGGERED: Choice = CLOCKS | {
 IN_PASSES: Choice = {
     "smsp__thread_inst_executed.sum": KERNELS,
     "smsp__thread_inst_executed.sum.per_second": KERNELS,
-    "smsp__warps_eligible.avg.per_cycle_active": BOUND_KERNELS,
+    "smsp__warps_eligible.sum.per_cycle_active": BOUND_KERNELS,
     f"sm__pipe_fp64_cycles_active.avg.{ELAPSED}": ["doubles"],
     "lts__t_sector_hit_rate.pct": ["streams"],
     f"sm__throughput.avg.{ELAPSED}": KERNELS,

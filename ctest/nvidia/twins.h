@@ -1,7 +1,8 @@
 /* Kernels that are the same in OpenCL and in CUDA. Whoever includes this defines TWIN(NAME, BODY...), and the
  * words in capitals. Each kernel is (const float4 *in, float4 *out, unsigned rounds), where
  * `rounds` is TWIN_ROUNDS, and spends its time in a loop, so that the two compilers' prologues matter little. */
-#define TWIN_GROUPS 4224
+/* Sixteen waves on an H100, so that the launch itself, the last wave and what stays in L2 matter little. */
+#define TWIN_GROUPS 16896
 #define TWIN_GROUP_SIZE 256
 #define TWIN_ROUNDS 32
 #define TWIN_LAUNCHES 3
@@ -9,7 +10,7 @@
 
 // clang-format off
 TWIN(streams,
-    const unsigned step = 4224 * 256, end = step * rounds;
+    const unsigned step = 16896 * 256, end = step * rounds;
     _Pragma("unroll 1") for (unsigned at = ID; at < end; at += step)
         out[at] = in[at];)
 
