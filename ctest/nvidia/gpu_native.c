@@ -99,7 +99,8 @@ CASE(passes_inside_one_run_give_one_result) {
     for (work.groups = 20; work.groups <= 40; work.groups += 20) {
         for (size_t pass = 0; pass < passes; pass++) {
             CHECK(pass == 0 || clpmu_group_poll(group) == CLPMU_ERROR_STATE);
-            /* The cycles and the time are counted in different passes, so these must not need equal lengths. */
+            /* The cycles and the time are counted in different passes, so these must not need equal lengths.
+             */
             measure(group, &work, (useconds_t)(20000 * pass));
         }
         /* No warp diverges, so each instruction is run by 32 threads. */

@@ -5,7 +5,8 @@ static const struct {
     const char *name, *source;
 } TWINS[] = {
 #define TWIN(name, ...)                                                                                      \
-    {#name, "kernel void " #name "(global const float4 *in, global float4 *out, unsigned rounds) {" #__VA_ARGS__ "}"},
+    {#name, "kernel void " #name                                                                             \
+            "(global const float4 *in, global float4 *out, unsigned rounds) {" #__VA_ARGS__ "}"},
 #include "twins.h"
 };
 

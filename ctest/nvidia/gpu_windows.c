@@ -32,7 +32,8 @@ CASE(windows) {
 }
 
 static int by_size(const void *left, const void *right) {
-    return (*(const uint64_t *)left > *(const uint64_t *)right) - (*(const uint64_t *)left < *(const uint64_t *)right);
+    return (*(const uint64_t *)left > *(const uint64_t *)right) -
+           (*(const uint64_t *)left < *(const uint64_t *)right);
 }
 
 /* For the benchmark: prints the median nanoseconds from Begin, around a kernel of 70 us, to its value. */

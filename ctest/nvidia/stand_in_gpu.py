@@ -61,7 +61,11 @@ def check_random_program(
     options = ["-e", GROUPS, "--per-launch", "-o", "out.csv", *mode, "--"]
     program: list[Word] = [BIN / "gpu_random", "commands", seed, steps]
     truth = run(COMMAND, "stat", *options, *program, runtime=runtime, env=variables, status=7).stdout.split()
-    table = [row for row in rows(Path("out.csv").read_text()) if (row["kernel"], row["counter"]) == ("tally", GROUPS)]
+    table = [
+        row
+        for row in rows(Path("out.csv").read_text())
+        if (row["kernel"], row["counter"]) == ("tally", GROUPS)
+    ]
     assert len(table) == len(truth) > 0
     counted = [row for row in table if row["value"] not in ("", "0")]
     assert len(counted) > len(table) / 2, (

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from stand_in_gpu import real_cupti, stand_in
-from tool import BIN, BUILD, COMMAND, Row, Variables, Word, only, rows, run, stat
+from tool import BUILD, COMMAND, Row, Variables, Word, only, rows, run
 
 TURING, A100, RTX_30, RTX_40, HOPPER = "TU102", "GA100", "GA102", "AD102", "GH100"
 BLACKWELL, RTX_50, ORIN, THOR = "GB100", "GB202", "GA10B", "GB10B"
@@ -103,12 +103,20 @@ def loaded_cupti(variables: Variables, command: Word = COMMAND) -> str:
     """What the command says when it loads CUPTI, with no Python on its path."""
     if list(Path("/usr/local").glob("cuda*")):
         pytest.skip("a toolkit would be found first")
-    bare: Variables = {"PATH": "", "HOME": Path.cwd(), "VIRTUAL_ENV": "", "PYENV_ROOT": "", "CLPMU_LOG": "info"}
+    bare: Variables = {
+        "PATH": "",
+        "HOME": Path.cwd(),
+        "VIRTUAL_ENV": "",
+        "PYENV_ROOT": "",
+        "CLPMU_LOG": "info",
+    }
     return run(command, "list", "--chip", HOPPER, "gr__dispatch_count", env={**bare, **variables}).stderr
 
 
 def test_cupti_is_found_under_pyenv_and_in_a_venv_that_is_not_active() -> None:
-    assert str(install(Path("root/versions/3.12.1"), real_cupti())) in loaded_cupti({"PYENV_ROOT": Path("root").absolute()})
+    assert str(install(Path("root/versions/3.12.1"), real_cupti())) in loaded_cupti(
+        {"PYENV_ROOT": Path("root").absolute()}
+    )
     assert str(install(Path(".pyenv/versions/3.9.0"), real_cupti())) in loaded_cupti({})
     in_venv = install(Path("venv"), real_cupti())
     shutil.copy(Path(sys.prefix, "pyvenv.cfg"), "venv")

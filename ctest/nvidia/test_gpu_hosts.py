@@ -151,8 +151,22 @@ def test_collection_goes_on_after_the_program_is_suspended() -> None:
 
 
 def test_a_stall_of_decoding_loses_nothing() -> None:
-    words = [COMMAND, "stat", "-e", f"{GROUPS},sm__inst_executed", "--per-launch", "-o", "out.csv", "--", PROGRAM, "stream", 20000]
-    with subprocess.Popen([str(word) for word in words], env=environment("nvidia"), process_group=0) as command:
+    words = [
+        COMMAND,
+        "stat",
+        "-e",
+        f"{GROUPS},sm__inst_executed",
+        "--per-launch",
+        "-o",
+        "out.csv",
+        "--",
+        PROGRAM,
+        "stream",
+        20000,
+    ]
+    with subprocess.Popen(
+        [str(word) for word in words], env=environment("nvidia"), process_group=0
+    ) as command:
         time.sleep(2)
         # Each stall leaves several images' worth of samples in the hardware's buffer.
         while command.poll() is None:
@@ -188,9 +202,7 @@ def test_our_gates_add_no_wait() -> None:
         ("deferred_commands", 3),
     ]
     for (case, launches), counter in product(cases, [GROUPS, TRIGGERED]):
-        table = stat(
-            "-e", counter, "--per-launch", "--", BIN / "waits", case, runtime="nvidia"
-        )
+        table = stat("-e", counter, "--per-launch", "--", BIN / "waits", case, runtime="nvidia")
         assert [(row["value"], row["status"]) for row in table] == launches * [("1", "exact")], case
 
 

@@ -1,4 +1,4 @@
-"""OpenCL kernels under clpmu against their CUDA twins under Nsight Compute. Without a GPU, these are skipped."""
+"""OpenCL kernels under clpmu against their CUDA twins under Nsight Compute. Skipped without a GPU."""
 
 from pathlib import Path
 
@@ -67,7 +67,9 @@ def ours(counters: str) -> Values:
     table = stat("--replay", "--per-launch", "-e", counters, "--", BIN / "gpu_twins", "run", runtime="nvidia")
     last = [row for row in table if row["launch"] == LAST_LAUNCH]
     for row in last:
-        assert row["status"] == ("interpolated" if "sm__throughput" in row["counter"] else "exact"), row["reason"]
+        assert row["status"] == ("interpolated" if "sm__throughput" in row["counter"] else "exact"), row[
+            "reason"
+        ]
     return {(row["kernel"], row["counter"]): float(row["value"]) for row in last}
 
 
@@ -79,7 +81,9 @@ def nsights(metrics: set[str]) -> Values:
     lines = [line for line in Path("nsight.csv").read_text().splitlines() if line.startswith('"')]
     # The first row holds the units, and a kernel's last launch replaces the earlier ones.
     launches = rows("\n".join(lines))[1:]
-    return {(row["Kernel Name"], name): float(row[name].replace(",", "")) for row in launches for name in metrics}
+    return {
+        (row["Kernel Name"], name): float(row[name].replace(",", "")) for row in launches for name in metrics
+    }
 
 
 def differing(counted: Values, truth: Values, wanted: list[tuple[str, str]]) -> list[str]:
@@ -106,7 +110,10 @@ def test_the_largest_stall_reason_agrees_with_nsight_compute() -> None:
     truth = nsights({metric for _, metric in counted})
 
     def largest(values: Values) -> list[tuple[str, str]]:
-        return [max((key for key in values if key[0] == kernel), key=values.__getitem__) for kernel in BOUND_KERNELS]
+        return [
+            max((key for key in values if key[0] == kernel), key=values.__getitem__)
+            for kernel in BOUND_KERNELS
+        ]
 
     assert not differing(counted, truth, largest(truth))
     assert largest(counted) == largest(truth)

@@ -6,7 +6,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from stand_in_gpu import GROUPS, TRIGGERED, stand_in_without, check_random_program, check_refused_launches, real_cupti, stand_in
+from stand_in_gpu import (
+    GROUPS,
+    check_random_program,
+    check_refused_launches,
+    real_cupti,
+    stand_in,
+    stand_in_without,
+)
 from tool import BIN, COMMAND, LAUNCHES, Row, Variables, Word, only, rows, run, stat
 
 PIP_PACKAGE: Variables = {"VIRTUAL_ENV": sys.prefix}
@@ -34,7 +41,10 @@ def test_a_chips_catalogue_needs_no_gpu() -> None:
     read = only(table, counter="dram__bytes_read.sum", unit="bytes", scope="device", available="true")
     assert (int(read["block"]), int(read["event"])) == (0x10000, 0x2769CD93)
     assert "DRAM" in read["description"]
-    assert {row["counter"] for row in table if row["available"] == "false"} == {"gpu__time_start.sum", "gpu__time_end.sum"}
+    assert {row["counter"] for row in table if row["available"] == "false"} == {
+        "gpu__time_start.sum",
+        "gpu__time_end.sum",
+    }
     assert (read["passes"], only(table, counter="smsp__thread_inst_executed.sum")["passes"]) == ("1", "2")
     assert "GH100" in run(COMMAND, "list", "--chip", "GH1000", env=PIP_PACKAGE, status=2).stderr
 
@@ -110,13 +120,15 @@ def test_exact_mode_separates_launches() -> None:
 def test_an_unfinished_sample_is_kept_though_cupti_does_not_count_it() -> None:
     # Samples as long as the time between decodes make most decodes end in one that holds a launch.
     variables = stand_in("hides-unfinished") | {"CLPMU_SAMPLE_INTERVAL_US": 20000}
-    table = stat("-e", GROUPS, "--per-launch", "--", BIN / "gpu_launches", "stream", 20, 5, 400, env=variables)
+    table = stat(
+        "-e", GROUPS, "--per-launch", "--", BIN / "gpu_launches", "stream", 20, 5, 400, env=variables
+    )
     assert [(row["value"], row["status"]) for row in table] == 28 * [("5", "exact")]
 
 
 def test_a_stall_of_decoding_loses_nothing() -> None:
     # An image holds 8,192 samples, so 0.8 s of them.
-    variables = stand_in() | {"CLPMU_SAMPLE_INTERVAL_US": 100, "STAND_IN_LOG": "calls"}
+    variables = stand_in() | {"CLPMU_SAMPLE_INTERVAL_US": "100", "STAND_IN_LOG": "calls"}
     program = f"'{BIN}/gpu_launches' stream 400 5 400 & until grep -qs DecodeData calls; do sleep 0.01; done"
     stall = "sleep 0.03; kill -STOP $!; sleep 2; kill -CONT $!; wait"
     table = stat("-e", GROUPS, "--per-launch", "--", "sh", "-c", f"{program}; {stall}", env=variables)
@@ -200,7 +212,11 @@ def test_amds_api_changes_sets_in_queue_order() -> None:
         "a_set_of_two_passes_is_refused_with_the_split",
     ]:
         run(BIN / "gpu_api", case, env=stand_in())
-        run(BIN / "gpu_api", case, env=stand_in(library=stand_in_without("NVPW_GPU_PeriodicSampler_CpuTrigger")))
+        run(
+            BIN / "gpu_api",
+            case,
+            env=stand_in(library=stand_in_without("NVPW_GPU_PeriodicSampler_CpuTrigger")),
+        )
 
 
 def test_amds_api_survives_misuse() -> None:

@@ -1,7 +1,7 @@
 """Every CUPTI and CUDA call, failed in turn: the program is unharmed, and each value is right or explained.
 
-The calls are those that a clean run logs. The route `windows` is AMD's API on the stream, as it is with a CUPTI
-that cannot take a sample on request. Faults take turns at the routes and at the error codes; with
+The calls are those that a clean run logs. The route `windows` is AMD's API on the stream, as it is with a
+CUPTI that cannot take a sample on request. Faults take turns at the routes and at the error codes; with
 EVERY_FAULT=1 in the environment, each goes by every route.
 """
 
@@ -37,7 +37,10 @@ EVERY_DECODE = {
 SAMPLER = "NVPW_GPU_PeriodicSampler_"
 TRIGGER, END_SESSION = f"{SAMPLER}CpuTrigger", f"{SAMPLER}EndSession"
 EVERY_WINDOW = {
-    *(SAMPLER + name for name in ["CpuTrigger", "GetRecordBufferStatus_V2", "DecodeCounters_V3", "AcknowledgeRecordBuffer"]),
+    *(
+        SAMPLER + name
+        for name in ["CpuTrigger", "GetRecordBufferStatus_V2", "DecodeCounters_V3", "AcknowledgeRecordBuffer"]
+    ),
     *(f"NVPW_PeriodicSampler_CounterData_{name}" for name in ["GetInfo", "GetSampleTime"]),
     *(f"NVPW_CounterDataCombiner_{name}" for name in ["Create", "CreateRange", "SumIntoRange", "Destroy"]),
     "cuptiProfilerHostEvaluateToGpuValues",
@@ -180,7 +183,11 @@ def failure(function: str, out_of_memory: bool) -> tuple[int, str]:
     if function == END_SESSION:
         return 1, "another program"
     if function.startswith("NVPW"):
-        return (11, f"{function} ran out of memory") if out_of_memory else (1, f"{function} failed with status 1")
+        return (
+            (11, f"{function} ran out of memory")
+            if out_of_memory
+            else (1, f"{function} failed with status 1")
+        )
     if not function.startswith("cupti"):
         return (2, "out of memory") if out_of_memory else (999, f"{function} failed with CUDA error 999")
     if out_of_memory:
@@ -256,7 +263,13 @@ def test_false_answers_at_the_start_give_no_false_values() -> None:
     }
     faults = [Fault(function, lie) for function, words in lies.items() for lie in words]
     # The sizes for three samples and for two, and then that of the whole image.
-    sizes = [(0, "huge"), (1, "zero"), (0, "twice"), (1, "half"), *((2, lie) for lie in ["zero", "half", "twice", "huge"])]
+    sizes = [
+        (0, "huge"),
+        (1, "zero"),
+        (0, "twice"),
+        (1, "half"),
+        *((2, lie) for lie in ["zero", "half", "twice", "huge"]),
+    ]
     faults += [Fault("cuptiPmSamplingGetCounterDataSize", lie, skip=skip) for skip, lie in sizes]
     sweep(faults, ["windows", "exact"])
 
@@ -286,7 +299,9 @@ def test_false_answers_in_mid_run_give_no_false_values() -> None:
 
 
 def test_each_call_of_triggered_windows_may_fail() -> None:
-    calls = {call for call in attempt("triggered-windows").log if call.startswith(("NVPW", "cuDeviceGetAttr"))}
+    calls = {
+        call for call in attempt("triggered-windows").log if call.startswith(("NVPW", "cuDeviceGetAttr"))
+    }
     assert len(calls) == 18
     faults: list[Fault] = []
     for function in sorted(calls | EVERY_WINDOW):
@@ -311,7 +326,9 @@ def test_false_answers_to_triggered_windows_give_no_false_values() -> None:
         "cuptiProfilerHostEvaluateToGpuValues": ["nothing", "all-negative", "last-nan", "last-huge"],
     }
     faults = [Fault(function, lie) for function, lies in at_start.items() for lie in lies]
-    faults += [Fault(function, lie, late=True, times=3) for function, lies in in_mid_run.items() for lie in lies]
+    faults += [
+        Fault(function, lie, late=True, times=3) for function, lies in in_mid_run.items() for lie in lies
+    ]
     sweep(faults, TRIGGERED_ROUTES)
 
 

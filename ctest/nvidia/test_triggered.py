@@ -41,7 +41,9 @@ def test_each_launch_has_a_sample_of_its_own() -> None:
     options = ["-e", TRIGGERED, "--per-launch", "--kernel", "arithmetic"]
     table = stat(*options, "--", BIN / "gpu_launches", "stream", 200, 5, 400, 2, env=stand_in())
     assert values(table, TRIGGERED) == 208 * [("5", "exact")]
-    statuses = check_random_program(3, 200, ["-e", TRIGGERED, "--kernel", "tally"], "pocl_current", stand_in())
+    statuses = check_random_program(
+        3, 200, ["-e", TRIGGERED, "--kernel", "tally"], "pocl_current", stand_in()
+    )
     assert statuses["exact"] > 0.9 * statuses.total()
 
 
@@ -57,7 +59,9 @@ def test_what_needs_triggers_says_why_it_has_none() -> None:
 
 
 def test_idle_time_is_taken_out_of_clocks_or_marked() -> None:
-    clocks = "gpu__time_duration.sum,sm__cycles_elapsed.avg,sm__cycles_elapsed.avg.per_second,gr__cycles_idle.sum"
+    clocks = (
+        "gpu__time_duration.sum,sm__cycles_elapsed.avg,sm__cycles_elapsed.avg.per_second,gr__cycles_idle.sum"
+    )
     for counters in [clocks, f"{clocks},{TRIGGERED}"]:
         table = stat("-e", counters, "--per-launch", *LAUNCHES, env=stand_in())
         assert {status for _, status in values(table, "gr__cycles_idle.sum")} == {"interpolated"}
@@ -69,7 +73,9 @@ def test_idle_time_is_taken_out_of_clocks_or_marked() -> None:
 
 
 def test_without_a_replay_the_other_counters_still_come() -> None:
-    said = run(COMMAND, "stat", "-o", "out.csv", "-e", f"{GROUPS},{TWO_PASSES}", *LAUNCHES, env=stand_in()).stderr
+    said = run(
+        COMMAND, "stat", "-o", "out.csv", "-e", f"{GROUPS},{TWO_PASSES}", *LAUNCHES, env=stand_in()
+    ).stderr
     assert f"{TWO_PASSES} needs 2 passes" in said and "--replay, which runs the program 3 times" in said
     table = rows(Path("out.csv").read_text())
     assert values(table, GROUPS) == [("60", "exact")]
@@ -91,7 +97,10 @@ def test_replay_counts_a_metric_of_several_passes() -> None:
 def test_a_pass_that_is_lost_gives_no_value() -> None:
     program = f"'{BIN}/gpu_launches' stream 4 5 400"
     for later, cause in [
-        ("export STAND_IN_FAIL='gpu_launches NVPW_GPU_PeriodicSampler_BeginSession_V2 20 0 0 -1'", "another program"),
+        (
+            "export STAND_IN_FAIL='gpu_launches NVPW_GPU_PeriodicSampler_BeginSession_V2 20 0 0 -1'",
+            "another program",
+        ),
         ("exit", "had no such launch"),
     ]:
         script = f'if [ "$CLPMU_PASS" = 1 ]; then {later}; fi; exec {program}'
@@ -101,7 +110,11 @@ def test_a_pass_that_is_lost_gives_no_value() -> None:
 
 def test_a_preloaded_library_counts_what_fits_one_run() -> None:
     library = COMMAND.with_name("libclpmu.so")
-    variables = {"LD_PRELOAD": library, "CLPMU_EVENTS": f"{GROUPS},{TWO_PASSES}", "CLPMU_OUTPUT": "out.csv"}
+    variables: dict[str, Word] = {
+        "LD_PRELOAD": library,
+        "CLPMU_EVENTS": f"{GROUPS},{TWO_PASSES}",
+        "CLPMU_OUTPUT": "out.csv",
+    }
     run(*LAUNCHES[1:], env=stand_in() | variables)
     table = rows(Path("out.csv").read_text())
     assert values(table, GROUPS) == [("60", "exact")]
@@ -111,7 +124,9 @@ def test_a_preloaded_library_counts_what_fits_one_run() -> None:
 def test_the_native_api_counts_now_and_in_passes() -> None:
     run(BIN / "gpu_native", "extremes_come_straight_from_the_window", env=stand_in())
     run(BIN / "gpu_native", "passes_inside_one_run_give_one_result", env=stand_in())
-    run(BIN / "gpu_native", "a_window_loses_nothing_to_those_that_begin_and_end_in_it", 5, 400, env=stand_in())
+    run(
+        BIN / "gpu_native", "a_window_loses_nothing_to_those_that_begin_and_end_in_it", 5, 400, env=stand_in()
+    )
 
 
 def test_a_gpu_is_listed_with_no_opencl() -> None:

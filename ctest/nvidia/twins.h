@@ -1,6 +1,7 @@
 /* Kernels that are the same in OpenCL and in CUDA. Whoever includes this defines TWIN(NAME, BODY...), and the
  * words in capitals. Each kernel is (const float4 *in, float4 *out, unsigned rounds), where
- * `rounds` is TWIN_ROUNDS, and spends its time in a loop, so that the two compilers' prologues matter little. */
+ * `rounds` is TWIN_ROUNDS, and spends its time in a loop, so that the two compilers' prologues matter little.
+ */
 /* Sixteen waves on an H100, so that the launch itself, the last wave and what stays in L2 matter little. */
 #define TWIN_GROUPS 16896
 #define TWIN_GROUP_SIZE 256

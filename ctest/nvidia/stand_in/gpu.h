@@ -1,8 +1,8 @@
 /* A stand-in for an NVIDIA GPU: one library that is an OpenCL layer, the CUDA driver and CUPTI's sampler.
  *
  * STAND_IN_FAULT chooses a machine that does not suit: no-uuid-match, other-vendor, old, old-driver or
- * old-chip. With hides-unfinished, CUPTI counts samples as 13.5 does. STAND_IN_CHIP names another chip than GH100.
- * faults.h makes single calls fail. */
+ * old-chip. With hides-unfinished, CUPTI counts samples as 13.5 does. STAND_IN_CHIP names another chip than
+ * GH100. faults.h makes single calls fail. */
 #ifndef STAND_IN_GPU_H
 #define STAND_IN_GPU_H
 

@@ -20,7 +20,8 @@ struct header {
     size_t capacity, completed, populated;
 };
 
-/* The real one would give an error, which clpmu would pass on. This way a call out of order fails the test. */
+/* The real one would give an error, which clpmu would pass on. This way a call out of order fails the test.
+ */
 inline void require(bool in_order) {
     if (!in_order)
         abort();
@@ -50,14 +51,20 @@ inline void add(activity &sum, const activity &more) {
 inline void close_sample(record &sample, uint64_t start, uint64_t end, uint64_t pass, uint64_t passes) {
     const uint64_t length = end - start;
     const bool is_last = pass + 1 == passes;
-    sample = {start, end, pass == 0 ? length : 0, is_last ? length : 0, is_last ? sample.done : activity(),
-              passes, uint64_t(1) << pass};
+    sample = {start,
+              end,
+              pass == 0 ? length : 0,
+              is_last ? length : 0,
+              is_last ? sample.done : activity(),
+              passes,
+              uint64_t(1) << pass};
 }
 
 /* Whether one of the two samplers has the hardware. */
 extern bool hardware_is_taken;
 
-/* NVPW can read CUPTI's stream too. A decode leaves `spare_places` samples unended, and gives whether the image is full. */
+/* NVPW can read CUPTI's stream too. A decode leaves `spare_places` samples unended, and gives whether the
+ * image is full. */
 bool stream_is_running();
 bool decode_stream(uint8_t *image, uint64_t until, size_t spare_places);
 

@@ -13,7 +13,8 @@
         __VA_ARGS__                                                                                          \
     }
 #define SAMPLER_CALL(name, parameters)                                                                       \
-    extern "C" NVPA_Status NVPW_GPU_PeriodicSampler_##name(NVPW_GPU_PeriodicSampler_##parameters##_Params *given)
+    extern "C" NVPA_Status NVPW_GPU_PeriodicSampler_##name(                                                  \
+        NVPW_GPU_PeriodicSampler_##parameters##_Params *given)
 
 // clang-format off
 SAMPLER_PARAMETERS(Device, );

@@ -41,7 +41,8 @@ bool decode_stream(uint8_t *bytes, uint64_t until, size_t spare_places) {
     header *image = header_of(bytes);
     record *records = records_of(bytes);
     until = std::max(until, counted_until);
-    for (; next_start + interval <= until && image->completed + spare_places < image->capacity; next_start += interval) {
+    for (; next_start + interval <= until && image->completed + spare_places < image->capacity;
+         next_start += interval) {
         record &sample = records[image->completed++];
         count_into(sample, next_start + interval);
         close_sample(sample, next_start, next_start + interval, 0, 1);
@@ -61,7 +62,8 @@ CUptiResult cuptiGetTimestamp(uint64_t *stamp) {
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiPmSamplingGetCounterAvailability(CUpti_PmSampling_GetCounterAvailability_Params *parameters) {
+CUptiResult
+cuptiPmSamplingGetCounterAvailability(CUpti_PmSampling_GetCounterAvailability_Params *parameters) {
     ENTER(CUptiResult);
     parameters->counterAvailabilityImageSize = lie.bend(sizeof AVAILABILITY);
     if (parameters->pCounterAvailabilityImage)
@@ -188,14 +190,14 @@ cuptiPmSamplingCounterDataGetSampleInfo(CUpti_PmSampling_CounterData_GetSampleIn
 /* What one work-group adds to a counter. The amounts differ, so that a test sees a value in the wrong place.
  */
 static double for_each_group(const std::string &name) {
-    return name == "dram__bytes_read.sum"        ? 4096
-           : name == "dram__bytes_write.sum"     ? 1024
-           : name == "sm__inst_executed.sum"     ? 300
+    return name == "dram__bytes_read.sum"             ? 4096
+           : name == "dram__bytes_write.sum"          ? 1024
+           : name == "sm__inst_executed.sum"          ? 300
            : name == "smsp__thread_inst_executed.sum" ? 32 * 300
-           : name == "sm__cycles_active.sum"     ? 200
-           : name == "sm__warps_launched.sum"    ? 8
-           : name.find("_launched") != name.npos ? 1
-                                                 : 0;
+           : name == "sm__cycles_active.sum"          ? 200
+           : name == "sm__warps_launched.sum"         ? 8
+           : name.find("_launched") != name.npos      ? 1
+                                                      : 0;
 }
 
 /* The clocks run at 2 GHz, idle or not. A metric has no value unless the passes that it needs are there. */

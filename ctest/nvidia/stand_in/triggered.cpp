@@ -79,7 +79,8 @@ NVPA_Status NVPW_CounterDataCombiner_Destroy(NVPW_CounterDataCombiner_Destroy_Pa
 
 NVPA_Status NVPW_CounterDataCombiner_CreateRange(NVPW_CounterDataCombiner_CreateRange_Params *given) {
     ENTER(NVPA_Status);
-    given->rangeIndexDst = lie.bend(header_of(reinterpret_cast<uint8_t *>(given->pCounterDataCombiner))->populated++);
+    given->rangeIndexDst =
+        lie.bend(header_of(reinterpret_cast<uint8_t *>(given->pCounterDataCombiner))->populated++);
     return NVPA_STATUS_SUCCESS;
 }
 
@@ -98,7 +99,8 @@ NVPA_Status NVPW_CounterDataCombiner_SumIntoRange(NVPW_CounterDataCombiner_SumIn
 
 SAMPLER_CALL(BeginSession_V2, BeginSession_V2) {
     ENTER(NVPA_Status);
-    require(given->deviceIndex == OUR_DEVICE && given->numTriggerSources == 1 && *given->pTriggerSources == 1);
+    require(given->deviceIndex == OUR_DEVICE && given->numTriggerSources == 1 &&
+            *given->pTriggerSources == 1);
     if (hardware_is_taken)
         return NVPA_STATUS_RESOURCE_UNAVAILABLE;
     hardware_is_taken = in_session = true;
@@ -151,7 +153,8 @@ SAMPLER_CALL(CpuTrigger, Device) {
 /* With `flag` the buffer has overflowed. */
 SAMPLER_CALL(GetRecordBufferStatus_V2, GetRecordBufferStatus_V2) {
     ENTER(NVPA_Status);
-    require((running || stream_is_running()) && !unacknowledged && given->queryNumUnreadBytes && given->queryOverflow);
+    require((running || stream_is_running()) && !unacknowledged && given->queryNumUnreadBytes &&
+            given->queryOverflow);
     given->numUnreadBytes = lie.bend(BYTES);
     given->overflow = lie == "flag";
     return NVPA_STATUS_SUCCESS;
@@ -164,13 +167,15 @@ SAMPLER_CALL(DecodeCounters_V3, DecodeCounters_V3) {
     ENTER(NVPA_Status);
     given->numBytesConsumed = unacknowledged = given->numBytesToRead;
     if (stream_is_running()) {
-        given->decodeStopReason = decode_stream(given->pCounterDataImage, until, 0) ? IMAGE_FULL : ALL_BYTES_READ;
+        given->decodeStopReason =
+            decode_stream(given->pCounterDataImage, until, 0) ? IMAGE_FULL : ALL_BYTES_READ;
         return NVPA_STATUS_SUCCESS;
     }
     require(running);
     header *image = header_of(given->pCounterDataImage);
     record *records = records_of(given->pCounterDataImage);
-    for (; !triggers.empty() && triggers.front() <= until && image->completed < image->capacity; triggers.pop_front()) {
+    for (; !triggers.empty() && triggers.front() <= until && image->completed < image->capacity;
+         triggers.pop_front()) {
         record &sample = records[image->completed++];
         count_into(sample, triggers.front());
         close_sample(sample, next_start, triggers.front(), pass, passes);

@@ -89,6 +89,7 @@ impl TriggeredRun {
     pub fn start(plan: &Arc<Plan>, totals: Totals, mut sampler: TriggeredSampler) -> Result<Self> {
         let pass = if let Method::Triggered { pass, .. } = plan.method { pass } else { 0 };
         sampler.start(&plan.configuration, pass)?;
+        log::debug!("sampling by triggers, in pass {} of {}", pass + 1, plan.passes());
         let mut run = Self {
             plan: Arc::clone(plan),
             image: totals.blanks().samples.try_clone()?,
