@@ -50,6 +50,26 @@ CASE(counts_keep_64_bits_and_a_true_zero) {
     CHECK_EQ(count_of(group, 0), 0);
 }
 
+CASE(the_gpu_is_listed_once_and_counts) {
+    open_device();
+    clpmu_device_info opened = {.struct_size = sizeof opened}, info = opened;
+    CHECK_OK(clpmu_device_describe(device, &opened));
+    clpmu_device *devices[32];
+    size_t count, found = 0;
+    CHECK_OK(clpmu_device_list(devices, 32, &count));
+    for (size_t index = 0; index < count && index < 32; index++) {
+        CHECK_OK(clpmu_device_describe(devices[index], &info));
+        if (strcmp(info.name, opened.name) == 0) {
+            device = devices[index];
+            found++;
+        }
+    }
+    CHECK_EQ(found, 1);
+    clpmu_group *group = new_group(NAMES("SQ_WAVES"));
+    measure(group, 7);
+    CHECK_EQ(count_of(group, 0), 7);
+}
+
 CASE(gfx10_has_its_own_numbers) {
     setenv("SIMULATED_CHIP", "1030", 1);
     open_device();
