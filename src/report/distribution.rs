@@ -14,17 +14,47 @@ pub struct Distribution {
     exact: Vec<(i64, u64)>,
     /// Takes over from `exact` once that is full.
     rounded: BTreeMap<i64, u64>,
+    /// The least and greatest keys, which are never rounded.
+    extremes: Option<[i64; 2]>,
 }
 
 impl Distribution {
     /// Adds one value.
     pub fn add(&mut self, value: f64) {
-        self.add_key(order_preserving(value.to_bits() as i64), 1);
+        let key = order_preserving(value.to_bits() as i64);
+        self.add_key(key, 1);
+        self.reach(key);
     }
 
     /// Adds all of `other`'s values.
     pub fn merge(&mut self, other: &Self) {
         other.counts().for_each(|(key, count)| self.add_key(key, count));
+        other.extremes.into_iter().flatten().for_each(|key| self.reach(key));
+    }
+
+    /// The least value.
+    pub fn min(&self) -> Option<f64> {
+        self.extremes.map(|[least, _]| value_of(least))
+    }
+
+    /// The greatest value.
+    pub fn max(&self) -> Option<f64> {
+        self.extremes.map(|[_, greatest]| value_of(greatest))
+    }
+
+    /// The lower quartile, the median and the upper quartile.
+    pub fn quartiles(&self) -> Option<[f64; 3]> {
+        Some([self.quartile(1)?, self.median()?, self.quartile(3)?])
+    }
+
+    /// The mean and the standard deviation.
+    pub fn mean_and_deviation(&self) -> Option<(f64, f64)> {
+        let total = self.total() as f64;
+        let average = |of: &dyn Fn(f64) -> f64| {
+            self.counts().map(|(key, count)| of(value_of(key)) * (count as f64 / total)).sum::<f64>()
+        };
+        let mean = average(&|value| value);
+        self.extremes.map(|_| (mean, average(&|value| (value - mean).powi(2)).sqrt()))
     }
 
     /// The middle value, or the lower of the two.
@@ -34,7 +64,7 @@ impl Distribution {
 
     /// Half the distance between the quartiles, as a percentage of the median.
     pub fn spread_percent(&self) -> Option<f64> {
-        let (low, median, high) = (self.quartile(1)?, self.median()?, self.quartile(3)?);
+        let [low, median, high] = self.quartiles()?;
         let spread = if high == low { 0.0 } else { 50.0 * (high - low) / median.abs() };
         (self.total() > 1 && spread.is_finite()).then_some(spread)
     }
@@ -54,7 +84,12 @@ impl Distribution {
             seen += count;
             seen >= rank
         })?;
-        Some(f64::from_bits(order_preserving(key) as u64))
+        Some(value_of(key))
+    }
+
+    fn reach(&mut self, key: i64) {
+        let [least, greatest] = self.extremes.unwrap_or([key; 2]);
+        self.extremes = Some([least.min(key), greatest.max(key)]);
     }
 
     fn add_key(&mut self, key: i64, count: u64) {
@@ -78,6 +113,10 @@ impl Distribution {
 /// Maps a float's bits to an integer of the same order, and back.
 fn order_preserving(bits: i64) -> i64 {
     if bits < 0 { bits ^ i64::MAX } else { bits }
+}
+
+fn value_of(key: i64) -> f64 {
+    f64::from_bits(order_preserving(key) as u64)
 }
 
 fn round(key: i64) -> i64 {
@@ -107,6 +146,7 @@ mod tests {
         assert!((many.median().unwrap() / 500_001.0 - 1.0).abs() < 0.001);
         assert!((many.spread_percent().unwrap() - 50.0).abs() < 0.2);
         assert!(many.counts().count() < 8000);
+        assert_eq!((many.min(), many.max()), (Some(1.0), Some(1_000_001.0)));
     }
 
     #[test]

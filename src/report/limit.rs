@@ -1,6 +1,6 @@
 //! What holds a kernel back, where its counters say how near it is to the device's peaks.
 
-use super::summary::{KernelTotals, Total};
+use super::{KernelTotals, Total};
 use crate::model::event::Heading;
 
 /// On Turing, only the last fits one pass with the rest of the default set.

@@ -14,6 +14,7 @@ mod summary;
 mod summary_rows;
 mod summary_table;
 pub mod text;
+mod totals;
 
 pub use build_names::BuildNames;
 pub use destination::Destination;
@@ -21,7 +22,9 @@ pub use device_names::DeviceNames;
 pub use layout::{Align, Footnotes, Grid};
 pub use notices::Notices;
 pub use rows::{Cell, write_rows};
-pub use summary::{Grouping, KernelTotals, Summary, Total, Totals};
+pub use summary::{Grouping, KernelTotals, Summary, VariantTotals};
+pub use totals::{Total, Totals};
+pub use distribution::Distribution;
 pub use summary_rows::{COLUMNS as SUMMARY_COLUMNS, rows as summary_rows};
 
 use crate::model::error::{Error, Result};

@@ -2,10 +2,9 @@
 
 use super::build_names::BuildNames;
 use super::device_names::DeviceNames;
-use super::distribution::Distribution;
-use crate::model::counter::{Reading, Rollup, Status, Value};
-use crate::model::error::Error;
+use super::totals::Totals;
 use crate::model::event::{Device, Heading, Launch, Variant};
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -21,199 +20,41 @@ pub enum Grouping {
     Variant,
 }
 
-/// One quantity over many launches.
-#[derive(Clone)]
-pub struct Total {
-    rollup: Rollup,
-    /// How many launches had a value.
-    pub measured: u64,
-    missing: u64,
-    whole: u128,
-    real: Option<f64>,
-    weight: f64,
-    counted_weight: f64,
-    /// The worst status of any launch.
-    pub status: Status,
-    reason: Option<Error>,
-    /// What stands in for the sum: a metric's value from its inputs' totals, or word of an overflow.
-    derived: Option<Box<Reading>>,
-    /// The values of the launches that had one.
-    pub values: Distribution,
+/// The launches of one build and work size. Those that may include compilation are kept apart from the rest.
+#[derive(Default)]
+pub struct VariantTotals {
+    first: Option<Box<Totals>>,
+    later: Option<Box<Totals>>,
 }
 
-impl Total {
-    fn new(rollup: Rollup) -> Self {
-        Self {
-            rollup,
-            measured: 0,
-            missing: 0,
-            whole: 0,
-            real: None,
-            weight: 0.0,
-            counted_weight: 0.0,
-            status: Status::Exact,
-            reason: None,
-            derived: None,
-            values: Distribution::default(),
-        }
+impl VariantTotals {
+    /// The launches that may include compilation. Their metrics have not been worked out.
+    pub fn first(&self) -> Option<&Totals> {
+        self.first.as_deref()
     }
 
-    fn add(&mut self, reading: &Reading, weight: f64) {
-        self.status = self.status.max(reading.status());
-        let value = match reading.value() {
-            Ok(value) => value,
-            Err(reason) => {
-                self.missing += 1;
-                self.reason.get_or_insert_with(|| reason.clone());
-                return;
-            }
-        };
-        match (self.rollup, value) {
-            (Rollup::Sum, Value::Count(count)) => self.whole += u128::from(count),
-            (Rollup::Sum, Value::Real(real)) => *self.real.get_or_insert(0.0) += real,
-            (Rollup::Mean, _) => *self.real.get_or_insert(0.0) += value.as_f64() * weight,
-        }
-        self.measured += 1;
-        self.weight += weight;
-        self.counted_weight += weight * f64::from(reading.fraction());
-        self.values.add(value.as_f64());
+    /// The other launches. Their metrics have not been worked out.
+    pub fn later(&self) -> Option<&Totals> {
+        self.later.as_deref()
     }
 
-    fn merge(&mut self, other: &Self) {
-        self.measured += other.measured;
-        self.missing += other.missing;
-        self.whole += other.whole;
-        self.real = self.real.into_iter().chain(other.real).reduce(|left, right| left + right);
-        self.weight += other.weight;
-        self.counted_weight += other.counted_weight;
-        self.status = self.status.max(other.status);
-        self.reason = self.reason.take().or_else(|| other.reason.clone());
-        self.values.merge(&other.values);
+    /// How many launches there are.
+    pub fn launches(&self) -> u64 {
+        self.parts().map(|part| part.launches).sum()
     }
 
-    /// The sum or weighted mean. There is none if any launch lacks a value: that would be a partial sum.
-    pub fn value(&self) -> Option<Value> {
-        if let Some(derived) = &self.derived {
-            return derived.value().ok();
-        }
-        (self.missing == 0).then(|| match (self.rollup, self.real, u64::try_from(self.whole)) {
-            (Rollup::Mean, real, _) => Value::Real(real.unwrap_or(0.0) / self.weight),
-            (Rollup::Sum, None, Ok(count)) => Value::Count(count),
-            (Rollup::Sum, real, _) => Value::Real(self.whole as f64 + real.unwrap_or(0.0)),
-        })
+    /// All the launches. `counters` are the device's.
+    pub fn all(&self, counters: &[Heading]) -> Totals {
+        Totals::of(self.parts(), counters)
     }
 
-    /// The part of the measured time in which the hardware counted.
-    pub fn fraction(&self) -> Option<f64> {
-        (self.measured > 0).then(|| (self.counted_weight / self.weight * 1e4).round() / 1e4)
+    /// The later launches, or the first ones if there are no others.
+    pub fn settled(&self, counters: &[Heading]) -> Totals {
+        Totals::of(self.later().or(self.first()), counters)
     }
 
-    fn replace_with(&mut self, reading: Reading) {
-        self.status = reading.status();
-        self.derived = Some(reading.into());
-    }
-
-    fn reading(&self) -> Reading {
-        let reason = || Error::lost(self.reason().unwrap_or_default());
-        match self.value() {
-            Some(value) => Reading::exact(value).degraded(self.status),
-            None if self.status == Status::Lost => Reading::lost(reason()),
-            None => Reading::unavailable(reason()),
-        }
-    }
-
-    /// Why there is no value.
-    pub fn reason(&self) -> Option<String> {
-        if let Some(derived) = &self.derived {
-            return derived.value().err().map(Error::to_string);
-        }
-        self.reason.as_ref().map(|reason| match self.measured {
-            0 => reason.to_string(),
-            measured => {
-                format!("{} of {} launches have no value: {reason}", self.missing, measured + self.missing)
-            }
-        })
-    }
-}
-
-/// Some launches of one kernel.
-#[derive(Clone)]
-pub struct Totals {
-    /// How many.
-    pub launches: u64,
-    /// How many of them were the first of their build and size, and so may include compilation.
-    pub first_launches: u64,
-    /// The time of those.
-    pub first_time: Total,
-    /// Their time.
-    pub time: Total,
-    /// One for each of the device's counters.
-    pub counters: Vec<Total>,
-}
-
-impl Totals {
-    fn new(counters: &[Heading]) -> Self {
-        let counters = counters.iter().map(|counter| Total::new(counter.rollup)).collect();
-        Self {
-            launches: 0,
-            first_launches: 0,
-            first_time: Total::new(Rollup::Sum),
-            time: Total::new(Rollup::Sum),
-            counters,
-        }
-    }
-
-    /// These totals, with each metric worked out from the totals of its inputs.
-    fn with_derived(mut self, counters: &[Heading]) -> Self {
-        for total in &mut self.counters {
-            if total.value().is_some_and(|value| !value.as_f64().is_finite()) {
-                total.replace_with(Reading::lost(Error::lost("the total is too large for a number")));
-            }
-        }
-        // In reverse, so that the first counter of a name stays.
-        let places: HashMap<&str, usize> = counters
-            .iter()
-            .enumerate()
-            .rev()
-            .map(|(index, counter)| (counter.name.as_str(), index))
-            .collect();
-        for (index, formula) in counters
-            .iter()
-            .enumerate()
-            .filter_map(|(index, counter)| Some((index, counter.formula.as_ref()?)))
-        {
-            let input = |name: &str| Some(self.counters[*places.get(name)?].reading());
-            let derived = formula.evaluate(input, self.time.value().map(Value::as_f64));
-            self.counters[index].replace_with(derived);
-        }
-        self
-    }
-
-    fn add(&mut self, launch: &Launch) {
-        let duration = launch.span.map(|span| span.duration_ns);
-        let time = match duration {
-            Some(duration) => Reading::exact(Value::Count(duration)),
-            None => Reading::lost(Error::lost("the launch was not timed")),
-        };
-        let weight = duration.unwrap_or(0).max(1) as f64;
-        self.launches += 1;
-        self.time.add(&time, weight);
-        if launch.first {
-            self.first_launches += 1;
-            self.first_time.add(&time, weight);
-        }
-        self.counters
-            .iter_mut()
-            .zip(&launch.readings)
-            .for_each(|(total, reading)| total.add(reading, weight));
-    }
-
-    fn merge(&mut self, other: &Self) {
-        self.launches += other.launches;
-        self.time.merge(&other.time);
-        self.first_launches += other.first_launches;
-        self.first_time.merge(&other.first_time);
-        self.counters.iter_mut().zip(&other.counters).for_each(|(total, other)| total.merge(other));
+    fn parts(&self) -> impl Iterator<Item = &Totals> {
+        self.first().into_iter().chain(self.later())
     }
 }
 
@@ -225,17 +66,26 @@ pub struct KernelTotals<'a> {
     pub name: &'a str,
     /// All its launches.
     pub totals: Totals,
+    /// Whether these are `--interval` samples, and so of no kernel.
+    pub is_interval: bool,
     variants: &'a Variants,
 }
 
-impl KernelTotals<'_> {
+impl<'a> KernelTotals<'a> {
     /// The totals of each build and work size, longest first. `None` stands for all those that a bounded
     /// summary added together.
     pub fn variants(&self) -> impl ExactSizeIterator<Item = (Option<Variant>, Totals)> {
-        let mut variants = Vec::from_iter(self.variants);
-        variants.sort_by_key(|(_, totals)| longest_first(totals));
         let counters = &self.device.counters;
-        variants.into_iter().map(|(&variant, totals)| (variant, Totals::clone(totals).with_derived(counters)))
+        self.split_variants().into_iter().map(|(variant, totals)| (variant, totals.all(counters)))
+    }
+
+    /// The same, with each variant's first launches apart from its later ones.
+    pub fn split_variants(&self) -> Vec<(Option<Variant>, &'a VariantTotals)> {
+        let mut variants = Vec::from_iter(self.variants.iter().map(|(&variant, totals)| (variant, totals)));
+        variants.sort_by_key(|(_, totals)| {
+            Reverse(totals.parts().map(|part| part.time.known_count()).sum::<u128>())
+        });
+        variants
     }
 
     /// Whether its launches come from more than one build.
@@ -245,12 +95,14 @@ impl KernelTotals<'_> {
     }
 }
 
-fn longest_first(totals: &Totals) -> std::cmp::Reverse<u128> {
-    std::cmp::Reverse(totals.time.whole)
-}
+type Variants = BTreeMap<Option<Variant>, VariantTotals>;
 
-/// The totals are boxed, since half of a tree's slots may be empty.
-type Variants = BTreeMap<Option<Variant>, Box<Totals>>;
+/// What is kept of one kernel.
+#[derive(Default)]
+struct Gathered {
+    variants: Variants,
+    is_interval: bool,
+}
 
 /// The kernels of one device.
 struct DeviceTotals {
@@ -258,7 +110,7 @@ struct DeviceTotals {
     recorded: Arc<Device>,
     /// The same, under a name that no other device of the summary has.
     shown: Device,
-    kernels: HashMap<String, Variants>,
+    kernels: HashMap<String, Gathered>,
 }
 
 /// Totals for each kernel. The default summary is bounded: its size depends on the number of kernels, and not
@@ -287,17 +139,19 @@ impl Summary {
         if !Arc::ptr_eq(recorded, &kernel.device) {
             *recorded = Arc::clone(&kernel.device);
         }
-        let variants = match kernels.get_mut(&kernel.name) {
-            Some(variants) => variants,
+        let Gathered { variants, is_interval } = match kernels.get_mut(&kernel.name) {
+            Some(gathered) => gathered,
             None => kernels.entry(kernel.name.clone()).or_default(),
         };
+        *is_interval = launch.is_interval();
         let has_room = self.keeps_every_variant || variants.len() < MAX_VARIANTS;
         let key = Some(kernel.variant).filter(|&key| has_room || variants.contains_key(&Some(key)));
         let totals = variants.entry(key).or_insert_with(|| {
             self.build_names.add(key.unwrap_or_default().build);
-            Totals::new(&recorded.counters).into()
+            VariantTotals::default()
         });
-        totals.add(launch);
+        let part = if launch.first { &mut totals.first } else { &mut totals.later };
+        part.get_or_insert_with(|| Totals::new(&recorded.counters).into()).add(launch);
     }
 
     fn add_device(&mut self, device: &Arc<Device>) -> usize {
@@ -327,17 +181,11 @@ impl Summary {
         let mut all = Vec::new();
         for DeviceTotals { shown: device, kernels, .. } in &self.devices {
             let start = all.len();
-            for (name, variants) in kernels {
-                let mut totals = Totals::new(&device.counters);
-                variants.values().for_each(|variant| totals.merge(variant));
-                all.push(KernelTotals {
-                    device,
-                    name,
-                    totals: totals.with_derived(&device.counters),
-                    variants,
-                });
+            for (name, Gathered { variants, is_interval }) in kernels {
+                let totals = Totals::of(variants.values().flat_map(VariantTotals::parts), &device.counters);
+                all.push(KernelTotals { device, name, totals, is_interval: *is_interval, variants });
             }
-            all[start..].sort_by_key(|kernel| (longest_first(&kernel.totals), kernel.name));
+            all[start..].sort_by_key(|kernel| (Reverse(kernel.totals.time.known_count()), kernel.name));
         }
         all
     }
@@ -346,6 +194,8 @@ impl Summary {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::counter::{Reading, Status, Value};
+    use crate::model::error::Error;
     use crate::model::device_id::DeviceId;
     use crate::model::event::Kernel;
     use crate::record::tests::{kernel, launch};
@@ -384,14 +234,6 @@ mod tests {
         });
         let total = &summary.kernels()[0].totals.counters[0];
         assert_eq!((total.value(), total.status), (None, Status::Lost));
-    }
-
-    #[test]
-    fn ratios_are_weighted_by_time() {
-        let mut total = Total::new(Rollup::Mean);
-        total.add(&Reading::exact(Value::Real(10.0)), 3.0);
-        total.add(&Reading::exact(Value::Real(50.0)), 1.0);
-        assert_eq!(total.value(), Some(Value::Real(20.0)));
     }
 
     #[test]
