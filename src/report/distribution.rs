@@ -47,16 +47,6 @@ impl Distribution {
         Some([self.quartile(1)?, self.median()?, self.quartile(3)?])
     }
 
-    /// The mean and the standard deviation.
-    pub fn mean_and_deviation(&self) -> Option<(f64, f64)> {
-        let total = self.total() as f64;
-        let average = |of: &dyn Fn(f64) -> f64| {
-            self.counts().map(|(key, count)| of(value_of(key)) * (count as f64 / total)).sum::<f64>()
-        };
-        let mean = average(&|value| value);
-        self.extremes.map(|_| (mean, average(&|value| (value - mean).powi(2)).sqrt()))
-    }
-
     /// The middle value, or the lower of the two.
     pub fn median(&self) -> Option<f64> {
         self.quartile(2)
@@ -66,19 +56,20 @@ impl Distribution {
     pub fn spread_percent(&self) -> Option<f64> {
         let [low, median, high] = self.quartiles()?;
         let spread = if high == low { 0.0 } else { 50.0 * (high - low) / median.abs() };
-        (self.total() > 1 && spread.is_finite()).then_some(spread)
+        (self.count() > 1 && spread.is_finite()).then_some(spread)
     }
 
     fn counts(&self) -> impl Iterator<Item = (i64, u64)> {
         self.exact.iter().copied().chain(self.rounded.iter().map(|(&key, &count)| (key, count)))
     }
 
-    fn total(&self) -> u64 {
+    /// How many values there are.
+    pub fn count(&self) -> u64 {
         self.counts().map(|(_, count)| count).sum()
     }
 
     fn quartile(&self, which: u64) -> Option<f64> {
-        let rank = (self.total() * which).div_ceil(4);
+        let rank = (self.count() * which).div_ceil(4);
         let mut seen = 0;
         let (key, _) = self.counts().find(|&(_, count)| {
             seen += count;

@@ -1,7 +1,10 @@
 //! The summary of a run, as a table, CSV or JSON. The library writes it when it has no launcher, and the
 //! command uses the same code, so the two agree. The reports that only the command makes are in its `views`.
 
+mod activities;
 mod build_names;
+pub mod builds;
+mod coverage;
 mod destination;
 mod device_names;
 mod distribution;
@@ -10,22 +13,30 @@ mod layout;
 pub mod limit;
 mod notices;
 mod rows;
+mod run;
+mod running;
 mod summary;
 mod summary_rows;
 mod summary_table;
 pub mod text;
 mod totals;
+mod wall_time;
 
+pub use activities::{Activities, BuildKind, Tally, TransferKind};
 pub use build_names::BuildNames;
+pub use builds::{Builds, Labels};
 pub use destination::Destination;
 pub use device_names::DeviceNames;
+pub use distribution::Distribution;
 pub use layout::{Align, Footnotes, Grid};
 pub use notices::Notices;
 pub use rows::{Cell, write_rows};
+pub use run::{Overview, Run};
+pub use running::Running;
 pub use summary::{Grouping, KernelTotals, Summary, VariantTotals};
-pub use totals::{Total, Totals};
-pub use distribution::Distribution;
 pub use summary_rows::{COLUMNS as SUMMARY_COLUMNS, rows as summary_rows};
+pub use totals::{Total, Totals};
+pub use wall_time::{Part, Split, WallTime};
 
 use crate::model::error::{Error, Result};
 use std::io::{self, Write};

@@ -2,14 +2,17 @@
 
 use super::build_names::BuildNames;
 use super::device_names::DeviceNames;
+use super::distribution::Distribution;
 use super::totals::Totals;
 use crate::model::event::{Device, Heading, Launch, Variant};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-/// A bounded summary adds together a kernel's builds and work sizes beyond this many.
+/// A bounded summary adds together a kernel's variants beyond this many.
 const MAX_VARIANTS: usize = 64;
+/// Up to this many, it still keeps apart the first work size of each build, so that a tuner's best is found.
+const MAX_BUILDS: usize = 4096;
 
 /// What one row of a summary stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +28,8 @@ pub enum Grouping {
 pub struct VariantTotals {
     first: Option<Box<Totals>>,
     later: Option<Box<Totals>>,
+    first_running_times: Distribution,
+    compiled_ns: u128,
 }
 
 impl VariantTotals {
@@ -36,6 +41,16 @@ impl VariantTotals {
     /// The other launches. Their metrics have not been worked out.
     pub fn later(&self) -> Option<&Totals> {
         self.later.as_deref()
+    }
+
+    /// The time of each first launch, without the compilation that is known to be in it.
+    pub fn first_running_times(&self) -> &Distribution {
+        &self.first_running_times
+    }
+
+    /// The sum of that compilation.
+    pub fn compiled_ns(&self) -> u128 {
+        self.compiled_ns
     }
 
     /// How many launches there are.
@@ -53,6 +68,16 @@ impl VariantTotals {
         Totals::of(self.later().or(self.first()), counters)
     }
 
+    fn add(&mut self, launch: &Launch, counters: &[Heading]) {
+        let is_first = launch.first || launch.compile_ns > 0;
+        if is_first && let Some((whole, running)) = launch.span.zip(launch.running_span()) {
+            self.first_running_times.add(running.duration_ns as f64);
+            self.compiled_ns += u128::from(whole.duration_ns - running.duration_ns);
+        }
+        let part = if is_first { &mut self.first } else { &mut self.later };
+        part.get_or_insert_with(|| Totals::new(counters).into()).add(launch);
+    }
+
     fn parts(&self) -> impl Iterator<Item = &Totals> {
         self.first().into_iter().chain(self.later())
     }
@@ -68,10 +93,17 @@ pub struct KernelTotals<'a> {
     pub totals: Totals,
     /// Whether these are `--interval` samples, and so of no kernel.
     pub is_interval: bool,
+    /// Whether any launch on its device says how much of it was compilation.
+    pub device_tells_compilation: bool,
     variants: &'a Variants,
 }
 
 impl<'a> KernelTotals<'a> {
+    /// The kernels of each device, out of those that [`Summary::kernels`] gave.
+    pub fn by_device(kernels: &[Self]) -> impl Iterator<Item = &[Self]> {
+        kernels.chunk_by(|left, right| std::ptr::eq(left.device, right.device))
+    }
+
     /// The totals of each build and work size, longest first. `None` stands for all those that a bounded
     /// summary added together.
     pub fn variants(&self) -> impl ExactSizeIterator<Item = (Option<Variant>, Totals)> {
@@ -97,6 +129,21 @@ impl<'a> KernelTotals<'a> {
 
 type Variants = BTreeMap<Option<Variant>, VariantTotals>;
 
+/// Whether a bounded summary keeps `variant` apart.
+fn has_place(variants: &Variants, variant: Variant) -> bool {
+    let is_new_build = || {
+        let lowest = Some(Variant { build: variant.build, ..Variant::default() });
+        variants
+            .range(lowest..)
+            .next()
+            .and_then(|(key, _)| *key)
+            .is_none_or(|next| next.build != variant.build)
+    };
+    variants.len() < MAX_VARIANTS
+        || variants.contains_key(&Some(variant))
+        || (variants.len() < MAX_BUILDS && is_new_build())
+}
+
 /// What is kept of one kernel.
 #[derive(Default)]
 struct Gathered {
@@ -111,6 +158,7 @@ struct DeviceTotals {
     /// The same, under a name that no other device of the summary has.
     shown: Device,
     kernels: HashMap<String, Gathered>,
+    tells_compilation: bool,
 }
 
 /// Totals for each kernel. The default summary is bounded: its size depends on the number of kernels, and not
@@ -134,7 +182,7 @@ impl Summary {
         let kernel = &*launch.kernel;
         let known = self.devices.iter().position(|device| device.recorded == kernel.device);
         let index = known.unwrap_or_else(|| self.add_device(&kernel.device));
-        let DeviceTotals { recorded, kernels, .. } = &mut self.devices[index];
+        let DeviceTotals { recorded, kernels, tells_compilation, .. } = &mut self.devices[index];
         // Sharing the launch's allocation makes the next comparison one of addresses.
         if !Arc::ptr_eq(recorded, &kernel.device) {
             *recorded = Arc::clone(&kernel.device);
@@ -144,14 +192,13 @@ impl Summary {
             None => kernels.entry(kernel.name.clone()).or_default(),
         };
         *is_interval = launch.is_interval();
-        let has_room = self.keeps_every_variant || variants.len() < MAX_VARIANTS;
-        let key = Some(kernel.variant).filter(|&key| has_room || variants.contains_key(&Some(key)));
+        let key = Some(kernel.variant).filter(|&key| self.keeps_every_variant || has_place(variants, key));
         let totals = variants.entry(key).or_insert_with(|| {
             self.build_names.add(key.unwrap_or_default().build);
             VariantTotals::default()
         });
-        let part = if launch.first { &mut totals.first } else { &mut totals.later };
-        part.get_or_insert_with(|| Totals::new(&recorded.counters).into()).add(launch);
+        totals.add(launch, &recorded.counters);
+        *tells_compilation |= launch.compile_ns > 0;
     }
 
     fn add_device(&mut self, device: &Arc<Device>) -> usize {
@@ -162,7 +209,8 @@ impl Summary {
         if let Some(index) = self.devices.iter().position(|known| known.shown == shown) {
             return index;
         }
-        self.devices.push(DeviceTotals { recorded: Arc::clone(device), shown, kernels: HashMap::new() });
+        let (recorded, kernels) = (Arc::clone(device), HashMap::new());
+        self.devices.push(DeviceTotals { recorded, shown, kernels, tells_compilation: false });
         self.devices.len() - 1
     }
 
@@ -179,11 +227,18 @@ impl Summary {
     /// Each device's kernels in turn, longest first.
     pub fn kernels(&self) -> Vec<KernelTotals<'_>> {
         let mut all = Vec::new();
-        for DeviceTotals { shown: device, kernels, .. } in &self.devices {
+        for DeviceTotals { shown: device, kernels, tells_compilation, .. } in &self.devices {
             let start = all.len();
             for (name, Gathered { variants, is_interval }) in kernels {
                 let totals = Totals::of(variants.values().flat_map(VariantTotals::parts), &device.counters);
-                all.push(KernelTotals { device, name, totals, is_interval: *is_interval, variants });
+                all.push(KernelTotals {
+                    device,
+                    name,
+                    totals,
+                    is_interval: *is_interval,
+                    device_tells_compilation: *tells_compilation,
+                    variants,
+                });
             }
             all[start..].sort_by_key(|kernel| (Reverse(kernel.totals.time.known_count()), kernel.name));
         }
@@ -195,8 +250,8 @@ impl Summary {
 mod tests {
     use super::*;
     use crate::model::counter::{Reading, Status, Value};
-    use crate::model::error::Error;
     use crate::model::device_id::DeviceId;
+    use crate::model::error::Error;
     use crate::model::event::Kernel;
     use crate::record::tests::{kernel, launch};
 

@@ -1,6 +1,6 @@
 //! A summary for programs: one row for each kernel and counter.
 
-use super::{Grouping, KernelTotals, Summary, Totals, Cell, Format, text, write_rows};
+use super::{Cell, Format, Grouping, KernelTotals, Summary, Totals, text, write_rows};
 use crate::model::event::Variant;
 use std::io::{self, Write};
 

@@ -1,7 +1,7 @@
 //! A summary for people: a block for each kernel, with its time first and its counters below.
 
 use super::Align::{Left, Right};
-use super::{KernelTotals, Summary, Total, Totals, BuildNames, Footnotes, Grid, limit, text};
+use super::{BuildNames, Footnotes, Grid, KernelTotals, Summary, Total, Totals, limit, text};
 use crate::model::counter::{Status, Value};
 use crate::model::event::Variant;
 use std::io::{self, Write};

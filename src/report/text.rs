@@ -1,5 +1,6 @@
 //! Text and numbers for people to read.
 
+use super::distribution::Distribution;
 use crate::model::counter::Value;
 use std::borrow::Cow;
 use std::fmt::{self, Write};
@@ -94,6 +95,36 @@ pub fn grouped(number: u64) -> String {
 /// `1 launch`, or `2 launches`.
 pub fn launches(count: u64) -> String {
     format!("{count} {}", if count == 1 { "launch" } else { "launches" })
+}
+
+/// `1 kernel`, or `1,200 kernels`.
+pub fn counted(count: u64, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with(['h', 's']) => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", grouped(count))
+}
+
+/// A part of a whole, as `12.5%`.
+pub fn share(part: f64, whole: f64) -> String {
+    match 100.0 * part / whole {
+        percent if !percent.is_finite() => "-".to_owned(),
+        percent if percent > 0.0 && percent < 0.05 => "<0.1%".to_owned(),
+        percent if percent >= 99.95 => format!("{percent:.0}%"),
+        percent => format!("{percent:.1}%"),
+    }
+}
+
+/// How far values lie from their median, as `±4%`. Fewer than four have no quartiles to speak of. Values
+/// that lie further apart than ±50% are of several kinds, and no percentage of one median describes them.
+pub fn spread(values: &Distribution) -> String {
+    match values.spread_percent().filter(|_| values.count() >= 4) {
+        None => "-".to_owned(),
+        Some(percent) if percent > 50.0 => "wide".to_owned(),
+        Some(percent) => format!("±{percent:.0}%"),
+    }
 }
 
 /// A work size as `64x4`, or nothing if it was not given.

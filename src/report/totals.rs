@@ -89,7 +89,7 @@ impl Total {
     }
 
     /// The sum of the counts that there are. Unlike [`Self::value`], it may leave launches out.
-    pub(super) fn known_count(&self) -> u128 {
+    pub fn known_count(&self) -> u128 {
         self.whole
     }
 
@@ -225,5 +225,4 @@ mod tests {
         total.add(&Reading::exact(Value::Real(50.0)), 1.0);
         assert_eq!(total.value(), Some(Value::Real(20.0)));
     }
-
 }
