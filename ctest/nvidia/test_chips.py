@@ -26,6 +26,8 @@ EXCEPTIONS: dict[str, dict[str, int | str]] = {
     ORIN: JETSON,
     THOR: JETSON,
 }
+# The oldest cannot add up passes.
+ONE_PASS = "use CUPTI 12.8 or later"
 BEFORE_13: dict[str, int | str] = {"dram-bandwidth": ONLY_NSIGHTS, "l2-bandwidth": ONLY_NSIGHTS}
 
 
@@ -42,19 +44,24 @@ def listed(chip: str, pattern: str, variables: Variables) -> list[Row]:
     return rows(run(COMMAND, "list", "--chip", chip, "--format", "csv", pattern, env=variables).stdout)
 
 
-def check_chips(variables: Variables, chips: list[str], is_before_13: bool = False) -> None:
+def check_chips(variables: Variables, chips: list[str], is_oldest: bool = False) -> None:
     """Checks the table above, the default set and the units."""
     # A set that starts with a metric of several passes is taken whole.
     Path("all.ini").write_text(f"[all]\ncounters = smsp__warps_issue_stalled_barrier, {', '.join(METRICS)}")
     for chip in chips:
-        expected = (BEFORE_13 if is_before_13 else {}) | EXCEPTIONS.get(chip, {})
+        expected = EXCEPTIONS.get(chip, {})
+        if is_oldest:
+            expected = BEFORE_13 | {name: ONE_PASS if way == 2 else way for name, way in expected.items()}
         table = listed(chip, "default", variables) + listed(chip, "stalls", variables)
         defaults = [row["counter"] for row in table if row["passes"] == "1"]
         for role in ["inst_executed.sum", "inst_executed.sum.pct", "ctas_launched"]:
             assert any(role in name for name in defaults), (chip, role)
         if "dram-bandwidth" not in expected:
             assert len(defaults) == 6, (chip, defaults)
-        assert sum("issue_stalled" in row["counter"] for row in table) >= 16, chip
+        if is_oldest:
+            assert ONE_PASS in only(table, counter="stalls")["reason"]
+        else:
+            assert sum("issue_stalled" in row["counter"] and row["passes"] != "" for row in table) >= 16, chip
         # One listing has all but those that the chip lacks, which only their whole names give.
         usable = listed(chip, "all", {**variables, "CLPMU_METRICS": "all.ini"})
         for name in METRICS:
@@ -80,7 +87,7 @@ def test_every_card_with_the_newest_cupti() -> None:
 
 def test_every_card_with_the_oldest_cupti() -> None:
     variables = {"CLPMU_CUPTI": folder_of("oldest")}
-    check_chips(variables, [chip for chip in CHIPS if not chip.startswith("GB")], is_before_13=True)
+    check_chips(variables, [chip for chip in CHIPS if not chip.startswith("GB")], is_oldest=True)
     assert HOPPER in run(COMMAND, "list", "--chip", RTX_50, env=variables, status=2).stderr
 
 
