@@ -1,7 +1,7 @@
 //! What must hold of the trace and the page of any events.
 
 use crate::reports::written;
-use crate::views::trace;
+use crate::views::{html, trace};
 use clpmu::model::event::{Event, Process};
 use serde_json::value::RawValue;
 use std::collections::HashMap;
@@ -14,6 +14,9 @@ pub fn check(process: &Process, events: &[Event]) {
         events.iter().enumerate().map(move |(index, event)| (owner(index), event.clone()))
     };
     check_trace(&written(|out| trace::write(each(), 1000, out)), events);
+    let mut page = html::Gathered::default();
+    each().for_each(|(process, event)| page.add(&process, &event));
+    check_page(&written(|out| page.write(std::slice::from_ref(&process.host), out)));
 }
 
 /// Each timed event is one slice, and no two commands overlap on a track.
@@ -37,4 +40,24 @@ fn check_trace(trace: &str, events: &[Event]) {
     for pair in commands.windows(2).filter(|pair| pair[0][..2] == pair[1][..2]) {
         assert!(pair[0][2] + pair[0][3] <= pair[1][2], "{pair:?}");
     }
+}
+
+/// No text from the recording has become markup: every tag is whole and closed, and the only scripts are ours.
+fn check_page(page: &str) {
+    const VOID: [&str; 4] = ["!DOCTYPE", "meta", "input", "wbr"];
+    assert_eq!(page.matches("<script").count(), page.matches(" 'sha256-").count());
+    let pieces =
+        page.split("<script type=\"module\">").map(|piece| piece.rsplit("</script>").next().unwrap());
+    let page: String = pieces.collect();
+    let mut open = Vec::new();
+    for rest in page.split('<').skip(1) {
+        let (tag, _) = rest.split_once('>').unwrap();
+        let name = tag.split([' ', '\n']).next().unwrap();
+        assert!(tag.matches('"').count() % 2 == 0, "{tag}");
+        match name.strip_prefix('/') {
+            Some(closed) => assert_eq!(open.pop(), Some(closed)),
+            None => open.extend(Some(name).filter(|name| !VOID.contains(name))),
+        }
+    }
+    assert!(open.is_empty(), "{open:?}");
 }

@@ -1,6 +1,6 @@
 //! What must hold of every report of any launches.
 
-use crate::views::{diff, html, imbalance, per_launch, ranges};
+use crate::views::{diff, imbalance, per_launch, ranges};
 use clpmu::model::counter::{Rollup, Status, Value};
 use clpmu::model::event::{Device, Launch, Process};
 use clpmu::report::{self, DeviceNames, Format, Grouping, Summary, text};
@@ -42,7 +42,6 @@ pub fn check(process: &Process, launches: &[Launch]) {
     assert!(unchanged.iter().all(|change| !change.exceeds(0.0)));
     let compared: usize = whole.kernels().iter().map(|kernel| 1 + kernel.device.counters.len()).sum();
     assert_eq!(unchanged.len(), compared, "a figure is left out of the comparison");
-    check_page(&written(|out| html::write(each(), out)));
 }
 
 fn summarize(launches: &[Launch]) -> Summary {
@@ -139,20 +138,4 @@ fn fields(line: &str) -> Vec<&str> {
         sign == ',' && !quoted
     };
     line.split(ends_field).collect()
-}
-
-/// No text from the recording has become markup: every tag is whole and closed, and none is a script.
-fn check_page(page: &str) {
-    const VOID: [&str; 4] = ["!DOCTYPE", "meta", "input", "wbr"];
-    let mut open = Vec::new();
-    for rest in page.split('<').skip(1) {
-        let (tag, _) = rest.split_once('>').unwrap();
-        let name = tag.split(' ').next().unwrap();
-        assert!(tag.matches('"').count() % 2 == 0 && name != "script", "{tag}");
-        match name.strip_prefix('/') {
-            Some(closed) => assert_eq!(open.pop(), Some(closed)),
-            None => open.extend(Some(name).filter(|name| !VOID.contains(name))),
-        }
-    }
-    assert!(open.is_empty(), "{open:?}");
 }

@@ -35,10 +35,11 @@ impl Findings {
         }
     }
 
+    pub fn messages(&self) -> Vec<String> {
+        (!self.any_event).then(|| NO_KERNEL.to_owned()).into_iter().chain(self.notices.messages()).collect()
+    }
+
     pub fn tell(&self, messages: Messages) {
-        if !self.any_event {
-            messages.tell(NO_KERNEL);
-        }
-        self.notices.messages().iter().for_each(|message| messages.tell(message));
+        self.messages().iter().for_each(|message| messages.tell(message));
     }
 }

@@ -191,7 +191,11 @@ pub fn report(files: Vec<PathBuf>, view: &View, output: Output) -> Result<()> {
     let origin_unix_ns = launches.origin_unix_ns;
     output.write(|out| match format {
         Format::Trace => trace::write(launches.events(), origin_unix_ns, out),
-        Format::Html => html::write(launches.by_ref(), out),
+        Format::Html => {
+            let mut page = html::Gathered::default();
+            launches.events().for_each(|(process, event)| page.add(&process, &event));
+            page.write(&[launches.warnings.clone(), launches.findings.messages()].concat(), out)
+        }
         _ if view.per_launch => per_launch::write(launches.by_ref(), format, out),
         _ if view.by == By::Range => ranges::write(launches.by_ref().map(|(_, launch)| launch), format, out),
         _ => imbalance::write(launches.by_ref(), format, out),

@@ -1,13 +1,15 @@
 //! The tracks that the trace and the page's timeline have in common.
 
 use clpmu::model::counter::Span;
-use clpmu::model::event::{Event, Start};
+use clpmu::model::event::{Build, Event, Start};
 use std::ops::Range;
 
 /// Whose time an event takes. A process's tracks are shown in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Owner {
     Thread(u32),
+    /// The runtime's own threads, which compile kernels as they launch them.
+    Runtime,
     Queue(u32),
 }
 
@@ -17,6 +19,7 @@ pub enum Content {
     Ranges,
     /// A thread's builds and waits. They nest as its calls do, but a range may end inside a call's callback.
     Calls,
+    Compiling,
     Kernels,
     Transfers,
 }
@@ -32,8 +35,11 @@ impl Track {
     /// The track of `event` and its span. An event whose time was lost has no place on a timeline.
     pub fn of(event: &Event) -> Option<(Self, Span)> {
         let (owner, content, span) = match event {
-            Event::Launch(launch) => (Owner::Queue(launch.queue), Content::Kernels, launch.span?),
+            Event::Launch(launch) => (Owner::Queue(launch.queue), Content::Kernels, launch.running_span()?),
             Event::Transfer(transfer) => (Owner::Queue(transfer.queue), Content::Transfers, transfer.span?),
+            Event::Build(build) if *build.call == *Build::AT_LAUNCH => {
+                (Owner::Runtime, Content::Compiling, build.span)
+            }
             Event::Build(build) => (Owner::Thread(build.thread), Content::Calls, build.span),
             Event::Wait(wait) => (Owner::Thread(wait.thread), Content::Calls, wait.span),
             Event::Range(range) => (Owner::Thread(range.thread), Content::Ranges, range.span),
@@ -48,6 +54,7 @@ impl Content {
         match self {
             Self::Ranges => "ranges",
             Self::Calls => "builds, waits",
+            Self::Compiling => "compiling",
             Self::Kernels => "kernels",
             Self::Transfers => "transfers",
         }
@@ -58,6 +65,7 @@ impl std::fmt::Display for Owner {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Thread(thread) => write!(formatter, "thread {thread}"),
+            Self::Runtime => write!(formatter, "runtime"),
             Self::Queue(queue) => write!(formatter, "queue {queue}"),
         }
     }

@@ -1,69 +1,137 @@
-//! One self-contained page. It has no script, so it is safe to open whoever made the recording.
+//! One self-contained page. Each section has a module, which turns totals into what its template shows.
+//! To add one, list it in [`Gathered::sections`].
 
+mod activities;
+mod builds;
+mod escape;
+mod kernels;
+mod name;
+mod overview;
+mod palette;
+mod ranges;
 mod table;
 mod timeline;
 
-use clpmu::model::event::{Launch, Process};
-use clpmu::report::{KernelTotals, Summary, limit, text};
+use askama::Template;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use clpmu::model::event::{Event, Process};
+use clpmu::report::{KernelTotals, Run, text};
+use palette::Palette;
+use sha2::{Digest, Sha256};
+use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::Arc;
-use timeline::Timeline;
 
-/// Reads all the launches, then writes the page.
-pub fn write(launches: impl Iterator<Item = (Arc<Process>, Launch)>, out: &mut dyn Write) -> io::Result<()> {
-    let (mut summary, mut timeline, mut title) = (Summary::default(), Timeline::default(), None);
-    for (process, launch) in launches {
-        summary.add(&launch);
-        timeline.add(&process, &launch);
-        title.get_or_insert_with(|| escaped(&process.command.join(" ")));
-    }
-    let title = title.unwrap_or("No launch was counted".to_owned());
-    writeln!(
-        out,
-        "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
-         <meta name=\"viewport\" content=\"width=device-width\">\n\
-         <title>clpmu: {title}</title>\n<style>\n{}</style></head><body>\n<h1>{title}</h1>",
-        include_str!("page.css")
-    )?;
-    let kernels = summary.kernels();
-    for (index, kernels) in
-        kernels.chunk_by(|left, right| std::ptr::eq(left.device, right.device)).enumerate()
-    {
-        writeln!(out, "<h2>{}</h2>", escaped(&kernels[0].device.name))?;
-        table::write(index, kernels, out)?;
-        write_limits(kernels, out)?;
-    }
-    timeline.write(out)?;
-    writeln!(out, "</body></html>")
+const STYLE: &str = concat!(
+    include_str!("templates/page.css"),
+    include_str!("templates/table.css"),
+    include_str!("templates/timeline.css")
+);
+const TABLE_SCRIPT: &str = include_str!("templates/table.js");
+const TIMELINE_SCRIPT: &str = include_str!("templates/timeline.js");
+
+#[derive(Template)]
+#[template(path = "page.html", config = "src/bin/clpmu/views/html/askama.toml")]
+struct Page<'a> {
+    title: String,
+    subtitle: String,
+    notices: &'a [String],
+    sections: Vec<Section<'a>>,
+    scripts: Vec<Script>,
 }
 
-/// Writes a card for each kernel, with meters that show how near it came to the device's peak rates.
-fn write_limits(kernels: &[KernelTotals<'_>], out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "<h3>Nearness to the device's limits</h3>")?;
-    if kernels.iter().all(|kernel| limit::shares(kernel).is_empty()) {
-        return writeln!(out, "<p class=\"note\">No counter of this run gives a share of a peak.</p>");
+struct Section<'a> {
+    id: &'static str,
+    title: &'static str,
+    /// Templates, which have escaped their own values.
+    parts: Vec<Box<dyn Display + 'a>>,
+}
+
+impl<'a> Section<'a> {
+    fn of(
+        id: &'static str,
+        title: &'static str,
+        parts: impl IntoIterator<Item = impl Template + 'a>,
+    ) -> Self {
+        Self { id, title, parts: parts.into_iter().map(|part| Box::new(part) as _).collect() }
     }
-    writeln!(out, "<div class=\"cards\">")?;
-    for kernel in kernels {
-        let (name, verdict) = (escaped(kernel.name), limit::of(kernel).unwrap_or_default());
-        writeln!(out, "<div class=\"card\"><h4>{name} <span class=\"note\">{verdict}</span></h4>")?;
-        for (what, percent) in limit::shares(kernel) {
-            let what = escaped(what);
-            writeln!(
-                out,
-                "<label>{what}<meter max=\"100\" value=\"{percent:.1}\"></meter><b>{percent:.0}%</b></label>"
-            )?;
+}
+
+/// The page's policy names its scripts by their hashes, so the browser runs no other.
+struct Script {
+    text: &'static str,
+    hash: String,
+}
+
+impl Script {
+    fn new(text: &'static str) -> Self {
+        Self { text, hash: BASE64_STANDARD.encode(Sha256::digest(text)) }
+    }
+}
+
+/// What the page shows, gathered one event at a time.
+#[derive(Default)]
+pub struct Gathered {
+    processes: Vec<Arc<Process>>,
+    run: Run,
+    timeline: timeline::Timeline,
+    sources: builds::Sources,
+    ranges: ranges::Ranges,
+}
+
+impl Gathered {
+    /// Adds the next event. Those of one process must come together.
+    pub fn add(&mut self, process: &Arc<Process>, event: &Event) {
+        if !self.processes.last().is_some_and(|last| Arc::ptr_eq(last, process)) {
+            self.run.end_process();
+            self.processes.push(Arc::clone(process));
         }
-        writeln!(out, "</div>")?;
+        self.run.add(event);
+        self.timeline.add(process, event);
+        self.sources.add(event);
+        self.ranges.add(event);
     }
-    writeln!(out, "</div>")
-}
 
-/// Escapes `text` for use inside an element or a quoted attribute.
-fn escaped(text: &str) -> String {
-    let replacements = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;")];
-    replacements
-        .into_iter()
-        .fold(text::printable(text).into_owned(), |text, (sign, entity)| text.replace(sign, entity))
+    /// Writes the page, with `notices` at its top.
+    pub fn write(mut self, notices: &[String], out: &mut dyn Write) -> io::Result<()> {
+        self.timeline.finish();
+        let kernels = self.run.summary.kernels();
+        let mut sections = self.sections(&kernels);
+        sections.retain(|section| !section.parts.is_empty());
+        let mut scripts = vec![Script::new(TABLE_SCRIPT)];
+        scripts.extend((!self.timeline.is_empty()).then(|| Script::new(TIMELINE_SCRIPT)));
+        let page =
+            Page { title: self.title(), subtitle: self.subtitle(&kernels), notices, sections, scripts };
+        page.write_into(out)
+    }
+
+    fn sections<'a>(&'a self, kernels: &[KernelTotals<'a>]) -> Vec<Section<'a>> {
+        let (run, palette) = (&self.run, Palette::of(kernels));
+        vec![
+            Section::of("overview", "Overview", overview::of(run, kernels)),
+            Section::of("timeline", "Timeline", self.timeline.plot(run, kernels, &palette)),
+            Section::of("kernels", "Kernels", kernels::tables(run, kernels, &palette)),
+            Section::of("ranges", "Ranges", self.ranges.table()),
+            Section::of("transfers", "Transfers", activities::transfers(&run.activities)),
+            Section::of("builds", "Builds", builds::table(run, kernels, &self.sources)),
+            Section::of("waits", "Waits", activities::waits(&run.activities)),
+        ]
+    }
+
+    fn title(&self) -> String {
+        self.processes.first().map_or("Nothing was recorded".to_owned(), |first| first.command.join(" "))
+    }
+
+    fn subtitle(&self, kernels: &[KernelTotals<'_>]) -> String {
+        let hosts = BTreeSet::from_iter(self.processes.iter().map(|process| &process.host));
+        let processes = text::counted(self.processes.len() as u64, "process");
+        let who = match (&self.processes[..], hosts.first()) {
+            ([only], _) => only.to_string(),
+            (_, Some(host)) if hosts.len() == 1 => format!("{processes} on {host}"),
+            _ => format!("{processes} on {}", text::counted(hosts.len() as u64, "host")),
+        };
+        let devices = BTreeSet::from_iter(kernels.iter().map(|kernel| kernel.device.name.as_str()));
+        Vec::from_iter([who.as_str()].into_iter().chain(devices)).join(" · ")
+    }
 }

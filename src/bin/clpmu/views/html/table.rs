@@ -1,104 +1,116 @@
-//! The page's table, which sorts with no script.
-//!
-//! Each row holds its rank in every column as a CSS variable. A column's title is a radio button, and a style
-//! rule for the checked button takes that column's variable as the row's `order`.
+//! A table that the reader can search, sort and open. Every table of the page is one of these.
 
-use super::escaped;
+use super::name::Name;
+use askama::Template;
 use clpmu::model::counter::{Status, Value};
-use clpmu::report::{KernelTotals, Total, text};
-use std::io::{self, Write};
+use clpmu::report::{Total, text};
 
-/// A cell's markup, and what it sorts by.
-type Cell = (String, Option<f64>);
-
-/// Writes the table of one device's kernels. `id` tells it from the page's other tables.
-pub fn write(id: usize, kernels: &[KernelTotals<'_>], out: &mut dyn Write) -> io::Result<()> {
-    let counters = kernels[0].device.counters.iter().map(|counter| counter.name.as_str());
-    let titles: Vec<&str> =
-        ["kernel", "launches", "time", "median", "spread"].into_iter().chain(counters).collect();
-    let rows: Vec<Vec<Cell>> = kernels.iter().map(cells).collect();
-    let ranks: Vec<Vec<usize>> = (0..titles.len()).map(|column| ranks(&rows, column)).collect();
-
-    writeln!(out, "<style>")?;
-    for column in 0..titles.len() {
-        writeln!(out, "#t{id}:has(#t{id}c{column}:checked) tbody tr {{ order: var(--c{column}) }}")?;
-    }
-    writeln!(
-        out,
-        "</style><div class=\"scroll\"><table id=\"t{id}\" style=\"--columns:{}\"><thead><tr>",
-        titles.len()
-    )?;
-    for (column, title) in titles.iter().enumerate() {
-        let checked = if *title == "time" { " checked" } else { "" };
-        let title = escaped(title).replace('_', "_<wbr>").replace('.', "<wbr>.");
-        writeln!(
-            out,
-            "<th><label><input type=\"radio\" name=\"t{id}\" id=\"t{id}c{column}\"{checked}>{title}</label></th>"
-        )?;
-    }
-    writeln!(out, "</tr></thead><tbody>")?;
-    for (index, row) in rows.iter().enumerate() {
-        let orders: String = ranks
-            .iter()
-            .enumerate()
-            .map(|(column, ranks)| format!("--c{column}:{};", ranks[index]))
-            .collect();
-        let cells: String = row.iter().map(|(markup, _)| format!("<td>{markup}</td>")).collect();
-        writeln!(out, "<tr style=\"{orders}\">{cells}</tr>")?;
-    }
-    let scopes: std::collections::BTreeSet<&str> =
-        kernels[0].device.counters.iter().map(|counter| counter.scope.name()).collect();
-    let scopes = Vec::from_iter(scopes).join(", ");
-    writeln!(
-        out,
-        "</tbody></table></div>\n<p class=\"note\">Totals, with scope {scopes}; exact unless marked. Click a title to sort.</p>"
-    )
+#[derive(Template)]
+#[template(path = "table.html", config = "src/bin/clpmu/views/html/askama.toml")]
+pub struct Table {
+    pub title: String,
+    /// The first is that of the names, and each of the others has a figure in every row.
+    pub columns: Vec<Column>,
+    pub groups: Vec<Group>,
+    pub note: String,
 }
 
-fn cells(kernel: &KernelTotals<'_>) -> Vec<Cell> {
-    let totals = &kernel.totals;
-    let plain = |value: Option<Value>, unit| {
-        (value.map_or("-".to_owned(), |value| text::quantity(value, unit)), value.map(Value::as_f64))
-    };
-    let with_status = |total: &Total, unit| {
-        let (shown, key) = plain(total.value(), unit);
-        let (reason, status) = (escaped(&total.reason().unwrap_or_default()), total.status.name());
-        (
-            if total.status == Status::Exact {
-                shown
-            } else {
-                format!("{shown} <abbr title=\"{reason}\">{status}</abbr>")
-            },
-            key,
+pub struct Column {
+    pub title: String,
+    /// What the title stands for.
+    pub hint: String,
+}
+
+impl From<&str> for Column {
+    fn from(title: &str) -> Self {
+        Self { title: title.to_owned(), hint: String::new() }
+    }
+}
+
+/// A row, and what opens beneath it.
+pub struct Group {
+    pub row: Row,
+    /// The name of a variable in `page.css`.
+    pub colour: &'static str,
+    /// A few words after the name.
+    pub remarks: Vec<String>,
+    pub variants: Vec<Row>,
+    panels: Vec<Box<dyn std::fmt::Display>>,
+}
+
+impl Group {
+    pub fn new(row: Row, colour: &'static str) -> Self {
+        Self { row, colour, remarks: Vec::new(), variants: Vec::new(), panels: Vec::new() }
+    }
+
+    /// Adds anything else that is to open beneath the variants.
+    pub fn add_panel(&mut self, panel: impl Template + 'static) {
+        self.panels.push(Box::new(panel));
+    }
+}
+
+pub struct Row {
+    pub name: Name,
+    pub figures: Vec<Figure>,
+}
+
+/// One cell.
+#[derive(Default)]
+pub struct Figure {
+    text: String,
+    /// What it sorts by.
+    value: Option<f64>,
+    /// A warning beside it, such as a status other than `exact`, and its explanation.
+    mark: Option<&'static str>,
+    hint: String,
+    /// How many percent of a bar beside it are filled.
+    bar: Option<f64>,
+}
+
+impl Figure {
+    pub fn new(text: &str, value: Option<f64>) -> Self {
+        Self { text: text.to_owned(), value, ..Self::default() }
+    }
+
+    /// A missing value is shown as a dash.
+    pub fn quantity(value: Option<Value>, unit: &str) -> Self {
+        Self::new(
+            &value.map_or("-".to_owned(), |value| text::quantity(value, unit)),
+            value.map(Value::as_f64),
         )
-    };
-    let spread = totals.time.values.spread_percent();
-    let mut cells = vec![
-        (escaped(kernel.name), None),
-        plain(Some(Value::Count(totals.launches)), "count"),
-        with_status(&totals.time, "ns"),
-        plain(totals.time.values.median().map(Value::Real), "ns"),
-        (spread.map_or("-".to_owned(), |spread| format!("±{spread:.0}%")), spread),
-    ];
-    cells.extend(
-        kernel
-            .device
-            .counters
-            .iter()
-            .zip(&totals.counters)
-            .map(|(counter, total)| with_status(total, &counter.unit)),
-    );
-    cells
-}
+    }
 
-/// Each row's place when sorted by `column`: largest first, then by text.
-fn ranks(rows: &[Vec<Cell>], column: usize) -> Vec<usize> {
-    let key = |row: usize| rows[row][column].1.unwrap_or(f64::NEG_INFINITY);
-    let mut order: Vec<usize> = (0..rows.len()).collect();
-    order.sort_by(|&left, &right| {
-        key(right).total_cmp(&key(left)).then_with(|| rows[left][column].0.cmp(&rows[right][column].0))
-    });
-    let mut ranks = vec![0; rows.len()];
-    order.into_iter().enumerate().for_each(|(rank, row)| ranks[row] = rank);
-    ranks
+    pub fn count(count: u64) -> Self {
+        Self::quantity(Some(Value::Count(count)), "count")
+    }
+
+    pub fn time(ns: Option<f64>) -> Self {
+        Self::quantity(ns.map(Value::Real), "ns")
+    }
+
+    /// A part of a whole, with a bar.
+    pub fn share(part: Option<f64>, whole: f64) -> Self {
+        match part.filter(|_| whole > 0.0) {
+            Some(part) => Self::new(&text::share(part, whole), Some(100.0 * part / whole)).with_bar(),
+            None => Self::quantity(None, "%"),
+        }
+    }
+
+    /// A total with its status, and the reason if it is missing.
+    pub fn total(total: &Total, unit: &str) -> Self {
+        let figure = Self::quantity(total.value(), unit);
+        match total.status {
+            Status::Exact => figure,
+            status => figure.marked(status.name(), total.reason().unwrap_or_default()),
+        }
+    }
+
+    pub fn marked(self, mark: &'static str, hint: String) -> Self {
+        Self { mark: Some(mark), hint, ..self }
+    }
+
+    /// For a percentage.
+    pub fn with_bar(self) -> Self {
+        Self { bar: self.value.map(|percent| percent.clamp(0.0, 100.0)), ..self }
+    }
 }

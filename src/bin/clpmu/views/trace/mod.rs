@@ -118,7 +118,7 @@ impl<S: SerializeSeq> Writer<S> {
     fn place(&mut self, track: Track, device: Option<&str>, stretch: Range<u64>) -> Result<u64, S::Error> {
         let (rows, tids) = self.current.tracks.entry(track).or_default();
         // A thread's slices nest by themselves.
-        let row = if matches!(track.owner, Owner::Queue(_)) { rows.place(stretch) } else { 0 };
+        let row = if matches!(track.owner, Owner::Thread(_)) { 0 } else { rows.place(stretch) };
         if let Some(&tid) = tids.get(row) {
             return Ok(tid);
         }
@@ -154,6 +154,7 @@ impl<S: SerializeSeq> Writer<S> {
                 let cells = [
                     ("launch", launch.number.into()),
                     ("first", Cell::Flag(launch.first)),
+                    ("compile_ns", Some(launch.compile_ns).filter(|&ns| ns > 0).into()),
                     ("global_size", global.as_str().into()),
                     ("local_size", local.as_str().into()),
                     ("build", build.as_str().into()),
@@ -195,7 +196,7 @@ impl<S: SerializeSeq> Writer<S> {
     }
 
     fn write_counts(&mut self, launch: &Launch) -> Result<(), S::Error> {
-        let (Some(span), device) = (launch.span, &launch.kernel.device) else { return Ok(()) };
+        let (Some(span), device) = (launch.running_span(), &launch.kernel.device) else { return Ok(()) };
         let mut ending = " for each interval".to_owned();
         if !launch.is_interval() {
             // Each further device gets counter tracks of its own, if the recording tells devices apart.

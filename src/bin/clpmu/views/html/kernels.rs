@@ -1,0 +1,126 @@
+//! A table of each device's kernels, which open to their variants.
+
+use super::name::Name;
+use super::palette::Palette;
+use super::table::{Column, Figure, Group, Row, Table};
+use clpmu::model::counter::Value;
+use clpmu::model::event::Device;
+use clpmu::report::{KernelTotals, Run, Running, Totals, limit, text};
+use std::collections::BTreeSet;
+
+/// A table has about this many rows of variants. Then each further kernel has only its [`COSTLIEST_VARIANTS`].
+const MOST_VARIANTS: usize = 5000;
+const COSTLIEST_VARIANTS: usize = 4;
+
+pub fn tables(run: &Run, kernels: &[KernelTotals<'_>], palette: &Palette<'_>) -> Vec<Table> {
+    let mut tables = Vec::from_iter(KernelTotals::by_device(kernels).map(|own| table(run, own, palette)));
+    // The page's subtitle names the device.
+    if let [only] = &mut tables[..] {
+        only.title.clear();
+    }
+    tables
+}
+
+fn table(run: &Run, kernels: &[KernelTotals<'_>], palette: &Palette<'_>) -> Table {
+    let device = kernels[0].device;
+    let mut ranked = Vec::from_iter(kernels.iter().map(|kernel| (kernel, Running::of_kernel(kernel))));
+    let cost =
+        |(kernel, time): &(&KernelTotals<'_>, Running)| if kernel.is_interval { 0.0 } else { time.known_ns };
+    ranked.sort_by(|left, right| cost(right).total_cmp(&cost(left)));
+    let whole_ns: f64 = ranked.iter().map(cost).sum();
+
+    let mut room = MOST_VARIANTS;
+    let groups = ranked.iter().map(|(kernel, time)| {
+        // Intervals cover the launches, so they are no part of the whole.
+        let whole_ns = if kernel.is_interval { 0.0 } else { whole_ns };
+        let row =
+            Row { name: Name::new(kernel.name), figures: figures(device, &kernel.totals, time, whole_ns) };
+        let mut group = Group::new(row, palette.colour(kernel.name));
+        add_variants(&mut group, run, kernel, whole_ns, room.max(COSTLIEST_VARIANTS));
+        room = room.saturating_sub(group.variants.len());
+        // A verdict's first words name the limit, and the rest explain it.
+        let verdict = limit::of(kernel).and_then(|verdict| verdict.split(':').next());
+        group.remarks.extend(verdict.map(str::to_owned));
+        group
+    });
+    let groups = groups.collect();
+
+    let titles = ["kernel", "share", "time", "launches", "median", "min", "max", "spread"].map(Column::from);
+    let counters = device.counters.iter().map(|counter| Column {
+        title: counter.name.clone(),
+        hint: format!("{}, with scope {}", counter.name, counter.scope.name()),
+    });
+    let columns = titles.into_iter().chain(counters).collect();
+    Table {
+        title: device.name.clone(),
+        columns,
+        groups,
+        note: note(device, ranked.iter().map(|(_, time)| time)),
+    }
+}
+
+/// Adds a row for each of the `most` costliest variants.
+fn add_variants(group: &mut Group, run: &Run, kernel: &KernelTotals<'_>, whole_ns: f64, most: usize) {
+    if kernel.is_interval {
+        return;
+    }
+    let variants = kernel.split_variants().into_iter();
+    let mut variants =
+        Vec::from_iter(variants.map(|(key, totals)| (key, totals, Running::of(kernel, totals))));
+    variants.sort_by(|left, right| right.2.known_ns.total_cmp(&left.2.known_ns));
+    let labels = run.labels(kernel);
+    group.variants.extend(variants.iter().take(most).map(|(variant, totals, time)| Row {
+        name: Name::new(&labels.of(*variant)),
+        figures: figures(kernel.device, &totals.all(&kernel.device.counters), time, whole_ns),
+    }));
+    let at_least = if variants.iter().any(|(variant, ..)| variant.is_none()) { "at least " } else { "" };
+    let shown = if variants.len() > most { format!("{most} of ") } else { String::new() };
+    let count = text::counted(variants.len() as u64, "variant");
+    group.remarks.extend((variants.len() > 1).then(|| format!("{shown}{at_least}{count}")));
+}
+
+fn figures(device: &Device, totals: &Totals, time: &Running, whole_ns: f64) -> Vec<Figure> {
+    let total = match time.total_ns() {
+        Some(ns) => Figure::time(Some(ns)),
+        None => Figure::total(&totals.time, "ns"),
+    };
+    let spread = text::spread(&time.values);
+    let mut figures = vec![
+        Figure::share(time.total_ns(), whole_ns),
+        if time.suspects > 0 { total.marked("*", suspicion(time)) } else { total },
+        Figure::count(totals.launches),
+        Figure::time(time.values.median()),
+        Figure::time(time.values.min()),
+        Figure::time(time.values.max()),
+        Figure::new(&spread, time.values.spread_percent().filter(|_| spread != "-")),
+    ];
+    figures.extend(device.counters.iter().zip(&totals.counters).map(|(counter, total)| {
+        let figure = Figure::total(total, &counter.unit);
+        if counter.unit == "%" { figure.with_bar() } else { figure }
+    }));
+    figures
+}
+
+fn suspicion(time: &Running) -> String {
+    let (launches, extra) = (text::counted(time.suspects, "first launch"), Value::Real(time.suspected_ns));
+    format!(
+        "Without {} that {launches} took beyond the median, probably to compile",
+        text::quantity(extra, "ns")
+    )
+}
+
+fn note<'a>(device: &Device, times: impl Iterator<Item = &'a Running> + Clone) -> String {
+    let mut note = "Click a kernel for its variants, and a title to sort.".to_owned();
+    let scopes = BTreeSet::from_iter(device.counters.iter().map(|counter| counter.scope.name()));
+    if !scopes.is_empty() {
+        let scopes = Vec::from_iter(scopes).join(", ");
+        note += &format!(" Counters are totals with scope {scopes}, and exact unless marked.");
+        if times.clone().any(|time| time.compiled_ns > 0.0) {
+            note += " They include compiling at first launches; the times do not.";
+        }
+    }
+    if times.into_iter().any(|time| time.suspects > 0) {
+        note += " * A slow first launch, which probably compiled, counts as a median one.";
+    }
+    note
+}
