@@ -1,10 +1,16 @@
 //! What a list of counters, metrics and sets comes to on one device.
 
+mod signs;
+
 use super::{Profiler, metric_files};
 use crate::model::counter::{Counter, Reading, Rollup, Scope, Span};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::event::{self, Heading};
 use crate::model::metric::{Derived, Formula};
+use crate::model::names;
+
+/// The name, in a counter list, of the counters that the rules of `clpmu explain` need.
+pub const EXPLAIN_SET: &str = "explain";
 
 /// One requested counter on one device.
 #[derive(Clone, Debug, PartialEq)]
@@ -52,6 +58,7 @@ impl Resolution {
         for name in names {
             match metric_files::definitions().ok().and_then(|definitions| definitions.set(name)) {
                 Some(members) => all.add_set(profiler, name, members),
+                None if names::same(name, EXPLAIN_SET) => all.add(Self::for_rules(profiler)),
                 None => all.add(Self::single(profiler, name)),
             }
         }
@@ -120,6 +127,14 @@ impl Resolution {
             all.columns.retain(|column| column.refusal.is_none());
         }
         all
+    }
+
+    /// With no rule that the device can judge, its default set gives the reasons.
+    fn for_rules(profiler: &Profiler) -> Self {
+        Some(Self::single(profiler, EXPLAIN_SET))
+            .filter(|users_own| !users_own.derived.is_empty())
+            .or_else(|| Some(signs::resolve(profiler)).filter(|signs| !signs.columns.is_empty()))
+            .unwrap_or_else(|| Self::default_set(profiler))
     }
 
     /// A metric or a counter.

@@ -1,8 +1,10 @@
 //! What happens in a measured process, as it is recorded and reported.
 
 mod activity;
+mod finding;
 
 pub use activity::{Build, BuildTarget, Direction, Range, Start, Transfer, Wait};
+pub use finding::{Facts, Finding};
 
 use super::counter::{Reading, Rollup, Scope, Span};
 use super::device_id::DeviceId;
@@ -63,6 +65,10 @@ pub enum Event {
         /// How many of the process's launches of it have been left out so far. It replaces earlier counts.
         launches: u64,
     },
+    /// Some numbers about a variant became known.
+    Facts(Facts),
+    /// `clpmu explain` reached a conclusion.
+    Finding(Finding),
     /// Something is missing from the results. The text gives the cause, and the fix if there is one.
     Warning(String),
 }

@@ -38,6 +38,8 @@ pub mod tag {
     pub const RANGE: u8 = 14;
     pub const STARTED: u8 = 15;
     pub const ENDED: u8 = 16;
+    pub const FACTS: u8 = 17;
+    pub const FINDING: u8 = 18;
 }
 
 /// Bits of the flags of a launch or a transfer.

@@ -1,6 +1,7 @@
 //! Reading a recording as a stream, in bounded memory.
 
 mod activities;
+mod findings;
 
 use super::EXTENSION;
 use super::codec::{self, Decoder, flag, tag};
@@ -247,6 +248,10 @@ impl<R: BufRead> Iterator for Reader<R> {
                 tag::ENDED => body.number().map(|monotonic_ns| event = Some(Event::Ended { monotonic_ns })),
                 tag::FILTERED => (body.text().zip(body.number()))
                     .map(|(kernel, launches)| event = Some(Event::Filtered { kernel, launches })),
+                tag::FACTS => self.definitions.facts(body).map(|facts| event = Some(Event::Facts(facts))),
+                tag::FINDING => {
+                    self.definitions.finding(body).map(|finding| event = Some(Event::Finding(finding)))
+                }
                 tag::WARNING => body.text().map(|text| event = Some(Event::Warning(text))),
                 tag::DEVICE => self.definitions.define_device(body),
                 tag::KERNEL => self.definitions.define_kernel(body),

@@ -1,6 +1,7 @@
 //! Writing one process's recording as it goes.
 
 mod activities;
+mod findings;
 
 use super::codec::{self, Encoder, flag, tag};
 use super::{EXTENSION, is_temporary_folder};
@@ -115,6 +116,8 @@ impl Writer {
             Event::Build(build) => self.write_build(build),
             Event::Wait(wait) => self.write_wait(wait),
             Event::Range(range) => self.write_range(range),
+            Event::Facts(facts) => self.write_facts(facts),
+            Event::Finding(finding) => self.write_finding(finding),
             Event::Started(start) => {
                 self.body.number(start.monotonic_ns).number(start.unix_ns);
                 self.emit(tag::STARTED)

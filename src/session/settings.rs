@@ -31,6 +31,8 @@ pub const PAUSED: &str = "CLPMU_PAUSED";
 pub const INTERVAL: &str = "CLPMU_INTERVAL";
 /// The pass that this run counts, from 0, of counters that need several together. `--replay` sets it.
 pub const PASS: &str = "CLPMU_PASS";
+/// Which launches are repeated, to count several passes in one run.
+pub const REPEAT: &str = "CLPMU_REPEAT";
 /// The loader's list of layers.
 pub const LAYERS: &str = "OPENCL_LAYERS";
 /// The libraries that the HSA runtime loads as tools, with spaces between them.
@@ -45,6 +47,15 @@ pub enum Output {
     Report(Option<PathBuf>, Format),
     /// Every launch, as it finishes, to a new file in this folder.
     Recording(PathBuf),
+}
+
+/// Which launches are repeated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Repeat {
+    /// Enough to judge each kernel by. The others are only timed.
+    Few,
+    /// Every one.
+    All,
 }
 
 /// How to count every kernel of a process.
@@ -68,6 +79,8 @@ pub struct Settings {
     pub interval: Option<Duration>,
     /// Which pass of the counters this run is, if it is one of several.
     pub pass: Option<usize>,
+    /// Which launches are repeated if the counters need several passes.
+    pub repeat: Option<Repeat>,
 }
 
 impl Settings {
@@ -124,6 +137,16 @@ impl Settings {
                         "{PASS} is not the number of a pass; unset it, as --replay sets it"
                     ))
                 })?,
+            repeat: match text(REPEAT).to_ascii_lowercase().as_str() {
+                "" | "none" => None,
+                "few" => Some(Repeat::Few),
+                "all" => Some(Repeat::All),
+                other => {
+                    return Err(Error::invalid(format!(
+                        "{REPEAT}={other} is not known; use all, few or none"
+                    )));
+                }
+            },
             counters,
             output,
             serialize: switch(SERIALIZE, &text(SERIALIZE))?.unwrap_or(true),

@@ -2,7 +2,7 @@
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use clpmu::device::metric_files;
+use clpmu::device::{EXPLAIN_SET, metric_files};
 use clpmu::model::filter::LaunchRanges;
 use clpmu::report::Format;
 use clpmu::session::settings;
@@ -13,6 +13,7 @@ const EXAMPLES: &str = "\
 Examples:
   clpmu stat -- ./app                          time and a useful set of counters for each kernel
   clpmu stat -e cycles,page-faults -- ./app    the counters that you name
+  clpmu explain -- ./app                       why each kernel is slow, and what to change
   clpmu record -o before -- ./app              keep a run, for `clpmu report` and `clpmu diff`
   clpmu list 'cache*'                          which counters there are, and which work here
   clpmu check                                  what works on this machine, and how to mend the rest";
@@ -29,6 +30,8 @@ pub struct Arguments {
 pub enum Verb {
     /// Run a program and report the counters of its kernels
     Stat(Stat),
+    /// Run a program, and say why its kernels are slow and what to change
+    Explain(Explain),
     /// Run a program and keep every launch in a folder
     Record(Record),
     /// Report what was recorded
@@ -55,10 +58,32 @@ pub struct Stat {
 }
 
 #[derive(Args)]
+pub struct Explain {
+    #[command(flatten)]
+    pub collection: Collection,
+    /// What is explained
+    #[arg(long, value_enum, default_value_t = Explained::Name)]
+    pub by: Explained,
+    #[command(flatten)]
+    pub output: OutputOptions,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Explained {
+    /// Each kernel, by its costliest variant
+    Name,
+    /// Each build of a kernel at each work size
+    Variant,
+}
+
+#[derive(Args)]
 pub struct Record {
     /// The folder, in which each process writes a new file
     #[arg(short, long, value_name = "DIR")]
     pub output: PathBuf,
+    /// Count what `clpmu explain` does, and keep its findings for `clpmu report --by finding`
+    #[arg(long)]
+    pub explain: bool,
     #[command(flatten)]
     pub collection: Collection,
 }
@@ -141,6 +166,12 @@ pub struct Collection {
     /// Run the program once for each pass that the counters need, and join the launches
     #[arg(long)]
     pub replay: bool,
+    /// Count those passes in one run, by repeating each launch on copies of its buffers
+    #[arg(long, conflicts_with_all = ["replay", "no_serialize"])]
+    pub repeat_launches: bool,
+    /// Whether the rules are to be applied to the recording
+    #[arg(skip)]
+    pub explains: bool,
     /// Whether a replay has chosen these counters, to fit each device
     #[arg(skip)]
     pub is_planned: bool,
@@ -153,6 +184,18 @@ pub struct Collection {
 }
 
 impl Collection {
+    /// The same, with what `clpmu explain` needs besides.
+    pub fn explained(&self) -> Self {
+        let events = [&[EXPLAIN_SET.to_owned()], &self.events[..]].concat();
+        Self { events, explains: true, ..self.clone() }
+    }
+
+    /// The value of [`settings::REPEAT`], if launches are to be repeated.
+    pub fn repetition(&self) -> Option<&'static str> {
+        let is_sparing = self.explains && !self.replay;
+        if self.repeat_launches { Some("all") } else { is_sparing.then_some("few") }
+    }
+
     /// The metric files, as their variable lists them.
     pub fn metric_files(&self) -> Option<OsString> {
         let files = self
@@ -172,6 +215,7 @@ impl Collection {
             (settings::PAUSED, self.paused.then(|| "1".into())),
             (settings::INTERVAL, self.interval.clone().map(Into::into)),
             (settings::PASS, self.pass.map(|pass| pass.to_string().into())),
+            (settings::REPEAT, self.repetition().map(Into::into)),
             (metric_files::VARIABLE, self.metric_files()),
         ];
         variables.into_iter().filter_map(|(name, value)| Some((name, value?)))
@@ -192,6 +236,18 @@ pub struct View {
     pub by: By,
 }
 
+impl View {
+    /// What `--by` alone would give.
+    pub fn by(by: By) -> Self {
+        #[derive(Parser)]
+        struct Alone {
+            #[command(flatten)]
+            view: View,
+        }
+        Self { by, ..Alone::parse_from(["clpmu"]).view }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum By {
     /// All kernels of one name; a table also shows their builds and work sizes
@@ -202,6 +258,10 @@ pub enum By {
     Rank,
     /// One kernel in one of the ranges that the program names with clpmu_range_push
     Range,
+    /// One thing that holds a kernel back, in a recording from `clpmu record --explain`
+    Finding,
+    /// The same for each build and work size
+    VariantFinding,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

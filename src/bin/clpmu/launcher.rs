@@ -39,7 +39,13 @@ impl<'a> Launcher<'a> {
                 settings::counter_list(&collection.events.join(",")).map_err(|error| error.about("-e"))?;
             environment.set(settings::EVENTS, counters.join(","));
         }
-        let warnings = if collection.is_planned { Vec::new() } else { request::check(&counters)? };
+        let repeats =
+            collection.repetition().is_some() || Settings::from_environment(Path::new(""))?.repeat.is_some();
+        let warnings = match collection.is_planned {
+            true => Vec::new(),
+            false if repeats => request::check_names(&counters).map(|_| Vec::new())?,
+            false => request::check(&counters)?,
+        };
         collection.variables().for_each(|(name, value)| environment.set(name, value));
 
         let (library, link_folder) = preloadable(library_path::find()?)?;

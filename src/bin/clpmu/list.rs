@@ -68,7 +68,9 @@ pub fn devices() -> Vec<Arc<Profiler>> {
 /// What matches `pattern`. The name of a set, or `default`, also gives what that comes to on `device`.
 fn entries(device: &Profiler, pattern: &str) -> Vec<Entry> {
     let is_set = metric_files::definitions().is_ok_and(|definitions| definitions.set(pattern).is_some());
-    let set = settings::counter_list(pattern).ok().filter(|_| is_set || names::same(pattern, "default"));
+    let set = settings::counter_list(pattern)
+        .ok()
+        .filter(|_| is_set || ["default", device::EXPLAIN_SET].iter().any(|set| names::same(pattern, set)));
     let set = set.map(|names| Resolution::of(device, &names)).unwrap_or_default();
     let counter = |column: Column| {
         let passes = column.refusal.is_none().then(|| device.backend().passes_alone(&column.counter));

@@ -9,6 +9,7 @@ mod arguments;
 mod check;
 mod diff;
 mod environment;
+mod explain;
 mod findings;
 mod generate;
 mod launcher;
@@ -30,7 +31,7 @@ mod views;
 #[cfg(test)]
 mod tests;
 
-use arguments::{Arguments, Record, Stat, Verb};
+use arguments::{Arguments, Explain, Record, Stat, Verb};
 use clap::Parser;
 use clpmu::device::metric_files;
 use clpmu::model::error::ErrorKind;
@@ -43,13 +44,17 @@ fn main() -> ExitCode {
     if !matches!(verb, Verb::Check(_)) {
         logging::init();
     }
-    if let Verb::Stat(Stat { collection, .. }) | Verb::Record(Record { collection, .. }) = &verb {
+    if let Verb::Stat(Stat { collection, .. })
+    | Verb::Record(Record { collection, .. })
+    | Verb::Explain(Explain { collection, .. }) = &verb
+    {
         collection.metric_files().into_iter().for_each(metric_files::use_files);
     }
     let outcome = match verb {
         Verb::List(arguments) => list::run(&arguments),
         Verb::Check(arguments) => check::run(&arguments),
         Verb::Stat(arguments) => stat::run(&arguments),
+        Verb::Explain(arguments) => stat::explain(&arguments),
         Verb::Record(arguments) => record::run(&arguments),
         Verb::Report(arguments) => report::run(&arguments),
         Verb::Diff(arguments) => diff::run(&arguments),

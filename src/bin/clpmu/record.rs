@@ -4,12 +4,12 @@ use crate::arguments::Record;
 use crate::findings::Findings;
 use crate::messages::Messages;
 use crate::sys::child;
-use crate::{run, temporary};
+use crate::{explain, run, temporary};
 use clpmu::model::error::{Error, Result};
 use clpmu::model::event::{Event, Process};
 use clpmu::record::{self, Reader};
 use clpmu::sys::logging::tell_user;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{ExitCode, ExitStatus};
 
 pub fn run(arguments: &Record) -> Result<ExitCode> {
@@ -33,9 +33,18 @@ fn measure(arguments: &Record) -> Result<ExitStatus> {
         ));
     }
     temporary::prepare()?;
-    let outcome = run::record(&arguments.collection, folder, Messages::Stderr)?;
+    let collection =
+        if arguments.explain { &arguments.collection.explained() } else { &arguments.collection };
+    let outcome = run::record(collection, folder, Messages::Stderr)?;
     if outcome.is_ok() {
-        match review(folder, &earlier) {
+        let review = |mut files: Vec<PathBuf>| {
+            files.retain(|file| earlier.binary_search(file).is_err());
+            if collection.explains {
+                explain::conclude(&files, folder)?;
+            }
+            review(&files)
+        };
+        match record::files_in(folder).and_then(review) {
             Ok(findings) => findings.tell(Messages::Stderr),
             Err(error) => Messages::Stderr.tell(&format!("warning: {error}")),
         }
@@ -43,10 +52,9 @@ fn measure(arguments: &Record) -> Result<ExitStatus> {
     Ok(outcome.unwrap_or_else(|not_started| not_started))
 }
 
-/// Looks through the files that are not among the sorted `earlier` ones.
-fn review(folder: &Path, earlier: &[PathBuf]) -> Result<Findings> {
+fn review(files: &[PathBuf]) -> Result<Findings> {
     let mut findings = Findings::default();
-    for file in record::files_in(folder)?.iter().filter(|file| earlier.binary_search(file).is_err()) {
+    for file in files {
         let mut reader = Reader::open(file)?;
         while let Some(event) = reader.next() {
             findings.add(&event);

@@ -4,7 +4,7 @@ use crate::arguments::{By, View};
 use crate::findings::Findings;
 use crate::messages::Messages;
 use crate::output::Output;
-use crate::views::{html, imbalance, per_launch, ranges, trace};
+use crate::views::{explanation, findings, html, imbalance, per_launch, ranges, trace};
 use clpmu::model::device_id::DeviceId;
 use clpmu::model::error::{Error, Result};
 use clpmu::model::event::{Event, Launch, Process};
@@ -197,6 +197,15 @@ pub fn report(files: Vec<PathBuf>, view: &View, output: Output) -> Result<()> {
             page.write(&[launches.warnings.clone(), launches.findings.messages()].concat(), out)
         }
         _ if view.per_launch => per_launch::write(launches.by_ref(), format, out),
+        _ if matches!(view.by, By::Finding | By::VariantFinding) => {
+            let grouping = if view.by == By::Finding { Grouping::Name } else { Grouping::Variant };
+            findings::write(
+                &explanation::gather(launches.events().map(|(_, event)| event)),
+                grouping,
+                format,
+                out,
+            )
+        }
         _ if view.by == By::Range => ranges::write(launches.by_ref().map(|(_, launch)| launch), format, out),
         _ => imbalance::write(launches.by_ref(), format, out),
     })?;

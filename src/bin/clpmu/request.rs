@@ -3,7 +3,7 @@
 use crate::list;
 use clpmu::backend;
 use clpmu::device::metric_files;
-use clpmu::device::{self, Profiler, Resolution, Runs};
+use clpmu::device::{self, EXPLAIN_SET, Profiler, Resolution, Runs};
 use clpmu::model::counter::Counter;
 use clpmu::model::error::{Error, ErrorKind, Result};
 use clpmu::model::names;
@@ -40,8 +40,11 @@ pub fn check(names: &[String]) -> Result<Vec<String>> {
 pub fn check_names(names: &[String]) -> Result<Vec<Arc<Profiler>>> {
     let (host, definitions) = (device::host(), metric_files::definitions()?);
     let is_defined = |name: &str| definitions.names().any(|defined| names::same(defined, name));
-    let foreign: Vec<(&String, Error)> =
-        names.iter().filter_map(|name| Some((name, host.backend().find(name).err()?))).collect();
+    let foreign: Vec<(&String, Error)> = names
+        .iter()
+        .filter(|name| !names::same(name, EXPLAIN_SET))
+        .filter_map(|name| Some((name, host.backend().find(name).err()?)))
+        .collect();
     // Starting the drivers is slow, and CPU counters do not need it.
     if foreign.is_empty() {
         return Ok(Vec::new());

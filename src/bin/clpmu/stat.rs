@@ -1,29 +1,41 @@
-//! `clpmu stat`: record into a temporary folder, then report it.
+//! `clpmu stat` and `clpmu explain`: record into a temporary folder, then report it.
 
-use crate::arguments::Stat;
+use crate::arguments::{By, Collection, Explain, Explained, OutputOptions, Stat, View};
 use crate::output::{Output, Stream};
 use crate::sys::child;
-use crate::{recordings, run, temporary};
+use crate::{explain, recordings, run, temporary};
 use clpmu::model::error::Result;
 use clpmu::record;
 use clpmu::sys::logging::tell_user;
 use std::process::{ExitCode, ExitStatus};
 
 pub fn run(arguments: &Stat) -> Result<ExitCode> {
-    child::exit_like(measure(arguments)?)
+    child::exit_like(measure(&arguments.collection, &arguments.view, &arguments.output)?)
 }
 
-fn measure(arguments: &Stat) -> Result<ExitStatus> {
-    let output = Output::for_launches(&arguments.output, Stream::Stderr)?;
+pub fn explain(arguments: &Explain) -> Result<ExitCode> {
+    let by = match arguments.by {
+        Explained::Name => By::Finding,
+        Explained::Variant => By::VariantFinding,
+    };
+    child::exit_like(measure(&arguments.collection.explained(), &View::by(by), &arguments.output)?)
+}
+
+fn measure(collection: &Collection, view: &View, output: &OutputOptions) -> Result<ExitStatus> {
+    let output = Output::for_launches(output, Stream::Stderr)?;
     temporary::prepare()?;
     let folder = temporary::Folder::new()?;
-    let status = match run::record(&arguments.collection, folder.path(), output.messages())? {
+    let status = match run::record(collection, folder.path(), output.messages())? {
         Ok(status) => status,
         Err(not_started) => return Ok(not_started),
     };
-    let reported =
-        record::files_in(folder.path()).and_then(|files| recordings::report(files, &arguments.view, output));
-    if let Err(error) = reported {
+    let report = || {
+        if collection.explains {
+            explain::conclude(&record::files_in(folder.path())?, folder.path())?;
+        }
+        recordings::report(record::files_in(folder.path())?, view, output)
+    };
+    if let Err(error) = report() {
         temporary::Folder::keep_results([folder]);
         if status.success() {
             return Err(error);

@@ -1,9 +1,15 @@
 //! Parsing metric files. `docs/metrics.md` gives their form.
 
 use super::Formula;
+use super::rule::{Comparison, Rule, Sentence};
+use super::sections::{self, Kind, Section};
 use crate::model::error::{Error, Result};
 use crate::model::names;
 use std::borrow::Cow;
+use std::collections::HashMap;
+
+/// The longest chain of signs that use each other.
+const MAX_SIGN_DEPTH: usize = 32;
 
 /// One way to work out a metric.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,21 +24,17 @@ pub struct Derived {
     pub description: String,
 }
 
-/// Metrics and sets. Of those with one name, earlier ones are preferred.
+/// Metrics, sets, signs and rules. Of those with one name, earlier ones are preferred.
 #[derive(Debug, Default, PartialEq)]
 pub struct Definitions {
     /// The metrics.
     pub metrics: Vec<Derived>,
     /// Each set's name and members.
     pub sets: Vec<(String, Vec<String>)>,
-}
-
-#[derive(Default)]
-struct Section {
-    name: String,
-    line: usize,
-    /// Each key, folded, with its value and line.
-    entries: Vec<(String, String, usize)>,
+    /// The values that only rules use. Their formulas can name metrics, facts and other signs.
+    pub signs: Vec<Derived>,
+    /// The rules, causes ahead of their symptoms.
+    pub rules: Vec<Rule>,
 }
 
 impl Definitions {
@@ -44,7 +46,9 @@ impl Definitions {
     /// Adds the definitions that come with clpmu.
     pub fn add_built_in(&mut self) -> Result<()> {
         self.add(include_str!("builtin.ini"))?;
-        self.add(include_str!("amd.ini"))
+        self.add(include_str!("amd.ini"))?;
+        self.add(include_str!("gpu_signs.ini"))?;
+        self.add(include_str!("gpu_findings.ini"))
     }
 
     /// The definitions of one file.
@@ -56,6 +60,11 @@ impl Definitions {
     /// The ways to work out the metric called `name`.
     pub fn ways<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Derived> {
         self.metrics.iter().filter(move |metric| names::same(&metric.name, name))
+    }
+
+    /// The ways to work out the sign called `name`.
+    pub fn sign<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Derived> {
+        self.signs.iter().filter(move |sign| names::same(&sign.name, name))
     }
 
     /// The members of the set called `name`.
@@ -73,32 +82,85 @@ impl Definitions {
     }
 
     fn add(&mut self, text: &str) -> Result<()> {
-        for section in sections(text)? {
-            let at = |line: usize| move |error: Error| error.about(format_args!("line {line}"));
-            let entry = |key| section.entries.iter().find(|(known, ..)| known == key);
-            let text_of = |key| entry(key).map(|(_, value, _)| value.clone());
-            match (entry("formula"), entry("counters")) {
-                (Some((_, formula, line)), None) => self.metrics.push(Derived {
-                    formula: Formula::parse(formula).map_err(at(*line))?,
-                    unit: text_of("unit").unwrap_or("ratio".to_owned()),
-                    description: text_of("description").unwrap_or_default(),
-                    name: section.name,
-                }),
-                (None, Some((_, members, line))) => {
-                    let members = names::split_list(members).map_err(at(*line))?;
-                    if members.is_empty() {
-                        return Err(at(*line)(Error::invalid("the set is empty; name its counters")));
-                    }
-                    self.sets.push((section.name, members));
+        for section in sections::split(text)? {
+            match section.kind {
+                Kind::Plain => self.add_metric_or_set(&section)?,
+                Kind::Sign => {
+                    self.signs.push(derived(&section, section.need("formula", Formula::parse_part)?)?)
                 }
-                _ => {
-                    let message = format!("give [{}] either `formula =` or `counters =`", section.name);
-                    return Err(at(section.line)(Error::invalid(message)));
-                }
+                Kind::Finding => self.rules.push(rule(&section)?),
             }
+        }
+        let mut depths = HashMap::new();
+        self.signs
+            .iter()
+            .try_for_each(|sign| self.depth_of(&sign.name, &mut Vec::new(), &mut depths).map(drop))
+    }
+
+    fn add_metric_or_set(&mut self, section: &Section) -> Result<()> {
+        let members = |text: &str| match names::split_list(text)? {
+            members if members.is_empty() => Err(Error::invalid("the set is empty; name its counters")),
+            members => Ok(members),
+        };
+        match (section.get("formula", Formula::parse)?, section.get("counters", members)?) {
+            (Some(formula), None) => self.metrics.push(derived(section, formula)?),
+            (None, Some(members)) => self.sets.push((section.name.clone(), members)),
+            _ => return Err(section.mistake("either `formula =` or `counters =`")),
         }
         Ok(())
     }
+
+    /// How many signs deep `name` is. `users` are the signs that led to it.
+    fn depth_of(
+        &self,
+        name: &str,
+        users: &mut Vec<String>,
+        known: &mut HashMap<String, usize>,
+    ) -> Result<usize> {
+        let key = names::fold(name);
+        if users.contains(&key) {
+            return Err(Error::invalid(format!(
+                "the sign {name} uses itself, through {}; rename one",
+                users.join(", ")
+            )));
+        }
+        let mut depth = known.get(&key).copied().unwrap_or(0);
+        if !known.contains_key(&key) && users.len() <= MAX_SIGN_DEPTH {
+            users.push(key.clone());
+            for input in self.sign(name).flat_map(|way| way.formula.inputs()) {
+                depth = depth.max(1 + self.depth_of(input, users, known)?);
+            }
+            users.pop();
+        }
+        if users.len() + depth > MAX_SIGN_DEPTH {
+            return Err(Error::invalid(format!(
+                "signs use each other more than {MAX_SIGN_DEPTH} deep, down to {name}; flatten them"
+            )));
+        }
+        Ok(*known.entry(key).or_insert(depth))
+    }
+}
+
+fn derived(section: &Section, formula: Formula) -> Result<Derived> {
+    let text = |key| section.get(key, |text| Ok(text.to_owned()));
+    Ok(Derived {
+        name: section.name.clone(),
+        formula,
+        unit: text("unit")?.unwrap_or("ratio".to_owned()),
+        description: text("description")?.unwrap_or_default(),
+    })
+}
+
+fn rule(section: &Section) -> Result<Rule> {
+    Ok(Rule {
+        name: section.name.clone(),
+        when: section.need("when", Comparison::parse_all)?,
+        gain: section.get("gain", Formula::parse_part)?,
+        cause: section.need("cause", Sentence::parse)?,
+        evidence: section.get("evidence", Sentence::parse)?.unwrap_or_default(),
+        advice: section.get("advice", Sentence::parse)?.unwrap_or_default(),
+        hides: section.get("hides", names::split_list)?.unwrap_or_default(),
+    })
 }
 
 /// The text of a file in UTF-8, or in UTF-16 with a byte order mark.
@@ -109,61 +171,6 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
             Err(Error::invalid(format!("it is not valid {} text; save it as UTF-8", encoding.name())))
         }
     }
-}
-
-fn sections(text: &str) -> Result<Vec<Section>> {
-    let mut sections: Vec<Section> = Vec::new();
-    let text = text.replace("\r\n", "\n");
-    for (line, whole) in (1..).zip(text.split(['\n', '\r'])) {
-        let mistake = |advice: String| Error::invalid(format!("line {line}: {advice}"));
-        let content = names::trim(whole);
-        if content.is_empty() || content.starts_with(['#', ';']) {
-            continue;
-        }
-        // A description is prose, and may hold any sign.
-        let is_prose = names::fold(content).starts_with("description");
-        let content =
-            if is_prose { content } else { content.split('#').next().unwrap_or_default().trim_end() };
-        if let Some(name) = content.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).map(names::trim)
-        {
-            if name.is_empty() || name.contains([',', '/']) {
-                return Err(mistake("give the section a name without commas or slashes".to_owned()));
-            }
-            sections.push(Section { name: name.to_owned(), line, entries: Vec::new() });
-            continue;
-        }
-        let Some(section) = sections.last_mut() else {
-            return Err(mistake("start with a [name] line".to_owned()));
-        };
-        let pair = content.split_once('=').map(|(key, value)| (names::fold(key), value.trim()));
-        let repeated =
-            pair.as_ref().is_some_and(|(key, _)| section.entries.iter().any(|(known, ..)| known == key));
-        match (
-            pair.filter(|(key, _)| ["formula", "counters", "unit", "description"].contains(&key.as_str())),
-            section.entries.last_mut(),
-        ) {
-            (Some((key, _)), _) if repeated => {
-                return Err(mistake(format!(
-                    "[{}] has {key} twice; for another way, repeat the section",
-                    section.name
-                )));
-            }
-            (Some((key, value)), _) => {
-                let unquoted =
-                    ['"', '\''].iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote));
-                section.entries.push((key, unquoted.unwrap_or(value).to_owned(), line));
-            }
-            (None, Some((key, value, _))) if key == "counters" && value.ends_with(',') => {
-                value.push_str(content)
-            }
-            _ => {
-                return Err(mistake(
-                    "write `formula =`, `counters =`, `unit =` or `description =`".to_owned(),
-                ));
-            }
-        }
-    }
-    Ok(sections)
 }
 
 #[cfg(test)]
@@ -193,6 +200,27 @@ mod tests {
     }
 
     #[test]
+    fn a_rules_indented_lines_go_on_with_the_last_key() {
+        let typed = parse(
+            "[ Finding : a ]\n  WHEN = b > 1 # note\n\t   and c >= 2\n  cause = Use\n    #pragma\n    x = #1.",
+        );
+        assert_eq!(
+            typed.unwrap(),
+            parse("[finding:a]\nwhen = b > 1 and c >= 2\ncause = Use x = #1.").unwrap()
+        );
+    }
+
+    #[test]
+    fn signs_that_never_end_are_refused() {
+        let refusal = |text: &str| parse(text).unwrap_err().to_string();
+        assert!(refusal("[sign: a]\nformula = b\n[sign: b]\nformula = 2 * A").contains("uses itself"));
+        let link = |link: usize| format!("[sign: s{link}]\nformula = s{}\n", link + 1);
+        assert!(refusal(&String::from_iter((0..5000).map(link))).contains("32 deep"));
+        assert!(refusal(&String::from_iter((0..40).rev().map(link))).contains("32 deep"));
+        assert!(parse(&String::from_iter((0..32).map(link))).is_ok());
+    }
+
+    #[test]
     fn another_encoding_is_refused_with_the_fix() {
         let error = Definitions::parse(b"[a]\nformula = x\nunit = \xb5s").unwrap_err();
         assert_eq!(error.message(), "it is not valid UTF-8 text; save it as UTF-8");
@@ -207,6 +235,10 @@ mod tests {
             ("[a]\nformula = b\nformula = c", 3),
             ("[a]\nformula = b +", 2),
             ("[a]\ncounters = ,", 2),
+            ("[finding: a]\ncause = b", 1),
+            ("[finding: a]\nwhen = b\ncause = c", 2),
+            ("[finding: a]\nwhen = b > 1\ncause = {c", 3),
+            ("[finding: a]\nwhen = b > 1\ncause = c\nadvise = d", 4),
         ] {
             assert!(parse(text).unwrap_err().message().starts_with(&format!("line {line}:")), "{text}");
         }

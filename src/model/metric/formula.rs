@@ -16,6 +16,9 @@ enum Step {
     /// The launch's time, in seconds.
     Time,
     Operator(char),
+    /// The least of so many values.
+    Least(usize),
+    Greatest(usize),
 }
 
 /// A parsed formula.
@@ -29,28 +32,41 @@ pub struct Formula {
 impl Eq for Formula {}
 
 impl Formula {
-    /// Parses numbers, counters, `time`, brackets and `+ - * /`. A name with other signs goes in braces.
+    /// Parses numbers, counters, `time`, brackets, `+ - * /`, `min` and `max`. A name with other signs goes in braces.
     pub fn parse(text: &str) -> Result<Self> {
+        Self::parse_part(text)?.with_counter()
+    }
+
+    /// The same for a part of a rule, which need not name a counter.
+    pub fn parse_part(text: &str) -> Result<Self> {
         if text.len() > MAX_BYTES {
             return Err(Error::invalid(format!(
                 "the formula has {} bytes and the limit is {MAX_BYTES}; shorten it",
                 text.len()
             )));
         }
-        Self::parse_any_length(text)
+        Self::read(text)
     }
 
     /// The same for a formula that we wrote, in which a device's own names may have made it longer.
     pub fn parse_any_length(text: &str) -> Result<Self> {
+        Self::read(text)?.with_counter()
+    }
+
+    fn read(text: &str) -> Result<Self> {
         let mut parser = Parser { text, rest: text, formula: Self { steps: Vec::new(), inputs: Vec::new() } };
         parser.sum(0)?;
         match parser.peek() {
-            None if parser.formula.inputs.is_empty() => {
-                Err(Error::invalid("the formula names no counter; use at least one"))
-            }
             None => Ok(parser.formula),
             Some(_) => Err(parser.expected("one of + - * / (write decimals with a point)")),
         }
+    }
+
+    fn with_counter(self) -> Result<Self> {
+        if self.inputs.is_empty() {
+            return Err(Error::invalid("the formula names no counter; use at least one"));
+        }
+        Ok(self)
     }
 
     /// A formula that is only `number`, as a part for larger ones.
@@ -131,6 +147,8 @@ impl Formula {
                         Err(_) => return reading,
                     }
                 }
+                Step::Least(count) => take_last(&mut stack, count).fold(f64::INFINITY, f64::min),
+                Step::Greatest(count) => take_last(&mut stack, count).fold(f64::NEG_INFINITY, f64::max),
                 Step::Operator(operator) => {
                     match (operator, stack.pop().zip(stack.pop()).unwrap_or((f64::NAN, f64::NAN))) {
                         ('+', (right, left)) => left + right,
@@ -165,6 +183,11 @@ impl std::fmt::Display for Formula {
                 Step::Time => ("time".to_owned(), 2),
                 Step::Input(index) if is_bare_name(&self.inputs[index]) => (self.inputs[index].clone(), 2),
                 Step::Input(index) => (format!("{{{}}}", self.inputs[index]), 2),
+                Step::Least(count) | Step::Greatest(count) => {
+                    let function = if matches!(step, Step::Least(_)) { "min" } else { "max" };
+                    let arguments = Vec::from_iter(take_last(&mut stack, count).map(|(text, _)| text));
+                    (format!("{function}({})", arguments.join(", ")), 2)
+                }
                 Step::Operator(operator) => {
                     let binding = u8::from(matches!(operator, '*' | '/'));
                     let mut operand = |least| {
@@ -179,6 +202,10 @@ impl std::fmt::Display for Formula {
         }
         formatter.write_str(&stack.pop().unwrap_or_default().0)
     }
+}
+
+fn take_last<T>(stack: &mut Vec<T>, count: usize) -> impl Iterator<Item = T> {
+    stack.drain(stack.len().saturating_sub(count)..)
 }
 
 fn is_bare_name(name: &str) -> bool {
@@ -253,12 +280,32 @@ impl<'a> Parser<'a> {
             Some(first) if first.is_ascii_alphabetic() || first == '_' => {
                 let name =
                     self.take(self.rest.find(|next| !is_name_character(next)).unwrap_or(self.rest.len()));
-                if names::same(name, "time") { Step::Time } else { self.formula.input(name) }
+                match (names::fold(name).as_str(), self.peek()) {
+                    ("min", Some('(')) => Step::Least(self.arguments(depth)?),
+                    ("max", Some('(')) => Step::Greatest(self.arguments(depth)?),
+                    ("time", _) => Step::Time,
+                    _ => self.formula.input(name),
+                }
             }
             _ => return Err(self.expected("a counter, a number or '('")),
         };
         self.formula.steps.push(step);
         Ok(())
+    }
+
+    /// Reads a list in brackets, and gives its length.
+    fn arguments(&mut self, depth: usize) -> Result<usize> {
+        let mut count = 0;
+        while count == 0 || self.peek() == Some(',') {
+            self.take(1);
+            self.sum(depth + 1)?;
+            count += 1;
+        }
+        if self.peek() != Some(')') {
+            return Err(self.expected("',' or ')'"));
+        }
+        self.take(1);
+        Ok(count)
     }
 
     fn peek(&mut self) -> Option<char> {
@@ -294,6 +341,12 @@ mod tests {
     }
 
     #[test]
+    fn min_and_max_take_any_number_of_values() {
+        assert_eq!(value("MAX(1, min (a-b, 7, 9), 3) * 2 + min").value(), Ok(Value::Real(14.0)));
+        assert!(Formula::parse("min(a, )").is_err() && Formula::parse("max(a").is_err());
+    }
+
+    #[test]
     fn dividing_by_zero_is_undefined_even_inside_a_larger_formula() {
         for text in ["a-b / {cpu/event=1/}", "zero / zero", "1 / (a-b / zero)"] {
             assert!(value(text).value().unwrap_err().message().contains("undefined"), "{text}");
@@ -317,7 +370,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn whatever_parses_is_written_so_that_it_parses_the_same(text in "([ab1.e(){}é +*/-]|time){0,12}") {
+        fn whatever_parses_is_written_so_that_it_parses_the_same(text in r"([ab1.e(){}é +*/,-]|time|min\(){0,12}") {
             if let Ok(formula) = Formula::parse(&text) {
                 prop_assert_eq!(Formula::parse(&formula.to_string()).unwrap(), formula);
             }

@@ -1,7 +1,11 @@
-//! Derived metrics and named sets. The definitions are data: `builtin.ini`, and the user's own files.
+//! Derived metrics, named sets and the rules of `clpmu explain`. The definitions are data: the `.ini` files here,
+//! and the user's own.
 
 mod definitions;
 mod formula;
+mod rule;
+mod sections;
 
 pub use definitions::{Definitions, Derived};
 pub use formula::Formula;
+pub use rule::{Comparison, Rule, Sentence, is_fact};

@@ -1,6 +1,8 @@
 //! The reports that only the command makes. They use nothing else of the command, so the fuzzer can include them.
 
 pub mod diff;
+pub mod explanation;
+pub mod findings;
 pub mod html;
 pub mod imbalance;
 mod packing;

@@ -1,0 +1,30 @@
+//! Judging each kernel of a recording by the rules, and adding the findings to that recording.
+
+mod judge;
+mod subject;
+
+use clpmu::device::metric_files;
+use clpmu::model::error::Result;
+use clpmu::model::event::{Event, Process};
+use clpmu::record::{Reader, Writer};
+use std::path::{Path, PathBuf};
+use subject::Subjects;
+
+/// Writes the findings for `files` to a new file in `folder`. With no kernel in them, it writes nothing.
+pub fn conclude(files: &[PathBuf], folder: &Path) -> Result<()> {
+    let mut subjects = Subjects::default();
+    for file in files {
+        Reader::open(file)?.for_each(|event| subjects.add(&event));
+    }
+    let (subjects, definitions) = (subjects.finish(), metric_files::definitions()?);
+    if subjects.is_empty() {
+        return Ok(());
+    }
+    let (mut writer, _) = Writer::create(folder, &Process::current())?;
+    for subject in &subjects {
+        let (facts, findings) = judge::judge(subject, definitions);
+        writer.write(&Event::Facts(facts))?;
+        findings.into_iter().try_for_each(|finding| writer.write(&Event::Finding(finding)))?;
+    }
+    writer.finish()
+}

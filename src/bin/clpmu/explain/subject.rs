@@ -1,0 +1,163 @@
+//! What a recording says of each variant: its mean launch, and its facts.
+
+use clpmu::model::counter::{Reading, Rollup, Status, Value};
+use clpmu::model::error::Error;
+use clpmu::model::event::{Event, Kernel, Launch, Variant};
+use clpmu::model::names;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+/// One variant of a kernel on one device, in every range and process.
+pub struct Subject {
+    pub kernel: Arc<Kernel>,
+    /// By folded name.
+    pub facts: HashMap<String, f64>,
+    /// Why a launch had no counts, if one had none.
+    pub failure: Option<Error>,
+    /// The counted launches, from the most telling kind to the least: later ones, first ones, which may include
+    /// compilation, and those that ran beside other work.
+    counted: [Sums; 3],
+    launches: u64,
+    running_ns: f64,
+    compile_ns: f64,
+}
+
+#[derive(Default)]
+struct Sums {
+    launches: u64,
+    time_ns: f64,
+    /// For each counter, its weighted sum, the sum of the weights, and its worst status.
+    counters: Vec<(f64, f64, Status)>,
+}
+
+impl Sums {
+    fn add(&mut self, launch: &Launch, time_ns: f64) {
+        self.launches += 1;
+        self.time_ns += time_ns;
+        self.counters.resize(launch.readings.len(), (0.0, 0.0, Status::Exact));
+        let readings = launch.readings.iter().zip(&launch.kernel.device.counters);
+        for ((sum, weights, status), (reading, heading)) in self.counters.iter_mut().zip(readings) {
+            let Ok(value) = reading.value() else { continue };
+            let weight = if heading.rollup == Rollup::Mean { time_ns.max(1.0) } else { 1.0 };
+            *sum += value.as_f64() * weight;
+            *weights += weight;
+            *status = reading.status().max(*status);
+        }
+    }
+}
+
+impl Subject {
+    /// Whether any launch has counts.
+    pub fn is_counted(&self) -> bool {
+        self.sums().is_some()
+    }
+
+    /// The time of the mean launch.
+    pub fn time_ns(&self) -> f64 {
+        self.sums().map_or(self.running_ns / self.launches as f64, |sums| sums.time_ns / sums.launches as f64)
+    }
+
+    /// A counter or a metric of the mean launch, and its unit.
+    pub fn counter(&self, name: &str) -> Option<(Reading, &str)> {
+        let heading = self.kernel.device.counters.iter().find(|heading| names::same(&heading.name, name))?;
+        let reading = match &heading.formula {
+            Some(formula) => formula.evaluate(|input| self.mean(input), Some(self.time_ns())),
+            None => self.mean(name)?,
+        };
+        Some((reading, &heading.unit))
+    }
+
+    fn mean(&self, name: &str) -> Option<Reading> {
+        let place =
+            self.kernel.device.counters.iter().position(|heading| names::same(&heading.name, name))?;
+        let &(sum, weights, status) = self.sums()?.counters.get(place)?;
+        (weights > 0.0).then(|| Reading::exact(Value::Real(sum / weights)).degraded(status))
+    }
+
+    fn sums(&self) -> Option<&Sums> {
+        self.counted.iter().find(|sums| sums.launches > 0)
+    }
+
+    fn add(&mut self, launch: &Launch) {
+        let time_ns = launch.running_span().map(|span| span.duration_ns as f64);
+        self.launches += 1;
+        self.running_ns += time_ns.unwrap_or(0.0);
+        self.compile_ns += launch.compile_ns as f64;
+        let statuses = launch.readings.iter().filter(|reading| reading.value().is_ok()).map(Reading::status);
+        match statuses.max().zip(time_ns) {
+            Some((Status::Overlapped, time_ns)) => self.counted[2].add(launch, time_ns),
+            Some((_, time_ns)) => {
+                self.counted[usize::from(launch.first || launch.compile_ns > 0)].add(launch, time_ns)
+            }
+            None if self.failure.is_some() => {}
+            None => self.failure = launch.readings.iter().find_map(|reading| reading.value().err()).cloned(),
+        }
+    }
+
+    fn add_own_facts(&mut self) {
+        let Variant { global, local, .. } = self.kernel.variant;
+        let product = |size: [u64; 3]| {
+            size.into_iter().filter(|&side| side > 0).map(|side| side as f64).reduce(|a, b| a * b)
+        };
+        let groups =
+            std::array::from_fn(|side| if local[side] == 0 { 0 } else { global[side].div_ceil(local[side]) });
+        let facts = [
+            ("kernel.launches", Some(self.launches as f64)),
+            ("kernel.total-ns", Some(self.running_ns)),
+            ("kernel.compile-ns", Some(self.compile_ns)),
+            ("kernel.settled-launches", Some(self.counted[0].launches as f64)),
+            ("kernel.items", product(global)),
+            ("kernel.group-size", product(local)),
+            ("kernel.groups", product(groups)),
+        ];
+        self.facts.extend(facts.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
+    }
+}
+
+/// Every variant of a recording.
+#[derive(Default)]
+pub struct Subjects {
+    all: Vec<Subject>,
+    /// The places of those with one name and variant, which differ in their device.
+    places: BTreeMap<(String, Variant), Vec<usize>>,
+}
+
+impl Subjects {
+    pub fn add(&mut self, event: &Event) {
+        match event {
+            Event::Launch(launch) => self.of(&launch.kernel).add(launch),
+            Event::Facts(facts) => {
+                let values = facts.values.iter().map(|(name, value)| (names::fold(name), *value));
+                self.of(&facts.kernel).facts.extend(values);
+            }
+            _ => {}
+        }
+    }
+
+    /// The subject that `kernel` belongs to.
+    pub fn of(&mut self, kernel: &Arc<Kernel>) -> &mut Subject {
+        let places = self.places.entry((kernel.name.clone(), kernel.variant)).or_default();
+        let known = places.iter().copied().find(|&place| self.all[place].kernel.device == kernel.device);
+        let place = known.unwrap_or_else(|| {
+            places.push(self.all.len());
+            self.all.push(Subject {
+                kernel: Arc::clone(kernel),
+                facts: HashMap::new(),
+                failure: None,
+                counted: Default::default(),
+                launches: 0,
+                running_ns: 0.0,
+                compile_ns: 0.0,
+            });
+            self.all.len() - 1
+        });
+        &mut self.all[place]
+    }
+
+    /// Those that were launched.
+    pub fn finish(mut self) -> Vec<Subject> {
+        self.all.retain(|subject| subject.launches > 0);
+        self.all.iter_mut().for_each(Subject::add_own_facts);
+        self.all
+    }
+}
