@@ -136,7 +136,7 @@ def test_text_stays_text(page: Browser) -> None:
     assert page.value("[document.title, document.images.length, document.scripts.length]") == [
         f"clpmu: {shown}",
         0,
-        2,
+        3,
     ]
     page.click("#builds summary")
     for place in ["h1", ".notice", KERNELS, "#kernels thead th:last-child", "#ranges .name", "#builds code"]:
@@ -166,6 +166,19 @@ def test_a_long_run_makes_a_small_page_that_keeps_its_slow_launch(page: Browser)
     assert tip(page, row(1), 0.2) == ["slow", "launch 1, size 64", "600 ms, from 0 ns"]
     assert re.match(r"\d+ launches within", tip(page, row(1), 0.7)[1])
     assert "share a bar" in page.texts("#timeline .note")[0]
+
+
+def test_without_scripts_every_row_is_shown_and_opens(page: Browser) -> None:
+    recording = Recording()
+    for index in range(40):
+        recording.launch(kernel=f"k{index}")
+    recording.save("run/1.clpmu")
+    page.call("Emulation.setScriptExecutionDisabled", value=True)
+    show(page)
+    page.call("Emulation.setScriptExecutionDisabled", value=False)
+    assert len(page.texts(KERNELS)) == 40 and not page.texts("#search, canvas")
+    page.click("#kernels summary")
+    assert page.texts(".variant .name") == ["size 64"]
 
 
 def test_a_recording_of_the_first_release_opens(page: Browser) -> None:

@@ -47,16 +47,14 @@ pub fn transfers(activities: &Activities) -> Option<Table> {
     let columns = columns("call").into_iter().chain(["bytes", "rate"].map(Column::from)).collect();
     let has_maps = kinds.iter().any(|(kind, _)| kind.direction == Direction::Map);
     let note = if has_maps { "A map has no rate, since the runtime may move none of its bytes." } else { "" };
-    Some(Table { title: String::new(), columns, groups: groups.collect(), note: note.to_owned() })
+    Table::new(columns, groups, note)
 }
 
 pub fn waits(activities: &Activities) -> Option<Table> {
     let mut calls = Vec::from_iter(&activities.waits);
     calls.sort_by_key(|(_, tally)| Reverse(tally.time_ns));
     let whole = activities.waits.values().copied().sum();
-    let groups =
-        Vec::from_iter(calls.iter().map(|&(call, &tally)| Group::new(row(call, tally, whole), "wait")));
-    let note =
-        "A wait covers the work that it waits for. The overview counts only the rest as waiting.".to_owned();
-    (!groups.is_empty()).then(|| Table { title: String::new(), columns: columns("call"), groups, note })
+    let groups = calls.iter().map(|&(call, &tally)| Group::new(row(call, tally, whole), "wait"));
+    let note = "A wait covers the work that it waits for. The overview counts only the rest as waiting.";
+    Table::new(columns("call"), groups, note)
 }

@@ -85,7 +85,7 @@ pub fn table(run: &Run, kernels: &[KernelTotals<'_>], sources: &Sources) -> Opti
     let total = |builds: &Builds| builds.values().copied().sum::<Tally>();
     let mut rows = Vec::from_iter(by_kernels(run, kernels));
     rows.sort_by_key(|(_, builds)| Reverse(total(builds).time_ns));
-    let groups = Vec::from_iter(rows.into_iter().map(|(name, builds)| {
+    let groups = rows.into_iter().map(|(name, builds)| {
         let colour = if name == Build::AT_LAUNCH { "compiling" } else { "build" };
         let mut group = Group::new(row(&name, total(&builds), whole), colour);
         let variant = |&build: &u64| Variant { build, ..Variant::default() };
@@ -103,12 +103,12 @@ pub fn table(run: &Run, kernels: &[KernelTotals<'_>], sources: &Sources) -> Opti
         let source = sources.kept.iter().find(|source| builds.contains_key(&source.hashes[0]));
         source.into_iter().for_each(|source| group.add_panel(source.clone()));
         group
-    }));
+    });
     let mut note = "Builds are listed by the kernels that were launched from them.".to_owned();
     if sources.is_incomplete {
         note += " Some sources are left out, to keep the page small.";
     }
-    (!groups.is_empty()).then(|| Table { title: String::new(), columns: columns("built"), groups, note })
+    Table::new(columns("built"), groups, &note)
 }
 
 /// The builds, under the names of the kernels that were launched from them, or else of their call.

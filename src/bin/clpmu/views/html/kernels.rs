@@ -8,12 +8,14 @@ use clpmu::model::event::Device;
 use clpmu::report::{KernelTotals, Run, Running, Totals, limit, text};
 use std::collections::BTreeSet;
 
-/// A table has about this many rows of variants. Then each further kernel has only its [`COSTLIEST_VARIANTS`].
+/// The page has about this many rows of variants. Then each further kernel has only its [`COSTLIEST_VARIANTS`].
 const MOST_VARIANTS: usize = 5000;
 const COSTLIEST_VARIANTS: usize = 4;
 
 pub fn tables(run: &Run, kernels: &[KernelTotals<'_>], palette: &Palette<'_>) -> Vec<Table> {
-    let mut tables = Vec::from_iter(KernelTotals::by_device(kernels).map(|own| table(run, own, palette)));
+    let mut room = MOST_VARIANTS;
+    let tables = KernelTotals::by_device(kernels).filter_map(|own| table(run, own, palette, &mut room));
+    let mut tables = Vec::from_iter(tables);
     // The page's subtitle names the device.
     if let [only] = &mut tables[..] {
         only.title.clear();
@@ -21,7 +23,8 @@ pub fn tables(run: &Run, kernels: &[KernelTotals<'_>], palette: &Palette<'_>) ->
     tables
 }
 
-fn table(run: &Run, kernels: &[KernelTotals<'_>], palette: &Palette<'_>) -> Table {
+/// The table of one device. `room` is how many more variants the page can take.
+fn table(run: &Run, kernels: &[KernelTotals<'_>], palette: &Palette<'_>, room: &mut usize) -> Option<Table> {
     let device = kernels[0].device;
     let mut ranked = Vec::from_iter(kernels.iter().map(|kernel| (kernel, Running::of_kernel(kernel))));
     let cost =
@@ -29,21 +32,19 @@ fn table(run: &Run, kernels: &[KernelTotals<'_>], palette: &Palette<'_>) -> Tabl
     ranked.sort_by(|left, right| cost(right).total_cmp(&cost(left)));
     let whole_ns: f64 = ranked.iter().map(cost).sum();
 
-    let mut room = MOST_VARIANTS;
     let groups = ranked.iter().map(|(kernel, time)| {
         // Intervals cover the launches, so they are no part of the whole.
         let whole_ns = if kernel.is_interval { 0.0 } else { whole_ns };
         let row =
             Row { name: Name::new(kernel.name), figures: figures(device, &kernel.totals, time, whole_ns) };
         let mut group = Group::new(row, palette.colour(kernel.name));
-        add_variants(&mut group, run, kernel, whole_ns, room.max(COSTLIEST_VARIANTS));
-        room = room.saturating_sub(group.variants.len());
+        add_variants(&mut group, run, kernel, whole_ns, (*room).max(COSTLIEST_VARIANTS));
+        *room = room.saturating_sub(group.variants.len());
         // A verdict's first words name the limit, and the rest explain it.
         let verdict = limit::of(kernel).and_then(|verdict| verdict.split(':').next());
         group.remarks.extend(verdict.map(str::to_owned));
         group
     });
-    let groups = groups.collect();
 
     let titles = ["kernel", "share", "time", "launches", "median", "min", "max", "spread"].map(Column::from);
     let counters = device.counters.iter().map(|counter| Column {
@@ -51,12 +52,9 @@ fn table(run: &Run, kernels: &[KernelTotals<'_>], palette: &Palette<'_>) -> Tabl
         hint: format!("{}, with scope {}", counter.name, counter.scope.name()),
     });
     let columns = titles.into_iter().chain(counters).collect();
-    Table {
-        title: device.name.clone(),
-        columns,
-        groups,
-        note: note(device, ranked.iter().map(|(_, time)| time)),
-    }
+    let mut table = Table::new(columns, groups, &note(device, ranked.iter().map(|(_, time)| time)))?;
+    table.title.clone_from(&device.name);
+    Some(table)
 }
 
 /// Adds a row for each of the `most` costliest variants.

@@ -28,6 +28,8 @@ const STYLE: &str = concat!(
     include_str!("templates/table.css"),
     include_str!("templates/timeline.css")
 );
+/// It runs before anything is laid out. Where scripts are off or blocked, the styles then show every row.
+const FIRST_SCRIPT: &str = "document.documentElement.className = 'has-script'";
 const TABLE_SCRIPT: &str = include_str!("templates/table.js");
 const TIMELINE_SCRIPT: &str = include_str!("templates/timeline.js");
 
@@ -99,7 +101,7 @@ impl Gathered {
         let kernels = self.run.summary.kernels();
         let mut sections = self.sections(&kernels);
         sections.retain(|section| !section.parts.is_empty());
-        let mut scripts = vec![Script::new(TABLE_SCRIPT)];
+        let mut scripts = vec![Script::new(FIRST_SCRIPT), Script::new(TABLE_SCRIPT)];
         scripts.extend((!self.timeline.is_empty()).then(|| Script::new(TIMELINE_SCRIPT)));
         let page =
             Page { title: self.title(), subtitle: self.subtitle(&kernels), notices, sections, scripts };

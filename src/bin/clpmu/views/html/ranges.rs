@@ -6,7 +6,7 @@ use clpmu::model::event::Event;
 use std::collections::HashMap;
 
 /// Further ranges are added together. A program may put a frame's number in each name.
-const MOST_RANGES: usize = 1000;
+const MOST_RANGES: usize = 500;
 const FURTHER_RANGES: &str = "(further ranges)";
 
 #[derive(Default)]
@@ -49,7 +49,7 @@ impl Ranges {
     pub fn table(&self) -> Option<Table> {
         let mut ranges = Vec::from_iter(&self.by_path);
         ranges.sort_by(|left, right| right.1.host_ns.total_cmp(&left.1.host_ns).then(left.0.cmp(right.0)));
-        let groups = Vec::from_iter(ranges.into_iter().map(|(path, sums)| {
+        let groups = ranges.into_iter().map(|(path, sums)| {
             // A range that was never left has launches, but no time of its own.
             let figures = vec![
                 Figure::time((sums.entries > 0).then_some(sums.host_ns)),
@@ -58,10 +58,9 @@ impl Ranges {
                 Figure::count(sums.launches),
             ];
             Group::new(Row { name: Name::new(path), figures }, "range")
-        }));
+        });
         let columns = ["range", "time", "count", "kernel time", "launches"].map(Column::from).into();
-        let note = "A range's time includes those inside it. A launch counts in its innermost range only."
-            .to_owned();
-        (!groups.is_empty()).then(|| Table { title: String::new(), columns, groups, note })
+        let note = "A range's time includes those inside it. A launch counts in its innermost range only.";
+        Table::new(columns, groups, note)
     }
 }

@@ -5,14 +5,37 @@ use askama::Template;
 use clpmu::model::counter::{Status, Value};
 use clpmu::report::{Total, text};
 
+/// A longer table keeps only its first groups.
+const MOST_GROUPS: usize = 1000;
+
 #[derive(Template)]
 #[template(path = "table.html", config = "src/bin/clpmu/views/html/askama.toml")]
 pub struct Table {
     pub title: String,
-    /// The first is that of the names, and each of the others has a figure in every row.
-    pub columns: Vec<Column>,
-    pub groups: Vec<Group>,
-    pub note: String,
+    columns: Vec<Column>,
+    groups: Vec<Group>,
+    left_out: usize,
+    note: String,
+}
+
+impl Table {
+    /// The first column is that of the names, and each other has a figure in every row. The costliest groups must
+    /// come first. Without any, there is no table.
+    pub fn new(
+        columns: Vec<Column>,
+        groups: impl ExactSizeIterator<Item = Group>,
+        note: &str,
+    ) -> Option<Self> {
+        let left_out = groups.len().saturating_sub(MOST_GROUPS);
+        let groups = Vec::from_iter(groups.take(MOST_GROUPS));
+        (!groups.is_empty()).then(|| Self {
+            title: String::new(),
+            columns,
+            groups,
+            left_out,
+            note: note.to_owned(),
+        })
+    }
 }
 
 pub struct Column {

@@ -65,7 +65,7 @@ function sort(table, title) {
     update(table);
 }
 
-document.body.classList.add("has-script");
+document.body.classList.add("shortened");
 for (const table of tables) {
     for (const title of table.tHead?.rows[0].cells ?? []) {
         const button = document.createElement("button");

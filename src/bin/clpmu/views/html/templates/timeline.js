@@ -17,11 +17,14 @@
  * @property {number} amount A launch's number or a transfer's bytes, or 0.
  * @property {number} events
  * @property {number} busy
+ * @property {string} colour
  * @property {boolean} mixed Whether some of its events have another subject.
  */
 
 const SHORTEST_VIEW = 100;
 const PIXELS_PER_TICK = 120;
+/** The opacity of what does not match the search. */
+const DIMMED = 0.15;
 
 const element = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
 const [plot, axis, tip, selection] = ["plot", "axis", "tip", "selection"].map(element);
@@ -41,9 +44,12 @@ function barsOf(canvas) {
     /** @type {number[][]} */
     const packed = JSON.parse(canvas.dataset.bars ?? "");
     let start = 0;
-    return packed.map(([delay, length, subject, amount, events = 1, busy = length, mixed = 0]) => {
+    // `others` is 1 if the bar has other subjects too, and 2 if those took most of its time.
+    return packed.map(([delay, length, index, amount, events = 1, busy = length, others = 0]) => {
         start += delay;
-        return { start, length, subject: subjects[subject], amount, events, busy, mixed: mixed > 0 };
+        const subject = subjects[index];
+        const colour = others > 1 && subject.activity === "kernel" ? "other" : subject.colour;
+        return { start, length, subject, amount, events, busy, colour, mixed: others > 0 };
     });
 }
 
@@ -88,36 +94,59 @@ function drawRow(canvas, colours) {
     const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
     pen.font = `${11 * devicePixelRatio}px system-ui, sans-serif`;
     pen.textBaseline = "middle";
-    /** @type {(bar: Bar, x: number, across: number, busyShare: number) => void} */
-    const fill = (bar, x, across, busyShare) => {
-        const tall = height * (0.3 + 0.7 * Math.min(1, busyShare));
-        pen.globalAlpha = bar.subject.found ? 1 : 0.15;
-        pen.fillStyle = colours.get(bar.subject.colour) ?? "";
-        pen.fillRect(x, height - tall, across, tall);
-    };
-    // Bars thinner than a pixel add up in it. The longest gives the colour, unless another matches the search.
-    /** @type {(Bar | undefined)[]} */
-    const longest = new Array(width).fill(undefined);
-    const busy = new Float64Array(width);
+    /** @type {Record<"found" | "dimmed", ThinBars>} */
+    const thin = { found: new Map(), dimmed: new Map() };
     const scale = width / view.length;
     for (const bar of rows.get(canvas) ?? []) {
         const left = Math.max(0, (bar.start - view.start) * scale);
         if (left > width) break;
         const across = Math.min(width, (bar.start + bar.length - view.start) * scale) - left;
         if (across >= 1) {
-            const x = Math.round(left);
-            fill(bar, x, Math.round(left + across) - x - Number(across > 5), bar.busy / bar.length);
+            const [x, tall] = [Math.round(left), height * heightFor(bar.busy / bar.length)];
+            pen.globalAlpha = bar.subject.found ? 1 : DIMMED;
+            pen.fillStyle = colours.get(bar.colour) ?? "";
+            pen.fillRect(x, height - tall, Math.round(left + across) - x - Number(across > 5), tall);
             pen.fillStyle = colours.get("on-bar") ?? "";
             if (bar.events === 1) drawName(pen, bar.subject, left, across);
         } else if (across >= 0) {
-            const x = Math.min(width - 1, Math.floor(left));
-            const other = longest[x] ?? bar;
-            const isAlike = bar.subject.found === other.subject.found;
-            if (isAlike ? bar.busy >= other.busy : bar.subject.found) longest[x] = bar;
-            busy[x] += bar.busy * scale;
+            const layers = bar.subject.found ? thin.found : thin.dimmed;
+            const busy = layers.get(bar.colour) ?? new Float64Array(width);
+            layers.set(bar.colour, busy);
+            const [x, pixels] = [Math.min(width - 1, Math.floor(left)), Math.max(1, bar.busy) * scale];
+            const inNext = across && x + 1 < width ? Math.max(0, left + across - x - 1) / across : 0;
+            busy[x] += pixels * (1 - inNext);
+            if (inNext) busy[x + 1] += pixels * inNext;
         }
     }
-    for (const [x, bar] of longest.entries()) if (bar) fill(bar, x, 1, busy[x]);
+    pen.globalAlpha = DIMMED;
+    drawThinBars(pen, thin.dimmed, colours);
+    pen.globalAlpha = 1;
+    drawThinBars(pen, thin.found, colours);
+}
+
+/** The share of a row's height that stands for this share of the time. Even the least stays in sight. */
+const heightFor = (/** @type {number} */ busyShare) => 0.25 + 0.75 * Math.min(1, busyShare);
+
+/** @typedef {Map<string, Float64Array>} ThinBars For each colour, the share of each pixel that its bars take. */
+
+/**
+ * Stacks the colours in each pixel, by their shares of it.
+ * @type {(pen: CanvasRenderingContext2D, thin: ThinBars, colours: Map<string, string>) => void}
+ */
+function drawThinBars(pen, thin, colours) {
+    const { width, height } = pen.canvas;
+    const layers = [...thin].sort(([left], [right]) => left.localeCompare(right));
+    const totals = new Float64Array(width).map((_, x) => layers.reduce((sum, [, busy]) => sum + busy[x], 0));
+    const tops = new Float64Array(width).fill(height);
+    for (const [colour, busy] of layers) {
+        pen.fillStyle = colours.get(colour) ?? "";
+        for (const [x, share] of busy.entries()) {
+            if (!share) continue;
+            const bottom = Math.round(tops[x]);
+            tops[x] -= (height * heightFor(totals[x]) * share) / totals[x];
+            pen.fillRect(x, Math.round(tops[x]), 1, bottom - Math.round(tops[x]));
+        }
+    }
 }
 
 /** @type {(pen: CanvasRenderingContext2D, subject: Subject, left: number, across: number) => void} */
@@ -135,7 +164,7 @@ const inSight = new Set([...rows.keys()].slice(0, 40));
 
 function draw() {
     const style = getComputedStyle(plot);
-    const names = new Set(["on-bar", ...subjects.map((subject) => subject.colour)]);
+    const names = new Set(["on-bar", "other", ...subjects.map((subject) => subject.colour)]);
     const colours = new Map([...names].map((name) => [name, style.getPropertyValue(`--${name}`)]));
     drawAxis();
     for (const canvas of inSight) drawRow(canvas, colours);

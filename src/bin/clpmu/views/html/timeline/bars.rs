@@ -36,6 +36,11 @@ impl Bar {
         }
     }
 
+    /// Whether its subject took at least half of its time.
+    pub fn is_mostly_its_subject(&self) -> bool {
+        self.subject_ns >= self.busy_ns / 2
+    }
+
     /// Takes `other` in, unless the two would span more than `longest_ns`. Returns whether it did.
     fn join(&mut self, other: &Self, longest_ns: u64) -> bool {
         let (start, end) = (self.start.min(other.start), self.end.max(other.end));

@@ -49,7 +49,7 @@ impl fmt::Display for RowPlot<'_> {
         let packed = self.bars.iter().map(|bar| {
             let (delay, length) =
                 (bar.start - std::mem::replace(&mut previous, bar.start), bar.end - bar.start);
-            let mixed = bar.has_other_subjects.into();
+            let mixed = u64::from(bar.has_other_subjects) + u64::from(!bar.is_mostly_its_subject());
             let all = [delay, length, bar.subject.into(), bar.amount, bar.events, bar.busy_ns, mixed];
             all[..if bar.events > 1 { 7 } else { 4 }].to_vec()
         });
@@ -141,8 +141,10 @@ impl Timeline {
 
     fn legend(&self, palette: &Palette<'_>) -> Vec<(&'static str, Name)> {
         let mut legend = Vec::from_iter(palette.entries().map(|(colour, name)| (colour, Name::new(name))));
-        let others = text::counted(palette.others() as u64, "other kernel");
-        legend.extend((palette.others() > 0).then(|| (OTHER_KERNELS, Name::new(&others))));
+        let others = (palette.others() > 0).then(|| text::counted(palette.others() as u64, "other kernel"));
+        let mixtures = self.bars.joined_within_ns().map(|_| "several kernels".to_owned());
+        let neutral = Vec::from_iter(others.into_iter().chain(mixtures)).join(", or ");
+        legend.extend((!neutral.is_empty()).then(|| (OTHER_KERNELS, Name::new(&neutral))));
         // The other tracks have one colour each, which their labels explain.
         let is_shown =
             |activity: &&str| self.subjects.all.iter().any(|subject| subject.activity == *activity);
@@ -155,7 +157,7 @@ impl Timeline {
     fn notes(&self, clocks: usize) -> Vec<String> {
         let joined = self.bars.joined_within_ns().map(|ns| {
             let time = text::quantity(Value::Count(ns), "ns");
-            format!("Events within {time} share a bar; the trace (--format trace) has every one.")
+            format!("Events within {time} share a bar; the trace has every one.")
         });
         let apart =
             "Recordings of the first release have no common clock, so each of their hosts starts at 0.";
