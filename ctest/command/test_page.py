@@ -60,7 +60,8 @@ def test_the_overview_and_the_timeline_show_every_activity_and_zoom(page: Browse
     widths = page.each(".split i", "Math.round(100 * it.offsetWidth / it.parentNode.offsetWidth)")
     assert widths == [20, 10, 40, 5, 25]
     assert tip(page, row(1), 0.5) == ["solve", "", "50.0 ms, from 42.00 ms"]
-    assert [tip(page, row(2), across)[0] for across in (0.2, 0.5)] == ["clBuildProgram", "clFinish"]
+    assert tip(page, row(2), 0.2)[:2] == ["clBuildProgram", "k, next, tiny"]
+    assert tip(page, row(2), 0.5)[0] == "clFinish"
     assert tip(page, row(3), 0.7) == ["k", "launch 1, size 64", "20.0 ms, from 60.00 ms"]
     assert tip(page, row(4), 0.55)[1] == "to-device, 1.00 MiB, 105 MB/s"
     assert tip(page, row(4), 0.7) == []

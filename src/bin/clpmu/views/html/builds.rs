@@ -104,7 +104,9 @@ pub fn table(run: &Run, kernels: &[KernelTotals<'_>], sources: &Sources) -> Opti
         source.into_iter().for_each(|source| group.add_panel(source.clone()));
         group
     });
-    let mut note = "Builds are listed by the kernels that were launched from them.".to_owned();
+    let mut note = "Builds are listed by the kernels that were launched from them. \
+        Those that run at once all count here, but only once in the overview."
+        .to_owned();
     if sources.is_incomplete {
         note += " Some sources are left out, to keep the page small.";
     }
@@ -113,13 +115,7 @@ pub fn table(run: &Run, kernels: &[KernelTotals<'_>], sources: &Sources) -> Opti
 
 /// The builds, under the names of the kernels that were launched from them, or else of their call.
 fn by_kernels(run: &Run, kernels: &[KernelTotals<'_>]) -> BTreeMap<String, Builds> {
-    let mut launched = HashMap::<u64, BTreeSet<&str>>::new();
-    for kernel in kernels {
-        let hashes = kernel.split_variants().into_iter().filter_map(|(variant, _)| Some(variant?.build));
-        hashes
-            .filter(|&hash| hash != 0)
-            .for_each(|hash| _ = launched.entry(hash).or_default().insert(kernel.name));
-    }
+    let launched = launched_from(kernels);
     let mut rows = BTreeMap::<String, Builds>::new();
     for (kind, tally) in &run.activities.builds {
         let names =
@@ -133,4 +129,16 @@ fn by_kernels(run: &Run, kernels: &[KernelTotals<'_>]) -> BTreeMap<String, Build
         sum.and_modify(|sum| *sum = sum.and(*tally)).or_insert(*tally);
     }
     rows
+}
+
+/// The names of the kernels that were launched from each build.
+pub fn launched_from<'a>(kernels: &[KernelTotals<'a>]) -> HashMap<u64, BTreeSet<&'a str>> {
+    let mut launched = HashMap::<u64, BTreeSet<&str>>::new();
+    for kernel in kernels {
+        let hashes = kernel.split_variants().into_iter().filter_map(|(variant, _)| Some(variant?.build));
+        hashes
+            .filter(|&hash| hash != 0)
+            .for_each(|hash| _ = launched.entry(hash).or_default().insert(kernel.name));
+    }
+    launched
 }

@@ -2,6 +2,8 @@
 
 /** How many groups a table shows until the reader asks for all of them. */
 const SHOWN_AT_FIRST = 15;
+/** Hiding only a few would save nothing. */
+const FEWEST_HIDDEN = 5;
 
 const searchBox = /** @type {HTMLInputElement} */ (document.getElementById("search"));
 const tables = [...document.querySelectorAll("table")];
@@ -32,9 +34,11 @@ function update(/** @type {HTMLTableElement} */ table) {
     const listing = /** @type {HTMLElement} */ (table.closest(".listing"));
     const more = /** @type {HTMLButtonElement} */ (listing.querySelector(".more"));
     const found = [...table.tBodies].filter(searchIn);
-    const shown = new Set(more.ariaExpanded === "true" ? found : found.slice(0, SHOWN_AT_FIRST));
+    more.hidden = found.length < SHOWN_AT_FIRST + FEWEST_HIDDEN;
+    const shown = new Set(
+        more.hidden || more.ariaExpanded === "true" ? found : found.slice(0, SHOWN_AT_FIRST),
+    );
     for (const group of table.tBodies) group.hidden = !shown.has(group);
-    more.hidden = found.length <= SHOWN_AT_FIRST;
     more.textContent = shown.size < found.length ? `Show all ${found.length}` : "Show fewer";
     const count = /** @type {HTMLOutputElement} */ (listing.querySelector("output"));
     count.value = searchBox.value.trim() && `${found.length} of ${table.tBodies.length} match.`;

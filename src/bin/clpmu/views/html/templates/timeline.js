@@ -23,6 +23,8 @@
 
 const SHORTEST_VIEW = 100;
 const PIXELS_PER_TICK = 120;
+/** A bar with less room shows no part of its name. */
+const FEWEST_LETTERS = 9;
 /** The opacity of what does not match the search. */
 const DIMMED = 0.15;
 
@@ -152,10 +154,11 @@ function drawThinBars(pen, thin, colours) {
 /** @type {(pen: CanvasRenderingContext2D, subject: Subject, left: number, across: number) => void} */
 function drawName(pen, subject, left, across) {
     const margin = 4 * devicePixelRatio;
-    if (across < 10 * margin) return;
+    if (across < 6 * margin) return;
     const whole = subject.activity === "range" ? subject.name.replace(/.*\/(?=.)/, "") : subject.name;
     const fitting = Math.floor((whole.length * (across - 2 * margin)) / pen.measureText(whole).width);
-    const name = fitting >= whole.length ? whole : `${whole.slice(0, Math.max(1, fitting - 2))}…`;
+    if (fitting < Math.min(whole.length, FEWEST_LETTERS)) return;
+    const name = fitting >= whole.length ? whole : `${whole.slice(0, fitting - 2)}…`;
     pen.fillText(name, left + margin, pen.canvas.height / 2 + 1, across - 2 * margin);
 }
 

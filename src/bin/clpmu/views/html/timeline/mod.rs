@@ -1,6 +1,7 @@
 //! Gathering the page's timeline, in bounded memory. `timeline.js` draws it.
 
 mod bars;
+mod details;
 mod plot;
 mod subjects;
 

@@ -1,7 +1,8 @@
 //! The timeline as its template and its script take it.
 
 use super::bars::Bar;
-use super::subjects::{Detail, Subject};
+use super::details::Details;
+use super::subjects::Detail;
 use super::{OTHERS, ProcessTracks, Timeline};
 use crate::views::html::name::Name;
 use crate::views::html::palette::{OTHER_KERNELS, Palette};
@@ -9,7 +10,7 @@ use crate::views::track::Owner;
 use askama::Template;
 use clpmu::model::counter::Value;
 use clpmu::model::event::Direction;
-use clpmu::report::{KernelTotals, Labels, Run, text};
+use clpmu::report::{KernelTotals, Run, text};
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::ops::Range;
@@ -80,14 +81,11 @@ impl Timeline {
         let tracks = self.processes.iter().flat_map(|process| process.tracks.values());
         let devices = HashSet::<&String>::from_iter(tracks.flat_map(|track| &track.device));
 
-        let labels = kernels.iter().fold(HashMap::<&str, Vec<Labels>>::new(), |mut labels, kernel| {
-            labels.entry(kernel.name).or_default().push(run.labels(kernel));
-            labels
-        });
+        let details = Details::of(run, kernels);
         let subjects = self.subjects.all.iter().map(|subject| {
             let name = &*self.subjects.names[subject.name];
             let colour = if subject.activity == "kernel" { palette.colour(name) } else { subject.activity };
-            let detail = detail(subject, labels.get(name).map_or(&[], Vec::as_slice), run);
+            let detail = details.describe(name, &subject.detail);
             let has_rate =
                 matches!(subject.detail, Detail::Transfer(direction) if direction != Direction::Map);
             (subject.name, subject.activity, colour, text::printable(&detail).into_owned(), has_rate)
@@ -162,21 +160,5 @@ impl Timeline {
         let apart =
             "Recordings of the first release have no common clock, so each of their hosts starts at 0.";
         joined.into_iter().chain((clocks > 1).then(|| apart.to_owned())).collect()
-    }
-}
-
-/// What a bar's tip says beneath its name. `labels` are those of the kernels of that name, one for each device.
-fn detail(subject: &Subject, labels: &[Labels], run: &Run) -> String {
-    match subject.detail {
-        Detail::None => String::new(),
-        Detail::Launch { variant, first } => {
-            let own =
-                labels.iter().find(|labels| !labels.options(variant.build).is_empty()).or(labels.first());
-            let label = own.map(|labels| labels.of(Some(variant))).unwrap_or_default();
-            if first { format!("first of its build and size, {label}") } else { label }
-        }
-        Detail::Transfer(direction) => direction.name().to_owned(),
-        Detail::Build { succeeded: false, .. } => "failed".to_owned(),
-        Detail::Build { hash, .. } => run.summary.build_names().name(hash),
     }
 }
