@@ -1,5 +1,6 @@
 add_program(other_work other_work.c rig)
 add_program(waits waits.c rig)
+add_program(activities activities.c rig)
 add_program(builds builds.c rig)
 add_program(process_life process_life.c rig)
 add_program(waiting_threads waiting_threads.c rig)

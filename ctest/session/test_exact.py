@@ -26,9 +26,7 @@ def check_marked(case: str, runtime: str, env: Variables | None = None) -> list[
 
 def test_a_command_buffer_beside_a_kernel_marks_it() -> None:
     for runtime in POCLS:
-        check_marked("command_buffer", runtime)
-    report = run(COMMAND, "stat", "--", OTHER_WORK, "command_buffer").stderr
-    assert report.count("kernels inside command buffers are not counted") == 1
+        assert statuses(check_marked("command_buffer", runtime), "noise") == 3 * ["overlapped"]
 
 
 def test_an_extensions_transfer_beside_a_kernel_marks_it() -> None:

@@ -3,7 +3,7 @@
 mod signs;
 
 use super::{Profiler, metric_files};
-use crate::model::counter::{Counter, Reading, Rollup, Scope, Span};
+use crate::model::counter::{Counter, Reading, Rollup, Scope, Span, Value};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::event::{self, Heading};
 use crate::model::metric::{Derived, Formula};
@@ -80,7 +80,10 @@ impl Resolution {
             let input = |name: &str| {
                 readings.get(self.columns.iter().position(|column| column.counter.name == name)?).cloned()
             };
-            readings.push(metric.formula.evaluate(input, span.map(|span| span.duration_ns as f64)));
+            readings.push(match span {
+                Some(span) if metric.is_time() => Reading::exact(Value::Count(span.duration_ns)),
+                _ => metric.formula.evaluate(input, span.map(|span| span.duration_ns as f64)),
+            });
         }
         readings
     }
@@ -97,7 +100,10 @@ impl Resolution {
         let counter = |Column { counter, .. }: &Column| {
             heading(&counter.name, &counter.unit, counter.scope, counter.rollup, None)
         };
-        let metric = |Derived { name, unit, formula, .. }: &Derived| {
+        let metric = |metric @ Derived { name, unit, formula, .. }: &Derived| {
+            if metric.is_time() {
+                return heading(name, unit, Scope::Device, Rollup::Sum, None);
+            }
             let inputs = self.columns.iter().filter(|column| formula.inputs().contains(&column.counter.name));
             let scope = inputs.map(|column| column.counter.scope).max().unwrap_or(Scope::Device);
             heading(name, unit, scope, Rollup::Mean, Some(formula.clone()))
@@ -144,6 +150,9 @@ impl Resolution {
         let Some(first) = ways.first() else {
             return Self::of_platform(profiler, name).unwrap_or_else(|reason| Self::unresolved(name, reason));
         };
+        if first.is_time() {
+            return Self { columns: Vec::new(), derived: vec![(*first).clone()] };
+        }
         // The first that works in one pass; else in several; else the first whose counters the device at least knows.
         let best =
             ways.iter().map(|way| Self::metric(profiler, way)).min_by_key(|way: &Result<Self>| match way {
@@ -196,7 +205,7 @@ impl Resolution {
                 set = larger;
             }
         }
-        if set.columns.is_empty() {
+        if set.columns.is_empty() && set.derived.is_empty() {
             let reason = refusal.unwrap_or_else(|| Error::unavailable("it has none that fits one pass"));
             set = Self::unresolved(name, reason.about("no member of the set works here"));
         }

@@ -4,7 +4,7 @@ use super::resolution::{Column, Resolution};
 use super::{Profiler, Set};
 use crate::backend::{self, Purpose};
 use crate::model::counter::{Measurement, Reading};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, ErrorKind, Result};
 use std::sync::Arc;
 
 /// The requested counters of one device, and the set that holds those which work.
@@ -49,6 +49,11 @@ impl Selection {
         &self.resolution
     }
 
+    /// Whether any counter works. If none does, a window gives only its time.
+    pub fn has_counters(&self) -> bool {
+        self.resolution.columns.iter().any(|column| column.refusal.is_none())
+    }
+
     /// The set of the counters that work.
     pub fn set(&self) -> &Set {
         &self.set
@@ -60,6 +65,12 @@ impl Selection {
         let result = match result {
             Ok(whole) if whole.readings.len() == self.resolution.columns.len() => {
                 return self.resolution.with_derived(whole.readings, span);
+            }
+            // With no counter to carry the reason, the time does.
+            Err(reason) if self.resolution.columns.is_empty() => {
+                let is_lost = reason.kind() != ErrorKind::Unavailable;
+                let reading = if is_lost { Reading::lost(reason) } else { Reading::unavailable(reason) };
+                return vec![reading; self.resolution.derived.len()];
             }
             result => result,
         };

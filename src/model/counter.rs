@@ -194,6 +194,8 @@ pub struct Measurement {
     pub span: Option<Span>,
     /// Whether the process loaded a library meanwhile, as a CPU runtime does after compiling a kernel.
     pub loaded_code: bool,
+    /// How much of the window's start the runtime is known to have spent on that.
+    pub compile_ns: u64,
     /// One reading for each counter of the set, in the set's order.
     pub readings: Vec<Reading>,
     /// What the readings are sums of, if the source has several copies of its hardware.
@@ -205,7 +207,14 @@ pub struct Measurement {
 impl Measurement {
     /// A measurement with no parts.
     pub fn new(span: Span, readings: Vec<Reading>) -> Self {
-        Self { span: Some(span), loaded_code: false, readings, parts: Vec::new(), fragment: None }
+        Self {
+            span: Some(span),
+            loaded_code: false,
+            compile_ns: 0,
+            readings,
+            parts: Vec::new(),
+            fragment: None,
+        }
     }
 
     /// The same, with other work known to be in the counts.

@@ -1,8 +1,9 @@
 //! What a front end tells the session about a command that the program is enqueueing.
 
 use crate::backend::Position;
-use crate::model::counter::Measurement;
+use crate::model::counter::{Measurement, Span};
 use crate::model::error::{Error, Result};
+use crate::model::event::Direction;
 
 /// One command on its way to a queue. The session calls `before`, `enqueue` and `after` in that order,
 /// each at most once, and always calls `enqueue`.
@@ -16,11 +17,33 @@ pub trait Command {
     /// The place just behind the command. The front end enqueues what is put there.
     fn after(&mut self) -> &mut dyn Position;
 
-    /// What only the front end knows of the measurement, such as a better time.
-    fn correction(&mut self) -> Option<Correction> {
+    /// What only the front end knows of the measurement, such as a better time. `is_first` says that the
+    /// runtime is likely to compile the kernel.
+    fn correction(&mut self, _is_first: bool) -> Option<Correction> {
         None
     }
+
+    /// Before `enqueue`: asks that the device's own stamps time the command, and says whether they will.
+    fn ask_for_stamps(&mut self) -> bool {
+        false
+    }
+
+    /// After `enqueue`, if they will: has `receiver` called on some thread once the command has finished. The
+    /// error is `Lost` if it failed, and `Unavailable` if it ran but its stamps cannot be true.
+    fn when_stamped(&mut self, _is_first: bool, _receiver: StampReceiver) {}
 }
+
+/// When a command ran, by its device's stamps, on the host's clock.
+#[derive(Clone, Copy)]
+pub struct Stamps {
+    /// From its start to its end.
+    pub running: Span,
+    /// How long the runtime compiled its kernel just before.
+    pub compile_ns: u64,
+}
+
+/// Takes a command's stamps. It is never called for a command that the exit cuts short.
+pub type StampReceiver = Box<dyn FnOnce(Result<Stamps>) + Send>;
 
 /// Changes a launch's result when it arrives.
 pub type Correction = Box<dyn FnOnce(Result<Measurement>) -> Result<Measurement> + Send>;
@@ -47,7 +70,14 @@ pub enum Work<'a> {
         /// Called only if that name passes the filters, and the runtime has taken the launch.
         shape: &'a dyn Fn() -> Shape,
     },
-    /// Anything else that keeps the device busy, such as a transfer.
+    /// It copies, fills or maps memory.
+    Transfer {
+        /// The function that enqueues it.
+        call: &'a str,
+        /// Gives its bytes too, if they are known. Called only once the runtime has taken the command.
+        direction: &'a dyn Fn() -> (Direction, Option<u64>),
+    },
+    /// Anything else that keeps the device busy.
     Other,
 }
 

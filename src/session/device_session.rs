@@ -1,13 +1,15 @@
 //! The path of every command through the session: number it, filter it, measure it, record it.
 
-use super::command::{Command, Enqueued, Shape, Work};
+use super::activities::Activities;
+use super::command::{Command, Enqueued, Shape, Stamps, Work};
 use super::numbering::{KernelLog, Kernels};
 use super::phase::Phase;
 use super::settings::Settings;
-use super::sink::Sink;
 use crate::backend::{Delivery, Flush, OtherWork, Purpose};
 use crate::device::{Profiler, Selection};
-use crate::model::event::{self, Event, Launch};
+use crate::model::counter::{Measurement, Span};
+use crate::model::error::Result;
+use crate::model::event::{self, Direction, Event, Kernel, Launch, Transfer};
 use crate::sys::exit;
 use std::sync::{Arc, OnceLock};
 
@@ -18,32 +20,54 @@ pub struct DeviceSession {
     counters: OnceLock<Counters>,
     pub(super) kernels: Kernels,
     settings: &'static Settings,
-    sink: &'static Sink,
+    activities: &'static Activities,
+    /// The device without its counters.
+    identity: Arc<event::Device>,
 }
 
 struct Counters {
     selection: Selection,
     description: Arc<event::Device>,
+    /// Whether a launch needs no window, if its own stamps can time it.
+    needs_only_stamps: bool,
+}
+
+/// A launch that has been enqueued, and has no result yet.
+struct Numbered {
+    kernel: Arc<Kernel>,
+    number: u64,
+    queue: u32,
+    first: bool,
 }
 
 impl DeviceSession {
     /// It opens nothing yet.
-    pub(super) fn new(profiler: &Arc<Profiler>, settings: &'static Settings, sink: &'static Sink) -> Self {
+    pub(super) fn new(
+        profiler: &Arc<Profiler>,
+        settings: &'static Settings,
+        activities: &'static Activities,
+    ) -> Self {
         Self {
             profiler: Arc::clone(profiler),
             counters: OnceLock::new(),
             kernels: Kernels::default(),
             settings,
-            sink,
+            activities,
+            identity: activities.device(profiler),
         }
     }
 
     /// Has `command` enqueued. If it is a launch that passes the filters, it is measured and recorded as one
-    /// of the queue with this number. Otherwise it is kept out of the launches that are.
+    /// of the queue with this number. Otherwise it is kept out of the launches that are, and recorded if it
+    /// is a transfer.
     pub fn submit(&'static self, queue: u32, work: Work<'_>, command: &mut dyn Command) {
-        let Work::Launch { name, symbol, shape } = work else {
-            self.pass_unmeasured(command, false);
-            return;
+        let (name, symbol, shape) = match work {
+            Work::Launch { name, symbol, shape } => (name, symbol, shape),
+            Work::Transfer { call, direction } => return self.transfer(queue, call, direction, command),
+            Work::Other => {
+                self.pass_unmeasured(command, false);
+                return;
+            }
         };
         let log = self.kernels.log(name, symbol, &self.settings.kernels);
         let Phase { range, is_counted } = Phase::current(self.settings);
@@ -86,13 +110,36 @@ impl DeviceSession {
             let purpose = if *serialize { Purpose::Launches } else { Purpose::FreeLaunches };
             let selection = Selection::open(&self.profiler, counters, purpose, *pass);
             exit::run_before_loaded_libraries();
-            Counters { description: selection.resolution().describe(&self.profiler).into(), selection }
+            let needs_only_stamps = !selection.has_counters()
+                && (self.settings.is_time_only || self.profiler.capabilities().needs_timestamps);
+            let description = selection.resolution().describe(&self.profiler).into();
+            Counters { selection, description, needs_only_stamps }
         })
+    }
+
+    fn transfer(
+        &self,
+        queue: u32,
+        call: &str,
+        direction: &dyn Fn() -> (Direction, Option<u64>),
+        command: &mut dyn Command,
+    ) {
+        let Phase { range, is_counted } = Phase::current(self.settings);
+        let is_stamped = is_counted && command.ask_for_stamps();
+        if self.pass_unmeasured(command, false) && is_counted {
+            let ((direction, bytes), device) = (direction(), Arc::clone(&self.identity));
+            let (call, range) = (call.into(), range.unwrap_or_default());
+            let transfer = Transfer { call, direction, bytes, device, queue, span: None, range };
+            self.activities.add_transfer(transfer, is_stamped.then_some(command));
+        }
     }
 
     /// Gives whether the runtime took the command.
     fn pass_unmeasured(&self, command: &mut dyn Command, is_kernel: bool) -> bool {
-        if let Ok(position) = command.before() {
+        // With only time to measure there are no counts to keep it out of.
+        if !self.settings.is_time_only
+            && let Ok(position) = command.before()
+        {
             // Work that can run beside another lane's may still be running at the first launch.
             let may_overlap = position.next_command().is_some_and(|next| next.progress().is_some());
             if let Some(counters) = if may_overlap { Some(self.open_counters()) } else { self.counters.get() }
@@ -111,7 +158,7 @@ impl DeviceSession {
         }
         // The total follows at exit. This is for a process that never gets there.
         if log.note_filtered() {
-            self.sink.add(&Event::Filtered { kernel: name.to_owned(), launches: 1 });
+            self.activities.sink.add(&Event::Filtered { kernel: name.to_owned(), launches: 1 });
         }
     }
 
@@ -124,18 +171,25 @@ impl DeviceSession {
         (shape, range): (&dyn Fn() -> Shape, Option<Arc<str>>),
         command: &mut dyn Command,
     ) -> bool {
-        let Counters { selection, description } = self.open_counters();
-        let window = command.before().and_then(|position| selection.set().begin(position));
+        let Counters { selection, description, needs_only_stamps } = self.open_counters();
+        let is_stamped = *needs_only_stamps && command.ask_for_stamps();
+        let window =
+            (!is_stamped).then(|| command.before().and_then(|position| selection.set().begin(position)));
         let window = match command.enqueue() {
             Enqueued::Yes => window,
-            Enqueued::Alone(reason) => window.and(Err(reason)),
+            Enqueued::Alone(reason) => window.map(|window| window.and(Err(reason))),
             Enqueued::Refused => return false,
         };
         let number = reserved_number.unwrap_or_else(|| log.take_number());
-        let (shape, correction) = (shape(), command.correction());
+        let shape = shape();
         let (kernel, first) = (log.variant(description, shape, range), log.note_compiled(shape));
-        self.sink.expect_launch();
-        let departures = exit::departures();
+        let launch = Numbered { kernel, number, queue, first };
+        self.activities.sink.expect_launch();
+        let Some(window) = window else {
+            command.when_stamped(first, Box::new(move |stamps| self.record_stamped(launch, stamps)));
+            return true;
+        };
+        let (departures, correction) = (exit::departures(), command.correction(first));
         let delivery = Delivery::new(move |result| {
             // A launch that the exit cuts short is reported as unfinished, and leaves its kernel's totals whole.
             if result.is_err() && exit::departures() != departures {
@@ -145,21 +199,7 @@ impl DeviceSession {
                 Some(correct) => correct(result),
                 None => result,
             };
-            let measured = result.as_ref().ok();
-            let span = measured.and_then(|measurement| measurement.span);
-            let first = first || measured.is_some_and(|measurement| measurement.loaded_code);
-            let fragment = measured.and_then(|measurement| measurement.fragment.clone());
-            let readings = selection.readings(result);
-            self.sink.add(&Event::Launch(Launch {
-                kernel,
-                number,
-                queue,
-                first,
-                span,
-                compile_ns: 0,
-                readings,
-                fragment,
-            }));
+            self.record(launch, result);
         });
         match window {
             Ok(window) => window.end(command.after(), delivery),
@@ -170,5 +210,27 @@ impl DeviceSession {
             exit::run_again_if_past();
         }
         true
+    }
+
+    fn record_stamped(&self, launch: Numbered, stamps: Result<Stamps>) {
+        if let Ok(Stamps { running, compile_ns }) = stamps {
+            let compiling = Span::between(running.start_ns.saturating_sub(compile_ns), running.start_ns);
+            self.activities.add_compilation(compiling, &launch.kernel.range);
+        }
+        self.record(launch, stamps.map(|stamps| Measurement::new(stamps.running, Vec::new())));
+    }
+
+    fn record(&self, Numbered { kernel, number, queue, first }: Numbered, result: Result<Measurement>) {
+        let measured = result.as_ref().ok();
+        let span = measured.and_then(|measurement| measurement.span);
+        let first = first || measured.is_some_and(|measurement| measurement.loaded_code);
+        let fragment = measured.and_then(|measurement| measurement.fragment.clone());
+        let compile_ns = measured.map_or(0, |measurement| measurement.compile_ns);
+        if let Some(span) = span {
+            self.activities.add_compilation(Span { duration_ns: compile_ns, ..span }, &kernel.range);
+        }
+        let readings = self.open_counters().selection.readings(result);
+        let launch = Launch { kernel, number, queue, first, span, compile_ns, readings, fragment };
+        self.activities.sink.add(&Event::Launch(launch));
     }
 }

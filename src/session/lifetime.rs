@@ -1,5 +1,6 @@
 //! A process's session, from the first call that needs it to the exit.
 
+use super::activities::Activities;
 use super::device_session::DeviceSession;
 use super::interval::Intervals;
 use super::settings::Settings;
@@ -10,15 +11,31 @@ use crate::model::event::Event;
 use crate::sys::exit::{self, Stage};
 use crate::sys::library;
 use crate::sys::logging::tell_user;
-use crate::sys::process::Origin;
+use crate::sys::process::{Origin, monotonic_ns};
 use crate::sys::sync::lock;
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-/// The folder in which the program started. It may have moved by its first launch.
-static START_FOLDER: OnceLock<PathBuf> = OnceLock::new();
+static BEGINNING: OnceLock<Beginning> = OnceLock::new();
+
+/// Where and when the program started. It may have moved, or forked, by its first launch.
+struct Beginning {
+    folder: PathBuf,
+    time_ns: u64,
+    origin: Origin,
+}
+
+impl Beginning {
+    fn get() -> &'static Self {
+        BEGINNING.get_or_init(|| Self {
+            folder: std::env::current_dir().unwrap_or_default(),
+            time_ns: monotonic_ns(),
+            origin: Origin::here(),
+        })
+    }
+}
 
 /// The first session of this address space. Those of fork children hang on it.
 static FIRST: OnceLock<Box<Session>> = OnceLock::new();
@@ -30,7 +47,8 @@ static IS_RULED_OUT: AtomicBool = AtomicBool::new(false);
 pub struct Session {
     /// What the environment asked for.
     pub settings: Settings,
-    sink: Sink,
+    /// What it does besides launching.
+    pub activities: Activities,
     intervals: Intervals,
     /// Devices are never freed, and nor are these.
     devices: Mutex<Vec<&'static DeviceSession>>,
@@ -43,9 +61,9 @@ pub struct Session {
 }
 
 impl Session {
-    /// Notes the working folder, from which a relative output is taken.
-    pub fn remember_start_folder() -> &'static PathBuf {
-        START_FOLDER.get_or_init(|| std::env::current_dir().unwrap_or_default())
+    /// Notes the working folder, from which a relative output is taken, and the start of the wall time.
+    pub fn remember_start() {
+        Beginning::get();
     }
 
     /// The calling process's session, if it has started one.
@@ -87,7 +105,7 @@ impl Session {
         self.has_used_a_device.store(true, Ordering::SeqCst);
         let mut devices = lock(&self.devices);
         devices.iter().copied().find(|known| Arc::ptr_eq(&known.profiler, profiler)).unwrap_or_else(|| {
-            let new = Box::leak(Box::new(DeviceSession::new(profiler, &self.settings, &self.sink)));
+            let new = Box::leak(Box::new(DeviceSession::new(profiler, &self.settings, &self.activities)));
             devices.push(new);
             new
         })
@@ -108,20 +126,20 @@ impl Session {
     /// Says, once for each text, that something is missing from the results.
     pub fn warn(&self, text: String) {
         if lock(&self.warnings).insert(text.clone()) {
-            self.sink.add(&Event::Warning(text));
+            self.activities.sink.add(&Event::Warning(text));
         }
     }
 
     /// Notes a launch that ran without passing through [`DeviceSession::submit`], because of `cause`.
     pub fn note_uncounted_launch(&self, cause: &str) {
-        self.sink.expect_launch();
+        self.activities.sink.expect_launch();
         self.warn(format!("a launch is not counted: {cause}"));
     }
 
     /// Delivers the results that have arrived, and says whether any are still to come.
     pub fn collect_arrived(&self) -> bool {
         self.devices().iter().for_each(|device| device.flush(Flush::Arrived));
-        self.sink.awaited() > 0
+        self.activities.sink.awaited() > 0
     }
 
     fn devices(&self) -> Vec<&'static DeviceSession> {
@@ -146,7 +164,7 @@ impl Session {
         let (place, settings) = match Self::latest() {
             Some(latest) if latest.origin.is_here() => return Some(latest),
             Some(parent) => (&parent.child, Ok(parent.settings.clone())),
-            None => (&FIRST, Settings::from_environment(Self::remember_start_folder())),
+            None => (&FIRST, Settings::from_environment(&Beginning::get().folder)),
         };
         let settings = settings.inspect_err(|error| {
             if !IS_RULED_OUT.swap(true, Ordering::Relaxed) {
@@ -161,8 +179,10 @@ impl Session {
     }
 
     fn new(settings: Settings) -> Self {
+        let beginning = Beginning::get();
+        let start_ns = if beginning.origin.is_here() { beginning.time_ns } else { monotonic_ns() };
         Self {
-            sink: Sink::new(settings.output.clone()),
+            activities: Activities::new(Sink::new(settings.output.clone(), start_ns)),
             settings,
             intervals: Intervals::default(),
             devices: Mutex::default(),
@@ -178,7 +198,7 @@ impl Session {
         exit::at(Stage::Collect, || _ = Self::running().map(Self::collect_finished));
         exit::at(Stage::Report, || _ = Self::running().map(Self::report));
         if let Some(period) = self.settings.interval
-            && let Err(error) = self.intervals.start(&self.settings.counters, period, &self.sink)
+            && let Err(error) = self.intervals.start(&self.settings.counters, period, &self.activities.sink)
         {
             tell_user(&error);
         }
@@ -190,14 +210,15 @@ impl Session {
 
     fn report(&self) {
         self.intervals.finish();
+        self.activities.warn_of_unfinished();
         let mut filtered = BTreeMap::new();
         for (kernel, launches) in self.devices().iter().flat_map(|device| device.kernels.filtered()) {
             *filtered.entry(kernel).or_default() += launches;
         }
         filtered
             .into_iter()
-            .for_each(|(kernel, launches)| self.sink.add(&Event::Filtered { kernel, launches }));
-        if let Err(error) = self.sink.finish() {
+            .for_each(|(kernel, launches)| self.activities.sink.add(&Event::Filtered { kernel, launches }));
+        if let Err(error) = self.activities.sink.finish() {
             tell_user(&error);
         }
     }

@@ -12,12 +12,15 @@ mod numbering;
 
 mod sink;
 
+mod activities;
+
 mod device_session;
 
 mod interval;
 
 mod lifetime;
 
-pub use command::{Build, Command, Correction, Enqueued, Shape, Work};
+pub use activities::{Activities, Begun};
+pub use command::{Build, Command, Correction, Enqueued, Shape, StampReceiver, Stamps, Work};
 pub use device_session::DeviceSession;
 pub use lifetime::Session;

@@ -1,6 +1,7 @@
 //! The parts of a run: the ranges that each thread is in, and whether counting is paused.
 
 use super::settings::Settings;
+use crate::sys::process::monotonic_ns;
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,6 +15,7 @@ struct Range {
     path: Arc<str>,
     /// Whether it, or one around it, passes the range filter.
     is_wanted: bool,
+    start_ns: u64,
 }
 
 thread_local! {
@@ -26,6 +28,7 @@ static ANY_RANGE: AtomicBool = AtomicBool::new(false);
 static IS_SWITCHED: AtomicBool = AtomicBool::new(false);
 
 /// The part of the run that a launch belongs to.
+#[derive(Clone)]
 pub struct Phase {
     /// The path of its innermost range.
     pub range: Option<Arc<str>>,
@@ -52,12 +55,14 @@ pub fn enter(settings: &Settings, name: &str) {
         || settings.ranges.admit(&path);
     path.truncate(path.floor_char_boundary(MAX_PATH_BYTES));
     ANY_RANGE.store(true, Ordering::Relaxed);
-    let _ = RANGES.try_with(|ranges| ranges.borrow_mut().push(Range { path: path.into(), is_wanted }));
+    let range = Range { path: path.into(), is_wanted, start_ns: monotonic_ns() };
+    let _ = RANGES.try_with(|ranges| ranges.borrow_mut().push(range));
 }
 
-/// Takes the calling thread out of its innermost range.
-pub fn leave() {
-    let _ = RANGES.try_with(|ranges| ranges.borrow_mut().pop());
+/// Takes the calling thread out of its innermost range, and gives that one's path and start.
+pub fn leave() -> Option<(Arc<str>, u64)> {
+    let Range { path, start_ns, .. } = RANGES.try_with(|ranges| ranges.borrow_mut().pop()).ok()??;
+    Some((path, start_ns))
 }
 
 /// Pauses or resumes the counting of every thread's launches.

@@ -3,6 +3,7 @@
 use crate::device::metric_files;
 use crate::model::error::{Error, Result};
 use crate::model::filter::{KernelPatterns, LaunchRanges, RangePatterns};
+use crate::model::metric::Derived;
 use crate::model::names;
 use crate::report::Format;
 use crate::sys::process;
@@ -63,6 +64,8 @@ pub enum Repeat {
 pub struct Settings {
     /// The counters. Empty means each device's default set.
     pub counters: Vec<String>,
+    /// Whether they are `time` and nothing else, so that no counter is opened and nothing is held back.
+    pub is_time_only: bool,
     /// Where the results go.
     pub output: Output,
     /// Whether launches may be held back so that each is measured alone.
@@ -118,6 +121,7 @@ impl Settings {
                 Output::Report(file, format)
             }
         };
+        let is_time_only = matches!(&counters[..], [only] if names::same(only, Derived::TIME));
         Ok(Self {
             kernels: KernelPatterns::parse(&text(KERNELS)),
             launches: LaunchRanges::parse(&text(LAUNCHES)).map_err(|error| error.about(LAUNCHES))?,
@@ -148,8 +152,9 @@ impl Settings {
                 }
             },
             counters,
+            is_time_only,
             output,
-            serialize: switch(SERIALIZE, &text(SERIALIZE))?.unwrap_or(true),
+            serialize: switch(SERIALIZE, &text(SERIALIZE))?.unwrap_or(true) && !is_time_only,
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::settings::Output;
 use crate::model::error::{Error, Result};
-use crate::model::event::{Event, Process};
+use crate::model::event::{Event, Process, Start};
 use crate::record::{LaunchCount, Writer};
 use crate::report::{self, Destination, Format, Grouping, Notices, Summary};
 use crate::sys::logging::tell_user;
@@ -27,6 +27,8 @@ struct Report {
     notices: Notices,
     file: Option<PathBuf>,
     format: Format,
+    /// A process that only builds, as the parent of a pool of workers may, must not take the report's file.
+    is_worth_writing: bool,
 }
 
 impl Store {
@@ -36,7 +38,26 @@ impl Store {
             notices: Notices::default(),
             file,
             format,
+            is_worth_writing: false,
         }))
+    }
+
+    fn add(&mut self, event: &Event) {
+        if let Self::Recording(writer) = self
+            && let Err(error) = writer.write(event)
+        {
+            *self = Self::after(&error);
+        }
+        if let Self::Report(report) = self {
+            report.notices.add(event);
+            if let Event::Launch(launch) | Event::Interval(launch) = event {
+                report.summary.add(launch);
+            }
+            report.is_worth_writing |= !matches!(
+                event,
+                Event::Started(_) | Event::Ended { .. } | Event::Build(_) | Event::Wait(_) | Event::Range(_)
+            );
+        }
     }
 
     /// What takes over from a recording that has failed, so that no launch goes unreported.
@@ -56,14 +77,22 @@ struct Opened {
 /// One process's results. A process with no event leaves no file and no report.
 pub struct Sink {
     output: Output,
+    start: Start,
     opened: OnceLock<Opened>,
     awaited: AtomicU64,
 }
 
 impl Sink {
-    /// It creates nothing yet.
-    pub fn new(output: Output) -> Self {
-        Self { output, opened: OnceLock::new(), awaited: AtomicU64::new(0) }
+    /// For a process whose wall time began at `start_ns`. It creates nothing yet.
+    pub fn new(output: Output, start_ns: u64) -> Self {
+        let since_1970 = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64);
+        let unix_ns = since_1970.saturating_sub(process::monotonic_ns() - start_ns);
+        Self {
+            output,
+            start: Start { monotonic_ns: start_ns, unix_ns },
+            opened: OnceLock::new(),
+            awaited: AtomicU64::new(0),
+        }
     }
 
     /// Notes a launch or an interval whose event will come. If it never does, the report says so.
@@ -79,19 +108,8 @@ impl Sink {
 
     /// Takes an event. A launch or an interval must have been expected.
     pub fn add(&self, event: &Event) {
-        let mut store = lock(&self.opened().store);
-        if let Store::Recording(writer) = &mut *store
-            && let Err(error) = writer.write(event)
-        {
-            *store = Store::after(&error);
-        }
-        if let Store::Report(report) = &mut *store {
-            report.notices.add(event);
-        }
-        if let Event::Launch(launch) | Event::Interval(launch) = event {
-            if let Store::Report(report) = &mut *store {
-                report.summary.add(launch);
-            }
+        lock(&self.opened().store).add(event);
+        if let Event::Launch(_) | Event::Interval(_) = event {
             self.awaited.fetch_sub(1, Ordering::Relaxed);
         }
     }
@@ -99,23 +117,26 @@ impl Sink {
     /// Puts the results out. Later calls do nothing.
     pub fn finish(&self) -> Result<()> {
         let Some(opened) = self.opened.get() else { return Ok(()) };
-        let store = std::mem::replace(&mut *lock(&opened.store), Store::Finished);
+        let mut store = std::mem::replace(&mut *lock(&opened.store), Store::Finished);
+        store.add(&Event::Ended { monotonic_ns: process::monotonic_ns() });
         match store {
             Store::Finished => Ok(()),
             Store::Recording(writer) => writer.finish(),
+            Store::Report(report) if !report.is_worth_writing && self.awaited() == 0 => Ok(()),
             Store::Report(report) => opened.write_report(*report, self.awaited()),
         }
     }
 
     fn opened(&self) -> &Opened {
         self.opened.get_or_init(|| {
-            let (store, recorded_count) = match &self.output {
+            let (mut store, recorded_count) = match &self.output {
                 Output::Recording(folder) => match Writer::create(folder, &Process::current()) {
                     Ok((writer, count)) => (Store::Recording(writer.into()), Some(count)),
                     Err(error) => (Store::after(&error), None),
                 },
                 Output::Report(file, format) => (Store::report(file.clone(), *format), None),
             };
+            store.add(&Event::Started(self.start));
             Opened { store: Mutex::new(store), recorded_count, since: SystemTime::now() }
         })
     }
@@ -124,7 +145,7 @@ impl Sink {
 impl Opened {
     fn write_report(
         &self,
-        Report { summary, mut notices, file, format }: Report,
+        Report { summary, mut notices, file, format, .. }: Report,
         unfinished: u64,
     ) -> Result<()> {
         if unfinished > 0 {

@@ -21,7 +21,7 @@ extern "C" fn on_load() {
         sanitizer::look_for_race_detector();
         if Settings::requested() {
             process::remember_start();
-            Session::remember_start_folder();
+            Session::remember_start();
             prepare_rocm();
         }
         offer_as_layer();

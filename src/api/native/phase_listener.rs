@@ -48,7 +48,11 @@ impl Listener {
     pub fn pop(&self) {
         match self {
             #[cfg(feature = "interpose")]
-            Self::Session(_) => phase::leave(),
+            Self::Session(_) => {
+                if let (Some((path, start_ns)), Some(session)) = (phase::leave(), Session::running()) {
+                    session.activities.add_range(path, start_ns);
+                }
+            }
             Self::OtherCopy { pop, .. } => _ = pop(),
         }
     }

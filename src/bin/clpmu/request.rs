@@ -6,6 +6,7 @@ use clpmu::device::metric_files;
 use clpmu::device::{self, EXPLAIN_SET, Profiler, Resolution, Runs};
 use clpmu::model::counter::Counter;
 use clpmu::model::error::{Error, ErrorKind, Result};
+use clpmu::model::metric::Derived;
 use clpmu::model::names;
 use std::sync::Arc;
 
@@ -42,7 +43,7 @@ pub fn check_names(names: &[String]) -> Result<Vec<Arc<Profiler>>> {
     let is_defined = |name: &str| definitions.names().any(|defined| names::same(defined, name));
     let foreign: Vec<(&String, Error)> = names
         .iter()
-        .filter(|name| !names::same(name, EXPLAIN_SET))
+        .filter(|name| !names::same(name, EXPLAIN_SET) && !names::same(name, Derived::TIME))
         .filter_map(|name| Some((name, host.backend().find(name).err()?)))
         .collect();
     // Starting the drivers is slow, and CPU counters do not need it.

@@ -141,7 +141,7 @@ impl Command for DispatchCommand {
         &mut self.after
     }
 
-    fn correction(&mut self) -> Option<Correction> {
+    fn correction(&mut self, _: bool) -> Option<Correction> {
         let (gpu, queue, slot) = (self.gpu, self.queue, self.slot.clone().ok()?);
         Some(Box::new(move |result| match result {
             Ok(measurement) => {

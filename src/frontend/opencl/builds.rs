@@ -65,13 +65,17 @@ pub fn note_loaded<'a>(program: Program, binaries: impl Iterator<Item = (Device,
     change(program, |known| *known = Known { origin: Origin::Binaries(hashes), ..Known::default() });
 }
 
-/// Notes a new program that was linked from `inputs`.
-pub fn note_linked(program: Program, inputs: impl Iterator<Item = Program>, options: &[u8]) {
+/// The hash of a program that is linked from `inputs`.
+pub fn link_hash(inputs: &[Program], options: &[u8]) -> u64 {
     let of_input = |input: Program| identify(input, *input.devices().ok()?.first()?).ok();
-    let inputs: Vec<u8> = inputs.flat_map(|input| of_input(input).unwrap_or(0).to_le_bytes()).collect();
-    change(program, |known| {
-        *known = Known { origin: Origin::Linked(hash(&[options, &inputs])), ..Known::default() }
-    });
+    let inputs: Vec<u8> =
+        inputs.iter().flat_map(|&input| of_input(input).unwrap_or(0).to_le_bytes()).collect();
+    hash(&[options, &inputs])
+}
+
+/// Notes a new program that has this [`link_hash`].
+pub fn note_linked(program: Program, hash: u64) {
+    change(program, |known| *known = Known { origin: Origin::Linked(hash), ..Known::default() });
     nvidia::forget_program(program.key());
 }
 
@@ -102,7 +106,7 @@ fn change(program: Program, how: impl FnOnce(&mut Known)) {
 }
 
 /// A hash of what `program` was built from, or 0 if that is not known.
-fn identify(program: Program, device: Device) -> Result<u64, Code> {
+pub fn identify(program: Program, device: Device) -> Result<u64, Code> {
     let known = PROGRAMS.lock().get(&program.key()).cloned().unwrap_or_default();
     // Runtimes before OpenCL 2.1 refuse the question, and others refuse it for a program that has none.
     let intermediate = program.intermediate().unwrap_or_default();
@@ -123,6 +127,11 @@ fn identify(program: Program, device: Device) -> Result<u64, Code> {
     let whole = if code.is_empty() && options.is_empty() { 0 } else { hash(&[options.as_bytes(), &code]) };
     let extras = known.constants.into_values().chain(Some(known.headers).filter(|&headers| headers != 0));
     Ok(extras.fold(whole, |whole, extra| hash(&[&whole.to_le_bytes(), &extra.to_le_bytes()])))
+}
+
+/// The source of `program` as its author wrote it, which is empty if it has none.
+pub fn source(program: Program) -> String {
+    without_cache_buster(&program.source().unwrap_or_default()).to_owned()
 }
 
 /// PyOpenCL ends the source with a random declaration whenever its own cache has no binary.

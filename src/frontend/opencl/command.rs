@@ -8,13 +8,14 @@ use super::quirks::nvidia::UncheckedLaunch;
 use super::relay::Relay;
 use super::request::{BlockedOn, Kind, Request};
 use super::window_ends::WindowEnd;
-use super::{callbacks, cleanup, in_flight, reentry, user_events};
+use super::{callbacks, cleanup, in_flight, reentry, stamps, user_events};
 use crate::backend::{HostCall, Position};
 use crate::model::counter::Measurement;
 use crate::model::error::{Error, Result};
-use crate::session::{Command, Correction, Enqueued, Session};
+use crate::session::{Command, Correction, Enqueued, Session, StampReceiver};
 use crate::sys::opencl::{self, Code, Event, WaitList};
 use crate::sys::patient_lock::Entry;
+use crate::sys::process::monotonic_ns;
 use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -66,6 +67,9 @@ pub struct QueuedCommand<'a, 'r> {
     opening: Opening,
     /// The command's event, if it has been enqueued and anyone needs that.
     event: Option<Event>,
+    /// When the session asked for its stamps, if it did, and where they go.
+    stamps_asked_ns: Option<u64>,
+    stamp_receiver: Option<(bool, StampReceiver)>,
     after: Option<Placement<'static>>,
     entry: Entry<'a, Previous>,
 }
@@ -109,6 +113,8 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
             before: Placement::new(site, wait, Some(next)),
             opening: Opening::Enqueued,
             event: None,
+            stamps_asked_ns: None,
+            stamp_receiver: None,
             after: None,
             entry,
         }
@@ -185,10 +191,11 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
         // An unmeasured command on a CPU is remembered by its event. See `QueueState::note_unreported`.
         let is_for_us = is_split
             || next.stamp_slot.is_some()
+            || self.stamps_asked_ns.is_some()
             || next.may_overlap
             || queue.is_out_of_order()
             || !self.wait.is_empty()
-            || (quirks.is_cpu && (!has_opening || quirks.outlives_failures));
+            || (quirks.is_cpu && (!has_opening || quirks.outlives_failures || quirks.compiles_at_launch));
         let mut raw = null_mut();
         let place = if is_for_us || !self.request.event.is_null() { &raw mut raw } else { null_mut() };
         let (request, site) = (&mut *self.request, self.site);
@@ -201,13 +208,7 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
             if succeeded && !raw.is_null() {
                 // SAFETY: the runtime has given us this reference, and the request's maker vouches for the
                 // program's place.
-                let event = self.event.insert(unsafe {
-                    let event = Event::adopt(request.runtime, raw);
-                    if !request.event.is_null() {
-                        request.event.write(event.share());
-                    }
-                    event
-                });
+                let event = self.event.insert(unsafe { request.share_event(raw) });
                 request.blocked_on = is_split.then(|| BlockedOn(queue, quirks.blocking, event.clone()));
                 if quirks.frees_failed_events_early && !wait.is_empty() && user_events::any_open() {
                     site.guard(event, wait);
@@ -249,6 +250,9 @@ impl<'a, 'r> QueuedCommand<'a, 'r> {
         }
         let (unfinished, may_overlap) = (self.next().unfinished.take(), self.next().may_overlap);
         let Some(event) = self.event else { return };
+        if let (Some(asked_ns), Some((is_first, receiver))) = (self.stamps_asked_ns, self.stamp_receiver) {
+            self.target.facts.await_stamps((event.clone(), asked_ns..monotonic_ns()), is_first, receiver);
+        }
         match unfinished {
             Some(unfinished) => unfinished.until(&event, &self.site.quirks),
             None if self.site.quirks.is_cpu && !is_measured && !may_overlap => {
@@ -350,9 +354,28 @@ impl Command for QueuedCommand<'_, '_> {
         self.after.insert(Placement::new(self.site, WaitList::EMPTY, None))
     }
 
-    fn correction(&mut self) -> Option<Correction> {
+    fn correction(&mut self, is_first: bool) -> Option<Correction> {
         // The thread that had the lock did not expect us, so its command may be in this window unreported.
         let is_doubtful = self.site.quirks.is_cpu && !self.entry.entered_alone;
-        is_doubtful.then(|| Box::new(|result: Result<Measurement>| result.map(Measurement::overlapped)) as _)
+        let may_compile = is_first && stamps::can_tell_compilation(&self.site.quirks);
+        let compiled =
+            self.event.as_ref().filter(|_| may_compile && self.request.kind == Kind::Device).cloned();
+        let is_needed = is_doubtful || compiled.is_some();
+        let correct = move |mut measured: Measurement| {
+            if let (Some(event), Some(window), true) = (&compiled, measured.span, measured.loaded_code) {
+                measured.compile_ns = stamps::compile_ns(window, event);
+            }
+            if is_doubtful { measured.overlapped() } else { measured }
+        };
+        is_needed.then(|| Box::new(|result: Result<Measurement>| result.map(correct)) as _)
+    }
+
+    fn ask_for_stamps(&mut self) -> bool {
+        self.stamps_asked_ns = self.request.is_stamped(self.target.facts).then(monotonic_ns);
+        self.stamps_asked_ns.is_some()
+    }
+
+    fn when_stamped(&mut self, is_first: bool, receiver: StampReceiver) {
+        self.stamp_receiver = Some((is_first, receiver));
     }
 }

@@ -73,7 +73,7 @@ impl backend::Stamp for Stamp {
 }
 
 /// Refuses stamps that cannot be those of a command which the host saw come and go within `elapsed_ns`.
-fn possible(stamps: Range<u64>, elapsed_ns: u64) -> Result<Range<u64>> {
+pub(super) fn possible(stamps: Range<u64>, elapsed_ns: u64) -> Result<Range<u64>> {
     // Drivers with no clock answer with small constants: rusticl 22 says 2 and 3.
     const EARLIEST_START_NS: u64 = 1000;
     // The two clocks differ a little in rate, and a device's may be coarse.

@@ -6,16 +6,15 @@
 
 use super::request::{Kind, Request};
 use super::submit::submit_other;
-use super::{queues, reentry, waits};
+use super::{command_buffers, host_waits, launch, queues, reentry, waits};
 use crate::backend::perf::waiters;
-use crate::session::Session;
+use crate::model::event::Direction;
+use crate::session::{Session, Work};
 use crate::sys::c_list;
-use crate::sys::fork_safe::ForkSafe;
 use crate::sys::guard;
-use crate::sys::opencl::{Code, Queue, Runtime, WaitList};
+use crate::sys::opencl::{Code, Kernel, Queue, Runtime, WaitList};
 use opencl_sys::{CL_SUCCESS, cl_event};
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 /// More arguments than any such function has.
@@ -25,12 +24,19 @@ type Words = [usize; WORDS];
 /// Where a function's arguments are.
 #[derive(Clone, Copy)]
 enum Signature {
-    /// The queue is first. The wait list's count is at `waits`, and the list and the event follow it.
+    /// The queue is first. The wait list's count is at `waits`, and the list and the event follow it. With a
+    /// direction it is a transfer, whose size is at `size`.
     Transfer {
         waits: usize,
         blocking: Option<usize>,
+        direction: Option<Direction>,
+        size: usize,
     },
     CreateCommandBuffer,
+    /// It puts a launch in a command buffer, which is first.
+    RecordKernel,
+    /// It puts a copy or a fill there.
+    RecordTransfer,
     EnqueueCommandBuffer,
     /// It enqueues nothing, and waits for commands.
     Wait,
@@ -40,26 +46,28 @@ enum Signature {
 
 impl Signature {
     fn of(name: &str) -> Option<Self> {
+        let transfer = |direction, size, waits, blocking| Self::Transfer { waits, blocking, direction, size };
         Some(match name {
+            "clCommandNDRangeKernelKHR" => Self::RecordKernel,
+            "clCommandBarrierWithWaitListKHR" => return None,
             "clCreateCommandBufferKHR" => Self::CreateCommandBuffer,
             "clEnqueueCommandBufferKHR" => Self::EnqueueCommandBuffer,
             "clEnqueueMemcpyINTEL" | "clEnqueueSVMMemcpyARM" => {
-                Self::Transfer { waits: 5, blocking: Some(1) }
+                transfer(Some(Direction::Unknown), 4, 5, Some(1))
             }
-            "clEnqueueMemFillINTEL" | "clEnqueueSVMMemFillARM" => Self::Transfer { waits: 5, blocking: None },
-            "clEnqueueMemsetINTEL" | "clEnqueueMigrateMemINTEL" | "clEnqueueMemAdviseINTEL" => {
-                Self::Transfer { waits: 4, blocking: None }
-            }
+            "clEnqueueMemFillINTEL" | "clEnqueueSVMMemFillARM" => transfer(Some(Direction::Fill), 4, 5, None),
+            "clEnqueueMemsetINTEL" => transfer(Some(Direction::Fill), 3, 4, None),
+            "clEnqueueMigrateMemINTEL" => transfer(Some(Direction::Map), 2, 4, None),
+            "clEnqueueMemAdviseINTEL" => transfer(None, 2, 4, None),
             "clMemBlockingFreeINTEL" => Self::Wait,
+            _ if name.starts_with("clCommand") => Self::RecordTransfer,
             _ => return name.starts_with("clEnqueue").then_some(Self::Unknown),
         })
     }
 }
 
-/// The function behind each wrapper that has been given out.
-static WRAPPED: [OnceLock<(usize, Signature)>; 64] = [const { OnceLock::new() }; _];
-/// The queues that each command buffer was made for, by its address.
-static BUFFER_QUEUES: ForkSafe<BTreeMap<usize, Vec<usize>>> = ForkSafe::new(BTreeMap::new());
+/// The function behind each wrapper that has been given out, and its name.
+static WRAPPED: [OnceLock<(usize, Signature, String)>; 64] = [const { OnceLock::new() }; _];
 
 macro_rules! wrappers {
     ($($word:ident)*) => {
@@ -102,7 +110,9 @@ static WRAPPERS: [[Function; 8]; 8] =
 pub fn wrap(session: Option<&Session>, name: &str, function: usize) -> Option<usize> {
     // With no session only the waits in Intel's runtime matter, to counters that the program may make later.
     let signature = Signature::of(name).filter(|_| session.is_some() || name.ends_with("INTEL"))?;
-    let slot = WRAPPED.iter().position(|slot| slot.get_or_init(|| (function, signature)).0 == function);
+    let slot = WRAPPED
+        .iter()
+        .position(|slot| slot.get_or_init(|| (function, signature, name.to_owned())).0 == function);
     if let (None, Some(session)) = (slot, session) {
         session.warn(format!(
             "the program uses too many extensions, so the work of {name} may be in the counts"
@@ -116,12 +126,14 @@ pub fn wrap(session: Option<&Session>, name: &str, function: usize) -> Option<us
 /// # Safety
 /// `words` must start with valid arguments for that function.
 unsafe fn handle(slot: usize, words: &Words) -> usize {
-    let Some(&(function, signature)) = WRAPPED.get(slot).and_then(OnceLock::get) else { return usize::MAX };
+    let Some(&(function, signature, ref name)) = WRAPPED.get(slot).and_then(OnceLock::get) else {
+        return usize::MAX;
+    };
     let result = Cell::new(None);
     // SAFETY: the caller vouches for the arguments, and we only replace them with others as valid.
     let forward = |words: &Words| unsafe { result.set(Some(invoke(function, words))) };
     // SAFETY: as above.
-    let _ = guard::boundary(|| unsafe { observe(signature, words, &forward, &result) });
+    let _ = guard::boundary(|| unsafe { observe(signature, name, words, &forward, &result) });
     if result.get().is_none() {
         forward(words);
     }
@@ -132,15 +144,21 @@ unsafe fn handle(slot: usize, words: &Words) -> usize {
 /// `words` must start with valid arguments for a function of `signature`.
 unsafe fn observe(
     signature: Signature,
+    name: &'static str,
     words: &Words,
     forward: &dyn Fn(&Words),
     result: &Cell<Option<usize>>,
 ) -> Option<()> {
     let runtime = (!reentry::is_inside()).then(Runtime::ambient)?.ok()?;
     let is_set = |at: Option<usize>| at.is_some_and(|at| words[at] as u32 != 0);
+    let succeeded = || result.get().is_some_and(|code| code as Code == CL_SUCCESS);
     let session = match (Session::running(), signature) {
         (_, Signature::Wait) => {
-            waiters::during(|| forward(words));
+            let wait = || {
+                reentry::as_program(|| waiters::during(|| forward(words)));
+                succeeded()
+            };
+            reentry::as_library(|| host_waits::record(name, wait));
             None
         }
         (None, Signature::Transfer { blocking, .. }) => {
@@ -151,24 +169,36 @@ unsafe fn observe(
     }?;
     // SAFETY: for both command-buffer functions, the first two words are a list of queues.
     let listed_queues = || unsafe { c_list::<usize>(words[1] as _, words[0] as u32 as usize) }.to_vec();
+    let mut contents = None;
     let (queue, kind, waits, blocking) = match signature {
         Signature::CreateCommandBuffer => {
             forward(words);
-            let (buffer, queues) = (result.get().filter(|&buffer| buffer != 0)?, listed_queues());
-            return BUFFER_QUEUES.lock().insert(buffer, queues).map(drop);
+            command_buffers::note_made(result.get().filter(|&buffer| buffer != 0)?, listed_queues());
+            return Some(());
+        }
+        Signature::RecordKernel => {
+            forward(words);
+            // SAFETY: the runtime has accepted these arguments.
+            return succeeded()
+                .then(|| reentry::as_library(|| unsafe { note_recorded_kernel(runtime, words) }))?;
+        }
+        Signature::RecordTransfer => {
+            forward(words);
+            return succeeded().then(|| command_buffers::note_transfer(words[0]));
         }
         Signature::EnqueueCommandBuffer => {
-            session
-                .warn("kernels inside command buffers are not counted; enqueue them one by one".to_owned());
-            let made_for = || BUFFER_QUEUES.lock().get(&words[2]).cloned();
+            contents = command_buffers::contents(words[2]);
+            if contents.is_none() {
+                session.warn("a command buffer that was remapped from another is not counted".to_owned());
+            }
+            let made_for = || contents.as_ref().map(|contents| contents.queues.clone());
             let queues = Some(listed_queues()).filter(|queues| !queues.is_empty()).or_else(made_for)?;
             (*queues.first()?, if queues.len() == 1 { Kind::Open } else { Kind::Spread }, Some(3), None)
         }
-        Signature::Transfer { waits, blocking } => (words[0], Kind::Device, Some(waits), blocking),
+        Signature::Transfer { waits, blocking, .. } => (words[0], Kind::Device, Some(waits), blocking),
         Signature::Wait => return None,
         Signature::Unknown => (queues::known(words[0]).map(|_| words[0])?, Kind::Unknown, None, None),
     };
-    let succeeded = || result.get().is_some_and(|code| code as Code == CL_SUCCESS);
     let call = &mut |wait: WaitList<'_>, event: *mut cl_event, is_blocking: bool| {
         let mut words = *words;
         if let Some(at) = waits {
@@ -201,9 +231,45 @@ unsafe fn observe(
         call,
         blocked_on: None,
     };
+    let kernels = contents.as_ref().and_then(|contents| contents.name());
+    let shape = &|| contents.as_ref().map(|contents| contents.shape).unwrap_or_default();
+    let moved;
+    let work = match (&kernels, signature) {
+        (Some(name), _) => Work::Launch { name, symbol: name, shape },
+        (_, Signature::Transfer { direction: Some(direction), size, .. }) => {
+            moved = move || (direction, Some(words[size] as u64));
+            Work::Transfer { call: name, direction: &moved }
+        }
+        (_, Signature::EnqueueCommandBuffer) if contents.is_some() => {
+            Work::Transfer { call: name, direction: &|| (Direction::Unknown, None) }
+        }
+        _ => Work::Other,
+    };
     // SAFETY: the request holds the program's own arguments.
-    if let Err(code) = unsafe { submit_other(session, &mut request) } {
+    if let Err(code) = unsafe { submit_other(session, &mut request, name, work) } {
         result.set(Some(code as usize));
+    }
+    Some(())
+}
+
+/// # Safety
+/// `words` must start with arguments that `clCommandNDRangeKernelKHR` has accepted.
+unsafe fn note_recorded_kernel(runtime: Runtime, words: &Words) -> Option<()> {
+    let [buffer, queue, _, kernel, dimensions, _, global, local, _, _, _, mutable_handle, ..] = *words;
+    let queue = if queue == 0 { *command_buffers::contents(buffer)?.queues.first()? } else { queue };
+    // SAFETY: the caller vouches for the kernel, the queue and the sizes.
+    unsafe {
+        let device = Queue::new(runtime, queue as _).and_then(Queue::device).ok();
+        // The program can change the sizes of a command that it has a handle to.
+        let size = |at: usize| {
+            if mutable_handle == 0 { launch::work_size(at as _, dimensions as u32) } else { [0; 3] }
+        };
+        command_buffers::note_kernel(
+            buffer,
+            Kernel::new(runtime, kernel as _).ok()?,
+            device,
+            [global, local].map(size),
+        );
     }
     Some(())
 }

@@ -5,12 +5,13 @@
 use super::host_calls::Calls;
 use super::reentry;
 use crate::sys::exit::{self, Stage};
-use crate::sys::opencl::Event;
+use crate::sys::opencl::{Code, Event};
 use crate::sys::process::Origin;
 use crate::sys::sync::lock;
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 /// One such command.
 pub struct Command {
@@ -22,12 +23,20 @@ pub struct Command {
     pub keep: Option<Arc<dyn Send + Sync>>,
     /// If it fails, its event is held until these have finished too. See `Quirks::frees_failed_events_early`.
     pub waits_for: Vec<Event>,
+    /// What is told when it has finished.
+    pub watcher: Option<Box<dyn Watcher>>,
+}
+
+/// Something that wants a finished command's event.
+pub trait Watcher: Send {
+    /// The command has finished with `outcome`.
+    fn finished(self: Box<Self>, event: &Event, outcome: Result<(), Code>);
 }
 
 impl Command {
     /// A command of which only the event is held.
     pub fn new(event: Event) -> Self {
-        Self { event, calls: None, keep: None, waits_for: Vec::new() }
+        Self { event, calls: None, keep: None, waits_for: Vec::new(), watcher: None }
     }
 
     /// Whether it can be let go. If it has failed, its calls are abandoned.
@@ -37,6 +46,9 @@ impl Command {
         static NEVER_RUN: Mutex<Vec<Arc<Calls>>> = Mutex::new(Vec::new());
         let Some(outcome) = self.event.outcome() else { return false };
         self.keep = None;
+        if let Some(watcher) = self.watcher.take() {
+            watcher.finished(&self.event, outcome);
+        }
         // Intel's CPU runtime calls a failed command complete, but does not run it.
         if outcome.is_ok() && !self.calls.as_ref().is_some_and(|calls| calls.were_skipped()) {
             return true;
@@ -78,7 +90,7 @@ pub fn orphan() {
 pub fn track(command: Command) {
     ORIGIN.get_or_init(|| {
         // A signal handler can call `exit` while its thread is inside the runtime, and holds its locks.
-        exit::at(Stage::FindFailures, || _ = (!reentry::is_inside()).then(sweep));
+        exit::at(Stage::FindFailures, || _ = (!reentry::is_inside()).then(sweep_for_exit));
         Origin::here()
     });
     let mut in_flight = lock(&IN_FLIGHT);
@@ -95,7 +107,15 @@ pub fn track(command: Command) {
 /// Lets go of finished commands at a cost that does not grow with the number of unfinished ones.
 pub fn sweep_briefly() {
     let is_short = lock(&IN_FLIGHT).commands.len() < SHORTEST_FULL_SWEEP;
-    if is_short { sweep() } else { sweep_oldest() }
+    if is_short { sweep() } else { _ = sweep_oldest() }
+}
+
+/// The same after every wait of the program's, which can afford to ask about only a few.
+pub fn sweep_after_wait() {
+    const FEW: usize = 16;
+    if !is_orphaned() && (1..FEW).contains(&sweep_oldest()) {
+        sweep();
+    }
 }
 
 /// Whether any command is held.
@@ -108,6 +128,7 @@ pub fn sweep() {
     if is_orphaned() {
         return;
     }
+    let _sweeping = Sweeping::begin();
     // The runtime is never called under our lock: it may call the program, which may call us.
     let mut commands = std::mem::take(&mut lock(&IN_FLIGHT).commands);
     commands.retain_mut(|command| !command.settle());
@@ -117,11 +138,44 @@ pub fn sweep() {
     in_flight.commands = commands;
 }
 
-fn sweep_oldest() {
+/// Stops at the first unfinished command, and gives how many are left.
+fn sweep_oldest() -> usize {
+    let _sweeping = Sweeping::begin();
     let oldest = || lock(&IN_FLIGHT).commands.pop_front();
     while let Some(mut command) = oldest() {
         if !command.settle() {
-            return lock(&IN_FLIGHT).commands.push_front(command);
+            let commands = &mut lock(&IN_FLIGHT).commands;
+            commands.push_front(command);
+            return commands.len();
         }
+    }
+    0
+}
+
+/// Waits a moment for the commands that other threads have taken out to ask about.
+fn sweep_for_exit() {
+    const PATIENCE: Duration = Duration::from_millis(200);
+    let started = Instant::now();
+    while !is_orphaned() && SWEEPERS.load(Ordering::SeqCst) > 0 && started.elapsed() < PATIENCE {
+        std::thread::yield_now();
+    }
+    sweep();
+}
+
+static SWEEPERS: AtomicU32 = AtomicU32::new(0);
+
+/// Counts a thread among the `SWEEPERS`.
+struct Sweeping;
+
+impl Sweeping {
+    fn begin() -> Self {
+        SWEEPERS.fetch_add(1, Ordering::SeqCst);
+        Self
+    }
+}
+
+impl Drop for Sweeping {
+    fn drop(&mut self) {
+        SWEEPERS.fetch_sub(1, Ordering::SeqCst);
     }
 }

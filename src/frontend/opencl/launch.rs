@@ -7,7 +7,7 @@ use super::request::Request;
 use super::submit::with_target;
 use crate::session::{Build, Session, Shape, Work};
 use crate::sys::opencl::{Code, Kernel};
-use opencl_sys::cl_kernel;
+use opencl_sys::{cl_kernel, cl_uint};
 
 /// Makes the program's launch, and has it measured. `sizes` gives the global and the local size.
 ///
@@ -37,7 +37,8 @@ pub unsafe fn submit(
         let (facts, name) = (target.facts, &*name);
         let begin =
             || UncheckedLaunch::begin((facts.queue, facts.device), request.wait, (kernel, name), sizes()[1]);
-        let unchecked = facts.quirks.refuses_late.then(begin).flatten();
+        // Only a launch that waits for a gate of ours is checked late.
+        let unchecked = (facts.quirks.refuses_late && !session.settings.is_time_only).then(begin).flatten();
         let shape = &|| {
             let [global, local] = sizes();
             let unknown = |_| Build { hash: 0, serial: Some(u64::MAX) };
@@ -51,4 +52,14 @@ pub unsafe fn submit(
     };
     // SAFETY: the caller vouches for the queue.
     unsafe { with_target(session, queue, launch) }?
+}
+
+/// A global or local size, with 0 for each unused dimension.
+///
+/// # Safety
+/// `sizes` must be null or have `dimensions` entries, unless those are more than any device has.
+pub unsafe fn work_size(sizes: *const usize, dimensions: cl_uint) -> [u64; 3] {
+    let known = |index| !sizes.is_null() && dimensions <= 3 && index < dimensions as usize;
+    // SAFETY: only entries below `dimensions` are read.
+    std::array::from_fn(|index| if known(index) { unsafe { *sizes.add(index) as u64 } } else { 0 })
 }

@@ -22,6 +22,9 @@ pub mod own_events;
 
 mod event_views;
 
+#[cfg(feature = "interpose")]
+mod stamps;
+
 pub mod placement;
 
 mod turns;
@@ -49,16 +52,28 @@ pub mod callbacks;
 pub mod builds;
 
 #[cfg(feature = "interpose")]
+pub mod build_calls;
+
+#[cfg(feature = "interpose")]
 pub mod request;
 
 #[cfg(feature = "interpose")]
 mod command;
 
 #[cfg(feature = "interpose")]
+mod timed_command;
+
+#[cfg(feature = "interpose")]
+pub mod host_waits;
+
+#[cfg(feature = "interpose")]
 pub mod submit;
 
 #[cfg(feature = "interpose")]
 pub mod launch;
+
+#[cfg(feature = "interpose")]
+mod command_buffers;
 
 #[cfg(feature = "interpose")]
 pub mod extension_commands;

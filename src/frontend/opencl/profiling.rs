@@ -16,8 +16,10 @@ pub fn forced_flags(
     device: Device,
     flags: cl_command_queue_properties,
 ) -> Option<cl_command_queue_properties> {
-    let needs_stamps = device::for_opencl_device(device).ok()?.capabilities().needs_timestamps
-        && !(presence::is_tool() && Quirks::of(device).ok()?.runs_on_hsa);
+    let (profiler, quirks) = (device::for_opencl_device(device).ok()?, Quirks::of(device).ok()?);
+    // A CPU's launches can be timed without them, but not its transfers.
+    let needs_stamps = (profiler.capabilities().needs_timestamps || quirks.has_usable_stamps())
+        && !(presence::is_tool() && quirks.runs_on_hsa);
     (needs_stamps && flags & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE) == 0)
         .then_some(flags | CL_QUEUE_PROFILING_ENABLE)
 }

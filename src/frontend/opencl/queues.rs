@@ -32,7 +32,7 @@ pub struct QueueState {
     counted: counted::Counted,
     /// See [`finish`].
     locks_finish: AtomicBool,
-    /// The small number by which reports know it. It gets one at its first launch.
+    /// The small number by which reports know it. It gets one at its first launch or transfer.
     pub number: OnceLock<u32>,
     /// Keeps other threads' commands from landing between one of the program's and ours around it.
     pub enqueueing: PatientLock<Previous>,

@@ -1,5 +1,6 @@
 //! One of the program's enqueue calls, in the same form for every entry point.
 
+use super::queues::Facts;
 use super::quirks::Blocking;
 use crate::backend::perf::waiters;
 use crate::sys::opencl::{Code, Event, Queue, Runtime, WaitList};
@@ -31,6 +32,28 @@ pub struct Request<'a> {
     pub call: &'a mut dyn FnMut(WaitList<'_>, *mut cl_event, bool) -> bool,
     /// Set once a blocking call has been made without blocking, so that it does not hold the queue's lock.
     pub blocked_on: Option<BlockedOn>,
+}
+
+impl Request<'_> {
+    /// Whether the command's own stamps can time it. Those of a command buffer in PoCL are its last command's.
+    pub(super) fn is_stamped(&self, facts: &Facts) -> bool {
+        facts.has_stamps() && (self.kind == Kind::Device || !facts.quirks.is_cpu)
+    }
+
+    /// Keeps the command's event, and gives the program a reference of its own if it asked for one.
+    ///
+    /// # Safety
+    /// `raw` must be a reference to that event which the caller owns, and the request's place must be valid.
+    pub(super) unsafe fn share_event(&self, raw: cl_event) -> Event {
+        // SAFETY: the caller vouches for both.
+        unsafe {
+            let event = Event::adopt(self.runtime, raw);
+            if !self.event.is_null() {
+                self.event.write(event.share());
+            }
+            event
+        }
+    }
 }
 
 /// What a blocking call would have waited for.

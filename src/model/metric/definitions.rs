@@ -24,6 +24,23 @@ pub struct Derived {
     pub description: String,
 }
 
+impl Derived {
+    /// The name of the metric that is a launch's time and needs no counter.
+    pub const TIME: &str = "time";
+
+    /// That metric.
+    pub fn time() -> Self {
+        let (name, unit) = (Self::TIME.to_owned(), "ns".to_owned());
+        let description = "How long the kernel ran. Asked for alone, it opens no counter".to_owned();
+        Self { name, formula: Formula::time_ns(), unit, description }
+    }
+
+    /// Whether this is that metric, whose values are whole and add up as a counter's do.
+    pub fn is_time(&self) -> bool {
+        self.name == Self::TIME && self.formula.inputs().is_empty()
+    }
+}
+
 /// Metrics, sets, signs and rules. Of those with one name, earlier ones are preferred.
 #[derive(Debug, Default, PartialEq)]
 pub struct Definitions {
@@ -45,6 +62,7 @@ impl Definitions {
 
     /// Adds the definitions that come with clpmu.
     pub fn add_built_in(&mut self) -> Result<()> {
+        self.metrics.push(Derived::time());
         self.add(include_str!("builtin.ini"))?;
         self.add(include_str!("amd.ini"))?;
         self.add(include_str!("gpu_signs.ini"))?;

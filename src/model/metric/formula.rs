@@ -121,6 +121,11 @@ impl Formula {
         &self.inputs
     }
 
+    /// A launch's time in nanoseconds.
+    pub(super) fn time_ns() -> Self {
+        Self { steps: vec![Step::Time, Step::Number(1e9), Step::Operator('*')], inputs: Vec::new() }
+    }
+
     /// The same formula over the same counters, called as their device calls them.
     pub fn with_inputs(&self, inputs: Vec<String>) -> Self {
         Self { steps: self.steps.clone(), inputs }

@@ -33,6 +33,14 @@ impl Buffer {
         self.info(CL_MEM_SIZE, 0)
     }
 
+    /// The bytes of one pixel, if it is an image.
+    pub fn pixel_size(&self) -> Result<usize, Code> {
+        // SAFETY: we hold a reference, and the place for the answer has `size` bytes.
+        query(0, |size, into, needed| unsafe {
+            call!(self.runtime, clGetImageInfo(self.raw, CL_IMAGE_ELEMENT_SIZE, size, into, needed))
+        })
+    }
+
     /// Whether it is a plain buffer that the host may write to.
     pub fn is_host_writable(&self) -> Result<bool, Code> {
         let flags: cl_mem_flags = self.info(CL_MEM_FLAGS, 0)?;

@@ -63,13 +63,15 @@ impl Event {
 
     /// When a completed command started and ended, on the device's clock.
     pub fn stamps(&self) -> Result<std::ops::Range<u64>, Code> {
-        let stamp = |name| {
-            // SAFETY: we hold a reference, and the buffer has `size` bytes.
-            query(0u64, |size, into, needed| unsafe {
-                call!(self.runtime, clGetEventProfilingInfo(self.raw, name, size, into, needed))
-            })
-        };
-        Ok(stamp(CL_PROFILING_COMMAND_START)?..stamp(CL_PROFILING_COMMAND_END)?)
+        Ok(self.stamp(CL_PROFILING_COMMAND_START)?..self.stamp(CL_PROFILING_COMMAND_END)?)
+    }
+
+    /// One of a completed command's times on the device's clock.
+    pub fn stamp(&self, name: cl_profiling_info) -> Result<u64, Code> {
+        // SAFETY: we hold a reference, and the buffer has `size` bytes.
+        query(0u64, |size, into, needed| unsafe {
+            call!(self.runtime, clGetEventProfilingInfo(self.raw, name, size, into, needed))
+        })
     }
 
     /// Whether anyone but us may hold a reference.

@@ -109,6 +109,18 @@ impl Program {
         })
     }
 
+    /// Whether its latest build, compilation or link for `device` has succeeded.
+    pub fn is_built(self, device: Device) -> bool {
+        // SAFETY: the program and the device are alive, and the buffer has `size` bytes.
+        let status = query(CL_BUILD_NONE, |size, into, needed| unsafe {
+            call!(
+                self.runtime,
+                clGetProgramBuildInfo(self.raw, device.raw(), CL_PROGRAM_BUILD_STATUS, size, into, needed)
+            )
+        });
+        status == Ok(CL_BUILD_SUCCESS)
+    }
+
     /// The options that it was built with for `device`.
     pub fn options(self, device: Device) -> Result<String, Code> {
         // SAFETY: the program and the device are alive, and the buffer has `size` bytes.

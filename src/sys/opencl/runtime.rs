@@ -126,7 +126,7 @@ impl Runtime {
             clGetPlatformIDs clGetPlatformInfo clGetDeviceIDs clGetDeviceInfo
             clGetExtensionFunctionAddress clGetExtensionFunctionAddressForPlatform
             clGetCommandQueueInfo clRetainCommandQueue clReleaseCommandQueue clFlush clFinish
-            clGetMemObjectInfo clRetainMemObject clReleaseMemObject
+            clGetMemObjectInfo clGetImageInfo clRetainMemObject clReleaseMemObject
             clSetKernelArg clGetKernelInfo clGetProgramInfo clGetProgramBuildInfo clBuildProgram clLinkProgram
             clWaitForEvents clGetEventInfo clRetainEvent clReleaseEvent clSetEventCallback
             clCreateProgramWithSource clCreateProgramWithBinary clCompileProgram clCreateContext clReleaseContext

@@ -4,7 +4,7 @@ use crate::api::info::Answer;
 use crate::api::interpose::hook::{Outcome, entry_points};
 use crate::backend::perf::waiters;
 use crate::frontend::opencl::callbacks::{self, Destructor, EventCallback};
-use crate::frontend::opencl::{cleanup, own_events, user_events, window_ends};
+use crate::frontend::opencl::{cleanup, host_waits, own_events, user_events, window_ends};
 use crate::session::Session;
 use crate::sys::opencl::Code;
 use opencl_sys::*;
@@ -14,12 +14,15 @@ entry_points! { call if !Session::is_ruled_out() || own_events::any() || waiters
     clWaitForEvents(count: cl_uint, events: *const cl_event) -> Code {
         if Session::running().is_some() && !events.is_null() {
             let events = std::slice::from_raw_parts(events, count as usize);
-            if callbacks::any_on_events() {
-                window_ends::await_moved_callbacks(events);
-            }
-            if waiters::during(|| call.forward_as_program()).succeeded() {
-                window_ends::finish(events);
-            }
+            host_waits::record("clWaitForEvents", || {
+                if callbacks::any_on_events() {
+                    window_ends::await_moved_callbacks(events);
+                }
+                if waiters::during(|| call.forward_as_program()).succeeded() {
+                    window_ends::finish(events);
+                }
+                matches!(call.forward(), CL_SUCCESS | CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
+            });
         } else {
             waiters::during(|| call.forward_as_program());
         }

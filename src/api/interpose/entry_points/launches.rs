@@ -2,7 +2,7 @@
 
 use crate::api::interpose::hook::{Call, Outcome, entry_points};
 use crate::backend::perf::waiters;
-use crate::frontend::opencl::launch;
+use crate::frontend::opencl::launch::{self, work_size};
 use crate::frontend::opencl::quirks::nvidia;
 use crate::frontend::opencl::request::{Kind, Request};
 use crate::frontend::opencl::waits;
@@ -97,12 +97,4 @@ unsafe fn submit(
     if call.forward().succeeded() {
         session.note_uncounted_launch(&cause);
     }
-}
-
-/// # Safety
-/// `sizes` must be null or have `dimensions` entries, unless those are more than any device has.
-unsafe fn work_size(sizes: *const usize, dimensions: cl_uint) -> [u64; 3] {
-    let known = |index| !sizes.is_null() && dimensions <= 3 && index < dimensions as usize;
-    // SAFETY: only entries below `dimensions` are read.
-    std::array::from_fn(|index| if known(index) { unsafe { *sizes.add(index) as u64 } } else { 0 })
 }

@@ -1,14 +1,18 @@
-//! How each program is made, which tells apart kernels of one name.
+//! How each program is made and built, which takes time and tells apart kernels of one name.
 
 use crate::api::interpose::hook::{Call, Outcome, entry_points};
-use crate::frontend::opencl::builds;
-use crate::session::Session;
+use crate::frontend::opencl::build_calls::{BuildCall, Callback};
+use crate::frontend::opencl::{builds, reentry};
+use crate::session::{Begun, Session};
 use crate::sys::c_list;
 use crate::sys::opencl::{Code, Device, Program, Runtime};
 use opencl_sys::*;
 use std::ffi::{CStr, c_char, c_void};
 
-type BuildCallback = Option<unsafe extern "C" fn(cl_program, *mut c_void)>;
+type BuildCallback = Option<Callback>;
+
+/// PoCL compiles every kernel of a program when asked for its binary. An answer that takes less is no build.
+const SHORTEST_BINARY_BUILD_NS: u64 = 1_000_000;
 
 entry_points! { call if !Session::is_ruled_out() =>
     clCreateProgramWithSource(
@@ -42,8 +46,14 @@ entry_points! { call if !Session::is_ruled_out() =>
         program: cl_program, device_count: cl_uint, devices: *const cl_device_id, options: *const c_char,
         notify: BuildCallback, user_data: *mut c_void
     ) -> Code {
-        if Session::running().is_some() {
-            builds::note_rebuilt(Program::new(call.runtime, program), std::iter::empty());
+        if let (Some(session), Some(next)) = (Session::running(), call.runtime.table().clBuildProgram) {
+            let built = Program::new(call.runtime, program);
+            builds::note_rebuilt(built, std::iter::empty());
+            let build = BuildCall::new(call.runtime, addresses(devices, device_count), text(options));
+            build.run(session, ("clBuildProgram", program as usize), (notify, user_data), |notify, data| {
+                let code = reentry::as_program(|| next(program, device_count, devices, options, notify, data));
+                (Some(built), call.answer(code).succeeded())
+            });
         }
     }
 
@@ -52,8 +62,16 @@ entry_points! { call if !Session::is_ruled_out() =>
         header_count: cl_uint, headers: *const cl_program, header_names: *mut *const c_char,
         notify: BuildCallback, user_data: *mut c_void
     ) -> Code {
-        if Session::running().is_some() && call.forward_as_program().succeeded() {
-            builds::note_rebuilt(Program::new(call.runtime, program), programs(call.runtime, headers, header_count));
+        if let (Some(session), Some(next)) = (Session::running(), call.runtime.table().clCompileProgram) {
+            let built = Program::new(call.runtime, program);
+            builds::note_rebuilt(built, programs(call.runtime, headers, header_count));
+            let build = BuildCall::new(call.runtime, addresses(devices, device_count), text(options));
+            build.run(session, ("clCompileProgram", program as usize), (notify, user_data), |notify, data| {
+                let code = reentry::as_program(|| {
+                    next(program, device_count, devices, options, header_count, headers, header_names, notify, data)
+                });
+                (Some(built), call.answer(code).succeeded())
+            });
         }
     }
 
@@ -62,14 +80,29 @@ entry_points! { call if !Session::is_ruled_out() =>
         input_count: cl_uint, inputs: *const cl_program, notify: BuildCallback, user_data: *mut c_void,
         code: *mut cl_int
     ) -> cl_program {
-        if let Some(program) = made(call) {
-            let options = if options.is_null() { c"" } else { CStr::from_ptr(options) };
-            builds::note_linked(program, programs(call.runtime, inputs, input_count), options.to_bytes());
+        if let (Some(session), Some(next)) = (Session::start(), call.runtime.table().clLinkProgram) {
+            let parts = Vec::from_iter(programs(call.runtime, inputs, input_count));
+            let (link, hash) = BuildCall::link(call.runtime, addresses(devices, device_count), text(options), &parts);
+            link.run(session, ("clLinkProgram", inputs as usize), (notify, user_data), |notify, data| {
+                let raw = call.answer(reentry::as_program(|| {
+                    next(context, device_count, devices, options, input_count, inputs, notify, data, code)
+                }));
+                let linked = raw.succeeded().then(|| Program::new(call.runtime, raw));
+                (linked.inspect(|&linked| builds::note_linked(linked, hash)), raw.succeeded())
+            });
         }
     }
 
     clGetProgramInfo(program: cl_program, name: cl_program_info, size: usize, value: *mut c_void, size_ret: *mut usize) -> Code {
-        if name == CL_PROGRAM_BINARIES && !value.is_null() && Session::running().is_some() && call.forward().succeeded() {
+        let Some(session) = Session::running().filter(|_| matches!(name, CL_PROGRAM_BINARIES | CL_PROGRAM_BINARY_SIZES)) else {
+            return;
+        };
+        let begun = Begun::now("clGetProgramInfo", &session.settings);
+        let (succeeded, build) = (call.forward().succeeded(), begun.into_build());
+        if succeeded && build.span.duration_ns >= SHORTEST_BINARY_BUILD_NS {
+            session.activities.add_build(build);
+        }
+        if name == CL_PROGRAM_BINARIES && !value.is_null() && succeeded {
             let program = Program::new(call.runtime, program);
             let (devices, lengths) = (program.devices().unwrap_or_default(), program.binary_sizes().unwrap_or_default());
             let binaries = c_list(value.cast::<*const u8>(), size / size_of::<usize>()).iter().zip(lengths);
@@ -98,4 +131,18 @@ unsafe fn programs(
 ) -> impl Iterator<Item = Program> {
     // SAFETY: the caller vouches for the list and its programs.
     unsafe { c_list(handles, count as usize).iter().map(move |&handle| Program::new(runtime, handle)) }
+}
+
+/// # Safety
+/// `devices` must be null or hold `count` handles.
+unsafe fn addresses(devices: *const cl_device_id, count: cl_uint) -> Vec<usize> {
+    // SAFETY: the caller vouches for the list.
+    unsafe { c_list(devices.cast(), count as usize) }.to_vec()
+}
+
+/// # Safety
+/// `options` must be null or a string that outlives the result.
+unsafe fn text<'a>(options: *const c_char) -> &'a [u8] {
+    // SAFETY: the caller vouches for the string.
+    if options.is_null() { &[] } else { unsafe { CStr::from_ptr(options) }.to_bytes() }
 }

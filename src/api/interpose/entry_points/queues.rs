@@ -3,7 +3,7 @@
 use crate::api::info::Answer;
 use crate::api::interpose::hook::{Call, Outcome, entry_points};
 use crate::backend::perf::waiters;
-use crate::frontend::opencl::{cleanup, profiling, queues, waits};
+use crate::frontend::opencl::{cleanup, host_waits, profiling, queues, waits};
 use crate::session::Session;
 use crate::sys::opencl::{Code, Device};
 use opencl_sys::*;
@@ -67,7 +67,9 @@ entry_points! { call if true =>
 
     clFinish(queue: cl_command_queue) -> Code {
         if !Session::is_barred_by_fork() {
-            queues::finish(queue as usize, || waiters::during(|| call.forward_as_program()));
+            host_waits::record("clFinish", || {
+                queues::finish(queue as usize, || waiters::during(|| call.forward_as_program())) != CL_INVALID_COMMAND_QUEUE
+            });
         }
     }
 

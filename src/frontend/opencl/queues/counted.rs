@@ -6,9 +6,11 @@ use crate::device;
 use crate::frontend::opencl::already_running::AlreadyRunning;
 use crate::frontend::opencl::event_views::Unfinished;
 use crate::frontend::opencl::quirks::Quirks;
-use crate::session::{DeviceSession, Session, Work};
+use crate::frontend::opencl::stamps::{Awaited, DeviceClock};
+use crate::session::{DeviceSession, Session, StampReceiver, Work};
 use crate::sys::opencl::{Code, Device, Event, Queue};
 use crate::sys::sync::lock;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
 #[derive(Default)]
@@ -24,6 +26,7 @@ pub struct Facts {
     pub device: Device,
     pub quirks: Quirks,
     pub counted: &'static DeviceSession,
+    clock: &'static DeviceClock,
 }
 
 enum Unreported {
@@ -46,7 +49,13 @@ impl QueueState {
         let device = queue.device()?;
         let (quirks, counted) = (Quirks::of(device)?, session.device(&device::for_opencl_device(device)?));
         self.note_quirks(&quirks);
-        Ok(self.counted.facts.get_or_init(|| Facts { queue, device, quirks, counted }))
+        Ok(self.counted.facts.get_or_init(|| Facts {
+            queue,
+            device,
+            quirks,
+            counted,
+            clock: DeviceClock::of(device),
+        }))
     }
 
     /// Keeps the event of a command that no back end was told of, in case a second queue is made while it runs.
@@ -76,6 +85,22 @@ impl Counted {
 }
 
 impl Facts {
+    /// Whether the queue's commands can be timed by their own stamps.
+    pub fn has_stamps(&self) -> bool {
+        self.queue.has_profiling() && self.quirks.has_usable_stamps()
+    }
+
+    /// Gives `receiver` the stamps of the command that has this event, and was enqueued during `call_ns`.
+    pub fn await_stamps(
+        &self,
+        (event, call_ns): (Event, Range<u64>),
+        is_first: bool,
+        receiver: StampReceiver,
+    ) {
+        let may_compile = is_first && self.quirks.compiles_at_launch;
+        Awaited { clock: self.clock, call_ns, may_compile, receiver }.watch(event);
+    }
+
     /// Tells the back end of work that may be running from now until `progress` says that it is over.
     pub fn report_running(&self, lane: u64, progress: Arc<dyn Progress>) {
         self.counted.submit(

@@ -44,6 +44,8 @@ pub struct Quirks {
     pub crashes_on_unordered_failures: bool,
     /// In rusticl and Oclgrind, an in-order queue's later commands run after one has failed.
     pub outlives_failures: bool,
+    /// PoCL compiles a kernel at the first launch of each work-group size, between its submission and its start.
+    pub compiles_at_launch: bool,
     /// NVIDIA checks a launch that waits for a user event only once that event is set.
     pub refuses_late: bool,
     /// AMD's runtime dispatches its kernels through the HSA runtime, where they can be counted better.
@@ -80,6 +82,11 @@ impl Quirks {
         !self.locks_busy_events && !ANY_RUNS_INSIDE_COMPLETION.load(Ordering::Relaxed)
     }
 
+    /// Whether commands can be timed by their stamps. rusticl 22 has none, and asking would wait for the command.
+    pub fn has_usable_stamps(&self) -> bool {
+        !self.locks_busy_events
+    }
+
     fn detect(device: Device) -> Result<Self, Code> {
         let (platform, is_cpu) = (device.platform_name()?, device.is_cpu()?);
         let standard = Self {
@@ -97,6 +104,7 @@ impl Quirks {
             finish_skips_flushed: false,
             crashes_on_unordered_failures: false,
             outlives_failures: false,
+            compiles_at_launch: false,
             refuses_late: device.vendor_id()? == NVIDIA,
             runs_on_hsa: device.runs_on_hsa()?,
         };
@@ -112,6 +120,7 @@ impl Quirks {
                     runs_inside_completion: !is_old && !has_workers,
                     callbacks_delay_commands: is_old,
                     frees_failed_events_early: is_old,
+                    compiles_at_launch: true,
                     ..standard
                 }
             }
