@@ -13,7 +13,7 @@ from tool import Row
 Series = tuple[str, int]
 
 
-EXPECTED_NOTICE = re.compile("kernels inside command buffers are not counted|nothing matched")
+EXPECTED_NOTICE = re.compile("nothing matched")
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def ending_faults(batch: Batch, process: Process) -> Iterator[Fault]:
         yield Fault(unfinished, kind, f"exit status {process.status}\n{process.stderr.strip()}")
     elif not process.context_freed:
         yield Fault(None, "context not freed", "its destructor callback did not run")
-    # Kernels in command buffers really are missing, and so are those that a filter leaves out.
+    # Kernels that a filter leaves out really are missing.
     elif any(not EXPECTED_NOTICE.search(line) for line in process.stderr.splitlines()):
         yield Fault(None, "needless warning", process.stderr.strip())
 

@@ -61,7 +61,8 @@ def test_so_has_each_of_an_image_or_of_shared_memory() -> None:
 def test_each_route_records_everything_once() -> None:
     routes: list[Variables] = [
         {"LD_PRELOAD": LIBRARY},
-        {"LD_PRELOAD": LIBRARY, "OCL_ICD_DISABLE_LAYERS": 1, "OPENCL_LAYERS": "/none/libclpmu.so"},
+        # With its name in the list already, the library does not offer itself as a layer.
+        {"LD_PRELOAD": LIBRARY, "OPENCL_LAYERS": "/none/libclpmu.so"},
         {"OPENCL_LAYERS": LIBRARY},
     ]
     for index, (route, events) in enumerate(product(routes, MODES)):
@@ -95,8 +96,8 @@ def test_each_build_has_its_options_and_source_and_leads_to_its_launches() -> No
         ], (runtime, has_callbacks)
         for build, launch in zip(calls[::2], recorded.launches, strict=True):
             assert build.hashes == launch.hashes != [0] and launch.lies_in(build.end, recorded.ended)
-        # An asynchronous call returns long before this.
-        assert calls[0].duration > MILLISECOND
+        # Intel's runtime has no cache, and a call with a callback returns long before this.
+        assert runtime != "intel" or calls[0].duration > MILLISECOND
 
 
 def test_compilation_at_a_first_launch_is_told_from_the_kernels_own_time() -> None:
