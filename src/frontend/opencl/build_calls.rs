@@ -138,5 +138,5 @@ unsafe extern "C" fn on_built(program: cl_program, index: *mut c_void) {
         Some(())
     });
     // SAFETY: this is the program's callback, with what the runtime would have given it.
-    unsafe { callback(program, data as _) }
+    let _ = guard::boundary(|| unsafe { callback(program, data as _) });
 }
