@@ -18,7 +18,8 @@ pub fn forced_flags(
 ) -> Option<cl_command_queue_properties> {
     let (profiler, quirks) = (device::for_opencl_device(device).ok()?, Quirks::of(device).ok()?);
     // A CPU's launches can be timed without them, but not its transfers.
-    let needs_stamps = (profiler.capabilities().needs_timestamps || quirks.has_usable_stamps())
+    let is_useful = quirks.has_usable_stamps() && !quirks.stamps_unasked;
+    let needs_stamps = (profiler.capabilities().needs_timestamps || is_useful)
         && !(presence::is_tool() && quirks.runs_on_hsa);
     (needs_stamps && flags & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE) == 0)
         .then_some(flags | CL_QUEUE_PROFILING_ENABLE)

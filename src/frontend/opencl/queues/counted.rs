@@ -87,7 +87,7 @@ impl Counted {
 impl Facts {
     /// Whether the queue's commands can be timed by their own stamps.
     pub fn has_stamps(&self) -> bool {
-        self.queue.has_profiling() && self.quirks.has_usable_stamps()
+        (self.queue.has_profiling() || self.quirks.stamps_unasked) && self.quirks.has_usable_stamps()
     }
 
     /// Gives `receiver` the stamps of the command that has this event, and was enqueued during `call_ns`.

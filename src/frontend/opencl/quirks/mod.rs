@@ -46,6 +46,8 @@ pub struct Quirks {
     pub outlives_failures: bool,
     /// PoCL compiles a kernel at the first launch of each work-group size, between its submission and its start.
     pub compiles_at_launch: bool,
+    /// Oclgrind stamps commands, and tells the program, even on a queue that has no profiling.
+    pub stamps_unasked: bool,
     /// NVIDIA checks a launch that waits for a user event only once that event is set.
     pub refuses_late: bool,
     /// AMD's runtime dispatches its kernels through the HSA runtime, where they can be counted better.
@@ -105,6 +107,7 @@ impl Quirks {
             crashes_on_unordered_failures: false,
             outlives_failures: false,
             compiles_at_launch: false,
+            stamps_unasked: false,
             refuses_late: device.vendor_id()? == NVIDIA,
             runs_on_hsa: device.runs_on_hsa()?,
         };
@@ -139,6 +142,7 @@ impl Quirks {
                 blocking: Blocking::FinishesQueue,
                 has_workers: false,
                 runs_only_when_asked: true,
+                stamps_unasked: true,
                 outlives_failures: true,
                 callbacks_delay_commands: false,
                 ..standard
