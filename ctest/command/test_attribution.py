@@ -62,6 +62,6 @@ def test_a_launch_that_compiles_is_marked_and_can_be_set_aside() -> None:
     table = stat("-e", "page-faults", "--per-launch", "--", LAUNCHES, "touch", env=uncached)
     assert [row["first"] for row in table] == ["true"] + 20 * ["false"]
     assert int(table[0]["value"]) > 300
-    assert "of which first" in run(COMMAND, "stat", "--", LAUNCHES, "touch", env=uncached).stderr
+    assert "of which first" in run(COMMAND, "stat", "--detail", "--", LAUNCHES, "touch", env=uncached).stderr
     rest = only(stat("-e", "page-faults", "--skip-first", "--", LAUNCHES, "touch", env=uncached), launches=20)
     assert abs(int(rest["value"]) - 20 * 256) <= 40

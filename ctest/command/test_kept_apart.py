@@ -36,8 +36,8 @@ def test_ten_thousand_builds_all_get_a_row_and_a_name() -> None:
     assert names == {row["build"]: int(row["value"]) for row in table("report", "--per-launch", "run.clpmu")}
     as_json = run(COMMAND, "report", "--by", "variant", "--format", "json", "run.clpmu").stdout
     assert names == {row["build"]: row["value"] for row in json.loads(as_json)}
-    folded = run(COMMAND, "report", "--by", "variant", "run.clpmu").stdout
-    assert "and 9992 launches of other builds or sizes" in folded
+    assert run(COMMAND, "report", "--by", "variant", "run.clpmu").stdout.count("k  build b") == 10_000
+    assert "9,992 more variants" in run(COMMAND, "report", "--by", "variant", "--top", 8, "run.clpmu").stdout
 
 
 def test_processes_that_each_see_one_gpu_stay_apart_in_every_report() -> None:

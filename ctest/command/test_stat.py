@@ -79,9 +79,10 @@ def test_tells_builds_and_sizes_apart() -> None:
         ("8x2", "3")
     ]
     assert len({row["build"] for row in table}) == 2
-    text = run(COMMAND, "stat", "--", LAUNCHES, "variants").stderr
-    assert text.count("> size ") == 4
-    assert max(map(len, text.splitlines())) <= 100
+    for view in ["--detail"], ["--by", "variant"]:
+        text = run(COMMAND, "stat", *view, "--", LAUNCHES, "variants").stderr
+        assert (text.count("size 16x2"), text.count("size 8x2")) == (2, 2)
+        assert max(map(len, text.splitlines())) <= 100
 
 
 def test_lets_a_kernel_overtake_one_that_waits() -> None:

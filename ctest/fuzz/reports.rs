@@ -1,9 +1,9 @@
 //! What must hold of every report of any launches.
 
-use crate::views::{diff, imbalance, per_launch, ranges};
+use crate::views::{activity, diff, imbalance, per_launch, ranges};
 use clpmu::model::counter::{Rollup, Status, Value};
-use clpmu::model::event::{Device, Launch, Process};
-use clpmu::report::{self, DeviceNames, Format, Grouping, Summary, text};
+use clpmu::model::event::{Device, Event, Launch, Process};
+use clpmu::report::{self, DeviceNames, Format, Grouping, Run, Selection, SortKey, Summary, headings, text};
 use serde_json::Value as Json;
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -15,10 +15,14 @@ pub fn check(process: &Process, launches: &[Launch]) {
         launches.iter().enumerate().map(move |(index, launch)| (owner(index), launch.clone()))
     };
     let (whole, half) = (summarize(launches), summarize(&launches[..launches.len() / 2]));
-    check_totals(&whole, launches);
+    check_totals(&whole.summary, launches);
 
     for grouping in [Grouping::Name, Grouping::Variant] {
-        for row in rows(|format, out| report::write_summary(&whole, format, grouping, out)) {
+        let selection = Selection { grouping, ..Selection::default() };
+        let others =
+            Selection { in_detail: true, top: Some(1), sort: Some(SortKey::Spread), ..selection.clone() };
+        rows(|format, out| report::write(&whole, &others, format, out));
+        for row in rows(|format, out| report::write(&whole, &selection, format, out)) {
             let is_missing = matches!(row["status"].as_str(), Some("lost" | "unavailable"));
             assert_eq!(row["value"].is_null(), is_missing, "{row}");
             assert_eq!(row["median"].is_null(), row["measured"] == 0, "{row}");
@@ -33,21 +37,42 @@ pub fn check(process: &Process, launches: &[Launch]) {
             other => assert_eq!(row["value"].is_null(), other.is_err()),
         }
     }
-    let by_range = rows(|format, out| ranges::write(launches.iter().cloned(), format, out));
+    rows(|format, out| activity::write(&whole, &Selection::default(), format, out));
+    let events = || launches.iter().cloned().map(Event::from);
+    let by_range = rows(|format, out| ranges::write(events(), &Selection::default(), format, out));
     let counted: u64 = by_range.iter().filter_map(|row| row["launches"].as_u64()).sum();
     assert_eq!(counted, listed.len() as u64, "a launch is in no range's row, or in two");
     rows(|format, out| imbalance::write(each(), format, out));
-    rows(|format, out| diff::write(&diff::changes(&half, &whole), format, out));
-    let unchanged = diff::changes(&whole, &whole);
-    assert!(unchanged.iter().all(|change| !change.exceeds(0.0)));
-    let compared: usize = whole.kernels().iter().map(|kernel| 1 + kernel.device.counters.len()).sum();
-    assert_eq!(unchanged.len(), compared, "a figure is left out of the comparison");
+    check_diff(&half, &whole);
 }
 
-fn summarize(launches: &[Launch]) -> Summary {
-    let mut summary = Summary::default();
-    launches.iter().for_each(|launch| summary.add(launch));
-    summary
+fn check_diff(half: &Run, whole: &Run) {
+    let side = |runs: &[&Run]| {
+        let mut side = diff::Side::default();
+        runs.iter().for_each(|run| side.add(run));
+        side
+    };
+    let rules = diff::Rules { threshold: 0.0, floor: 0.0, named: Vec::new() };
+    let (one, several) = (side(&[whole]), side(&[half, whole, half]));
+    let changed = diff::Comparison::of([&several, &one], &rules);
+    written(|out| diff::write_markdown(&changed, true, out));
+    rows(|format, out| match format {
+        Format::Table => diff::write_table(&changed, false, out),
+        _ => diff::write_rows(&changed, format, Grouping::Variant, out),
+    });
+    let unchanged = diff::Comparison::of([&one, &one], &rules);
+    assert!(!unchanged.fails());
+    let kernels = whole.summary.kernels();
+    let counters = kernels.iter().flat_map(|kernel| &kernel.device.counters);
+    let compared = kernels.len() + counters.filter(|counter| !headings::repeats_time(counter)).count();
+    let listed: usize = unchanged.kernels.iter().map(|kernel| kernel.own.len()).sum();
+    assert_eq!(listed, compared, "a figure is left out of the comparison");
+}
+
+fn summarize(launches: &[Launch]) -> Run {
+    let mut run = Run::default();
+    launches.iter().for_each(|launch| run.add(&launch.clone().into()));
+    run
 }
 
 /// No launch is dropped, counts add up exactly, and no total is partial or better than its parts.

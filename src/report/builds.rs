@@ -90,14 +90,6 @@ impl Builds {
         self.settings.get(&build).map(|settings| &**settings)
     }
 
-    /// Takes over the builds that only `other` knows.
-    pub fn merge(&mut self, other: Self) {
-        other
-            .settings
-            .into_iter()
-            .for_each(|(hash, settings)| _ = self.settings.entry(hash).or_insert(settings));
-    }
-
     /// Labels for the variants of one kernel.
     pub fn labels(&self, variants: impl IntoIterator<Item = Variant>, names: &BuildNames) -> Labels {
         let variants = Vec::from_iter(variants);

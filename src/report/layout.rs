@@ -94,6 +94,11 @@ impl Footnotes {
         format!("{word} [{}]", index + 1)
     }
 
+    /// Whether there is no note.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Writes the notes, after a blank line if there are any.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         for (index, note) in self.0.iter().enumerate() {

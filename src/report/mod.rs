@@ -8,16 +8,18 @@ mod coverage;
 mod destination;
 mod device_names;
 mod distribution;
+pub mod headings;
 pub mod json;
 mod layout;
 pub mod limit;
 mod notices;
+mod ranking;
 mod rows;
 mod run;
 mod running;
 mod summary;
 mod summary_rows;
-mod summary_table;
+mod table;
 pub mod text;
 mod totals;
 mod wall_time;
@@ -30,11 +32,13 @@ pub use device_names::DeviceNames;
 pub use distribution::Distribution;
 pub use layout::{Align, Footnotes, Grid};
 pub use notices::Notices;
+pub use ranking::{Selection, SortKey};
 pub use rows::{Cell, write_rows};
 pub use run::{Overview, Run};
 pub use running::Running;
 pub use summary::{Grouping, KernelTotals, Summary, VariantTotals};
 pub use summary_rows::{COLUMNS as SUMMARY_COLUMNS, rows as summary_rows};
+pub use table::{write_kernels, write_overview};
 pub use totals::{Total, Totals};
 pub use wall_time::{Part, Split, WallTime};
 
@@ -87,15 +91,12 @@ impl Format {
     }
 }
 
-/// Writes one row, or block of rows, for each kernel.
-pub fn write_summary(
-    summary: &Summary,
-    format: Format,
-    grouping: Grouping,
-    out: &mut dyn Write,
-) -> io::Result<()> {
+/// Writes the table of `run`, or a row for each kernel and counter.
+pub fn write(run: &Run, selection: &Selection, format: Format, out: &mut dyn Write) -> io::Result<()> {
     match format {
-        Format::Table => summary_table::write(summary, out),
-        _ => summary_rows::write(summary, format, grouping, out),
+        Format::Table => table::write(run, selection, out),
+        _ => write_rows(format, &SUMMARY_COLUMNS, out, |row| {
+            summary_rows(&run.summary, &run.builds, selection, row)
+        }),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::activities::{Activities, BuildKind, Tally};
 use super::builds::{Builds, Labels};
-use super::summary::{KernelTotals, Summary};
+use super::summary::{Grouping, KernelTotals, Summary};
 use super::text;
 use super::wall_time::{Part, Split, WallTime};
 use crate::model::counter::Value;
@@ -30,9 +30,9 @@ pub struct Overview {
 }
 
 impl Run {
-    /// A run whose launches go to `summary`.
-    pub fn new(summary: Summary) -> Self {
-        Self { summary, ..Self::default() }
+    /// A run from which rows of this kind can be written.
+    pub fn new(grouping: Grouping) -> Self {
+        Self { summary: Summary::for_grouping(grouping), ..Self::default() }
     }
 
     /// Takes the next event of the current process.

@@ -2,12 +2,9 @@
 
 use super::distribution::Distribution;
 use super::summary::{KernelTotals, VariantTotals};
-use crate::model::counter::Scope;
 
-/// A first launch stands out if it took this many times as long as the later ones' upper quartile.
-const STANDS_OUT: f64 = 2.0;
-/// No compiler is faster than this.
-const SHORTEST_COMPILATION_NS: f64 = 1e6;
+/// A kernel may take this many times as long to compile as its device's median kernel.
+const SLOW_TO_COMPILE: f64 = 4.0;
 
 /// The time of some launches, by which kernels are ranked and compared.
 #[derive(Clone, Default)]
@@ -18,8 +15,9 @@ pub struct Running {
     pub untimed: u64,
     /// The time of each launch. Suspects are left out.
     pub values: Distribution,
-    /// First launches that stand out, on a runtime that does not tell how long it compiled. In `known_ns` each
-    /// counts as a median later one.
+    /// First launches on a CPU that stand out: the runtime compiled and did not say so, or waited for another
+    /// thread's build. In `known_ns` each counts as a median later one. With no later one, a launch that such
+    /// compilation could account for counts as nothing.
     pub suspects: u64,
     /// What those took beyond that.
     pub suspected_ns: f64,
@@ -45,37 +43,42 @@ impl Running {
             ..Self::default()
         };
         let firsts = variant.first_running_times();
-        let first_ns = variant.first().map_or(0.0, |first| first.time.known_count() as f64);
-        let each_ns = first_ns / firsts.count() as f64;
-        match running.values.quartiles().filter(|_| Self::may_hide_compilation(kernel)) {
-            Some([_, median, high])
-                if each_ns > (STANDS_OUT * high).max(median + SHORTEST_COMPILATION_NS) =>
-            {
-                running.suspects = firsts.count();
-                running.suspected_ns = first_ns - median * firsts.count() as f64;
-                running.known_ns -= running.suspected_ns;
+        let suspected_ns = match variant.first_excess_ns() {
+            Some(excess_ns) => excess_ns * firsts.count() as f64,
+            None if firsts.max().is_some_and(|max| max < SLOW_TO_COMPILE * kernel.hidden_compilation_ns) => {
+                variant.first_running_ns()
             }
-            _ => running.values.merge(firsts),
+            None => 0.0,
+        };
+        if suspected_ns > 0.0 && !kernel.is_on_gpu() {
+            (running.suspects, running.suspected_ns) = (firsts.count(), suspected_ns);
+            running.known_ns -= suspected_ns;
+        } else {
+            running.values.merge(firsts);
         }
         running
     }
 
-    /// Whether a first launch's time may include compilation. A GPU's own stamps leave that out.
-    pub fn may_hide_compilation(kernel: &KernelTotals<'_>) -> bool {
-        !kernel.device_tells_compilation
-            && kernel.device.counters.iter().all(|counter| counter.scope != Scope::Device)
+    /// Whether every launch is a suspect, so that `suspected_ns` is only an upper bound of the kernel's time.
+    pub fn is_all_suspect(&self) -> bool {
+        self.suspects > 0 && self.values.count() == 0
     }
 
-    /// The sum, unless a launch has no time.
+    /// The sum, unless a launch has no time or all are suspects.
     pub fn total_ns(&self) -> Option<f64> {
-        (self.untimed == 0).then_some(self.known_ns)
+        (self.untimed == 0 && !self.is_all_suspect()).then_some(self.known_ns)
     }
 
     /// Adds `other`'s launches.
     pub fn merge(&mut self, other: &Self) {
+        self.values.merge(&other.values);
+        self.merge_sums(other);
+    }
+
+    /// The same, but leaves `values` alone.
+    pub fn merge_sums(&mut self, other: &Self) {
         self.known_ns += other.known_ns;
         self.untimed += other.untimed;
-        self.values.merge(&other.values);
         self.suspects += other.suspects;
         self.suspected_ns += other.suspected_ns;
         self.compiled_ns += other.compiled_ns;

@@ -4,6 +4,7 @@ use super::build_names::BuildNames;
 use super::device_names::DeviceNames;
 use super::distribution::Distribution;
 use super::totals::Totals;
+use crate::model::counter::Scope;
 use crate::model::event::{Device, Heading, Launch, Variant};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -14,10 +15,16 @@ const MAX_VARIANTS: usize = 64;
 /// Up to this many, it still keeps apart the first work size of each build, so that a tuner's best is found.
 const MAX_BUILDS: usize = 4096;
 
+/// A first launch stands out if it took this many times as long as the later ones' upper quartile.
+const STANDS_OUT: f64 = 2.0;
+/// It must also take this much longer than their median. No compiler is faster.
+const SHORTEST_COMPILATION_NS: f64 = 1e6;
+
 /// What one row of a summary stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Grouping {
     /// All kernels of one name.
+    #[default]
     Name,
     /// One build of a kernel at one work size.
     Variant,
@@ -51,6 +58,23 @@ impl VariantTotals {
     /// The sum of that compilation.
     pub fn compiled_ns(&self) -> u128 {
         self.compiled_ns
+    }
+
+    /// The sum of [`Self::first_running_times`].
+    pub fn first_running_ns(&self) -> f64 {
+        (self.first().map_or(0, |first| first.time.known_count()) - self.compiled_ns) as f64
+    }
+
+    /// By how much each of those stands out from the later launches, or 0. `None` unless there are both.
+    pub fn first_excess_ns(&self) -> Option<f64> {
+        let firsts = Some(self.first_running_times.count()).filter(|&count| count > 0)?;
+        let [_, median, high] = self.later()?.time.values.quartiles()?;
+        let each = self.first_running_ns() / firsts as f64;
+        Some(if each > (STANDS_OUT * high).max(median + SHORTEST_COMPILATION_NS) {
+            each - median
+        } else {
+            0.0
+        })
     }
 
     /// How many launches there are.
@@ -93,8 +117,8 @@ pub struct KernelTotals<'a> {
     pub totals: Totals,
     /// Whether these are `--interval` samples, and so of no kernel.
     pub is_interval: bool,
-    /// Whether any launch on its device says how much of it was compilation.
-    pub device_tells_compilation: bool,
+    /// By how much a first launch on its device usually stands out, if the runtime does not tell how long it compiles.
+    pub hidden_compilation_ns: f64,
     variants: &'a Variants,
 }
 
@@ -118,6 +142,11 @@ impl<'a> KernelTotals<'a> {
             Reverse(totals.parts().map(|part| part.time.known_count()).sum::<u128>())
         });
         variants
+    }
+
+    /// Whether a GPU's own stamps time it. Those leave compilation out.
+    pub fn is_on_gpu(&self) -> bool {
+        self.device.counters.iter().any(|counter| counter.scope == Scope::Device)
     }
 
     /// Whether its launches come from more than one build.
@@ -219,6 +248,11 @@ impl Summary {
         self.devices.is_empty()
     }
 
+    /// The devices, under the names that a report shows.
+    pub fn devices(&self) -> impl Iterator<Item = &Device> {
+        self.devices.iter().map(|device| &device.shown)
+    }
+
     /// The names of the builds.
     pub fn build_names(&self) -> &BuildNames {
         &self.build_names
@@ -228,7 +262,10 @@ impl Summary {
     pub fn kernels(&self) -> Vec<KernelTotals<'_>> {
         let mut all = Vec::new();
         for DeviceTotals { shown: device, kernels, tells_compilation, .. } in &self.devices {
-            let start = all.len();
+            let (start, mut excesses) = (all.len(), Distribution::default());
+            let variants = kernels.values().flat_map(|kernel| kernel.variants.values());
+            variants.filter_map(VariantTotals::first_excess_ns).for_each(|excess| excesses.add(excess));
+            let hidden_compilation_ns = excesses.median().filter(|_| !tells_compilation).unwrap_or(0.0);
             for (name, Gathered { variants, is_interval }) in kernels {
                 let totals = Totals::of(variants.values().flat_map(VariantTotals::parts), &device.counters);
                 all.push(KernelTotals {
@@ -236,7 +273,7 @@ impl Summary {
                     name,
                     totals,
                     is_interval: *is_interval,
-                    device_tells_compilation: *tells_compilation,
+                    hidden_compilation_ns,
                     variants,
                 });
             }

@@ -1,49 +1,46 @@
 //! A summary for programs: one row for each kernel and counter.
 
-use super::{Cell, Format, Grouping, KernelTotals, Summary, Totals, text, write_rows};
+use super::ranking::{Entry, Selection};
+use super::{Builds, Cell, KernelTotals, Summary, text};
 use crate::model::event::Variant;
-use std::io::{self, Write};
+use std::io;
 
 /// The names of the cells of each row.
 #[rustfmt::skip]
-pub const COLUMNS: [&str; 20] = [
+pub const COLUMNS: [&str; 26] = [
     "kernel", "launches", "counter", "value", "unit", "scope", "status", "reason",
     "median", "spread_percent", "fraction", "measured", "time_ns", "median_time_ns", "first_launches", "first_time_ns",
     "device", "build", "global_size", "local_size",
+    "min", "max", "min_time_ns", "max_time_ns", "compile_ns", "options",
 ];
-
-pub fn write(summary: &Summary, format: Format, grouping: Grouping, out: &mut dyn Write) -> io::Result<()> {
-    write_rows(format, &COLUMNS, out, |row| rows(summary, grouping, row))
-}
 
 /// Gives each row to `row`.
 pub fn rows(
     summary: &Summary,
-    grouping: Grouping,
+    builds: &Builds,
+    selection: &Selection,
     row: &mut dyn FnMut(&[Cell<'_>]) -> io::Result<()>,
 ) -> io::Result<()> {
-    for kernel in summary.kernels() {
-        let mut write_group = |variant: Option<Variant>, totals: &Totals| {
-            let Variant { build, global, local } = variant.unwrap_or_default();
-            let shape = [summary.build_names().name(build), text::work_size(global), text::work_size(local)];
-            write_counters(&kernel, &shape, totals, row)
-        };
-        let mut variants = kernel.variants();
-        if grouping == Grouping::Variant || variants.len() == 1 {
-            variants.try_for_each(|(variant, totals)| write_group(variant, &totals))?;
-        } else {
-            write_group(None, &kernel.totals)?;
+    for kernels in KernelTotals::by_device(&summary.kernels()) {
+        let mut entries = selection.entries(kernels, summary, builds);
+        if selection.sort.is_some() || selection.top.is_some() {
+            entries = selection.ranked(entries);
         }
+        let mut wanted = entries.iter().take(selection.top.unwrap_or(usize::MAX));
+        wanted.try_for_each(|entry| write_counters(entry, summary, row))?;
     }
     Ok(())
 }
 
 fn write_counters(
-    kernel: &KernelTotals<'_>,
-    [build, global_size, local_size]: &[String; 3],
-    totals: &Totals,
+    entry: &Entry<'_>,
+    summary: &Summary,
     row: &mut dyn FnMut(&[Cell<'_>]) -> io::Result<()>,
 ) -> io::Result<()> {
+    let (kernel, totals) = (entry.kernel, entry.totals());
+    let Variant { build, global, local } = entry.variant.unwrap_or_default();
+    let (build, [global_size, local_size]) =
+        (summary.build_names().name(build), [global, local].map(text::work_size));
     kernel.device.counters.iter().zip(&totals.counters).try_for_each(|(counter, total)| {
         row(&[
             kernel.name.into(),
@@ -66,6 +63,12 @@ fn write_counters(
             build.as_str().into(),
             global_size.as_str().into(),
             local_size.as_str().into(),
+            total.values.min().into(),
+            total.values.max().into(),
+            totals.time.values.min().into(),
+            totals.time.values.max().into(),
+            entry.running.compiled_ns.into(),
+            entry.options.as_str().into(),
         ])
     })
 }

@@ -4,7 +4,7 @@ use super::distribution::Distribution;
 use crate::model::counter::Value;
 use std::borrow::Cow;
 use std::fmt::{self, Write};
-use unicode_width::UnicodeWidthStr;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// The width that tables and notes keep to.
 pub const PAGE_WIDTH: usize = 100;
@@ -82,6 +82,30 @@ pub fn quantity(value: Value, unit: &str) -> String {
         _ => format!("{scaled:.1e}"),
     };
     digits + suffixes[index] + if unit.ends_with("/s") && unit != "bytes/s" { "/s" } else { "" }
+}
+
+/// A time in nanoseconds, in the most readable unit.
+pub fn duration(time_ns: f64) -> String {
+    quantity(Value::Real(time_ns.round()), "ns")
+}
+
+/// `text`, printable and at most `width` wide. It loses its middle, since names differ at either end.
+pub fn fitted(text: &str, width: usize) -> String {
+    let text = printable(text);
+    if text.width() <= width {
+        return text.into_owned();
+    }
+    let within = |mut room: usize| {
+        move |sign: &char| room.checked_sub(sign.width().unwrap_or(0)).map(|left| room = left).is_some()
+    };
+    let end = Vec::from_iter(text.chars().rev().take_while(within(width / 3)));
+    let start = text.chars().take_while(within((width - width / 3).saturating_sub(1)));
+    let mut fitted = String::from_iter(start.chain(['…']).chain(end.into_iter().rev()));
+    // Some sequences are wider than their characters.
+    while fitted.width() > width {
+        fitted.pop();
+    }
+    fitted
 }
 
 /// `number` with commas between its thousands.

@@ -4,7 +4,7 @@ use super::settings::Output;
 use crate::model::error::{Error, Result};
 use crate::model::event::{Event, Process, Start};
 use crate::record::{LaunchCount, Writer};
-use crate::report::{self, Destination, Format, Grouping, Notices, Summary};
+use crate::report::{self, Destination, Format, Notices, Run, Selection};
 use crate::sys::logging::tell_user;
 use crate::sys::process;
 use crate::sys::streams::Stream;
@@ -23,7 +23,7 @@ enum Store {
 }
 
 struct Report {
-    summary: Summary,
+    run: Run,
     notices: Notices,
     file: Option<PathBuf>,
     format: Format,
@@ -34,7 +34,7 @@ struct Report {
 impl Store {
     fn report(file: Option<PathBuf>, format: Format) -> Self {
         Self::Report(Box::new(Report {
-            summary: Summary::default(),
+            run: Run::default(),
             notices: Notices::default(),
             file,
             format,
@@ -50,9 +50,7 @@ impl Store {
         }
         if let Self::Report(report) = self {
             report.notices.add(event);
-            if let Event::Launch(launch) | Event::Interval(launch) = event {
-                report.summary.add(launch);
-            }
+            report.run.add(event);
             report.is_worth_writing |= !matches!(
                 event,
                 Event::Started(_) | Event::Ended { .. } | Event::Build(_) | Event::Wait(_) | Event::Range(_)
@@ -145,7 +143,7 @@ impl Sink {
 impl Opened {
     fn write_report(
         &self,
-        Report { summary, mut notices, file, format, .. }: Report,
+        Report { run, mut notices, file, format, .. }: Report,
         unfinished: u64,
     ) -> Result<()> {
         if unfinished > 0 {
@@ -162,7 +160,7 @@ impl Opened {
             if is_for_people { tell_user(&message) } else { log::warn!("{message}") }
         }
         let mut text = Vec::new();
-        let _ = report::write_summary(&summary, format, Grouping::Name, &mut text);
+        let _ = report::write(&run, &Selection::default(), format, &mut text);
         let written = file.map(|file| match Stream::named(&file) {
             // The program may have put a file of its own at that descriptor.
             Some(stream) => stream

@@ -1,10 +1,10 @@
 //! The command line.
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use clpmu::device::{EXPLAIN_SET, metric_files};
 use clpmu::model::filter::LaunchRanges;
-use clpmu::report::Format;
+use clpmu::report::{Format, SortKey};
 use clpmu::session::settings;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -36,8 +36,10 @@ pub enum Verb {
     Record(Record),
     /// Report what was recorded
     Report(Report),
-    /// Show how each kernel changed between two recordings
+    /// Show how each kernel changed between two recordings, and fail if it became worse
     Diff(Diff),
+    /// Print the source from which a kernel or one of its variants was built
+    Source(Source),
     /// Show each device's counters, and whether they work here
     List(List),
     /// Show what works on this machine, what does not, and the fix
@@ -93,6 +95,9 @@ pub struct Report {
     /// Folders or files that `clpmu record` wrote; they are added together
     #[arg(required = true, value_name = "DIR")]
     pub recordings: Vec<PathBuf>,
+    /// Show only these kernels; * and ? are wildcards
+    #[arg(long, value_name = "PATTERN")]
+    pub kernel: Vec<String>,
     #[command(flatten)]
     pub view: View,
     #[command(flatten)]
@@ -101,21 +106,74 @@ pub struct Report {
 
 #[derive(Args)]
 pub struct Diff {
-    /// The recording from before the change
-    pub before: PathBuf,
-    /// The recording from after it
-    pub after: PathBuf,
-    /// Exit with 1 if a median rose by more than this, or can no longer be compared
+    /// The recording from before the change, or a folder of them for several runs
+    #[arg(value_name = "BEFORE", required_unless_present = "before", requires = "second", conflicts_with_all = ["before", "after"])]
+    first: Option<PathBuf>,
+    /// The same from after it
+    #[arg(value_name = "AFTER")]
+    second: Option<PathBuf>,
+    /// In place of BEFORE: one recording for each run
+    #[arg(long, value_name = "DIR", num_args = 1.., requires = "after")]
+    before: Vec<PathBuf>,
+    /// In place of AFTER
+    #[arg(long, value_name = "DIR", num_args = 1..)]
+    after: Vec<PathBuf>,
+    /// Exit with 1 if a figure rose by more than this beyond its noise, or can no longer be compared
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     pub threshold: Option<f64>,
+    /// Ignore a change that is less than this share of all kernels' total
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, default_value = "0.5")]
+    pub floor: f64,
     /// Compare only these counters; `time` is one of them
     #[arg(short, long, value_name = "A,B")]
     pub events: Vec<String>,
+    /// Compare only these kernels; * and ? are wildcards
+    #[arg(long, value_name = "PATTERN")]
+    pub kernel: Vec<String>,
     /// Leave out launches that may include compilation
     #[arg(long)]
     pub skip_first: bool,
-    #[command(flatten)]
-    pub output: OutputOptions,
+    /// By variant, CSV and JSON also have rows for each variant and for the total
+    #[arg(long, default_value = "name",
+          value_parser = PossibleValuesParser::new(["name", "variant"]).try_map(|name| By::from_str(&name, true)))]
+    pub by: By,
+    /// List every kernel, variant and counter, changed or not
+    #[arg(long)]
+    pub detail: bool,
+    /// The report's format [default: by the file's ending, or table]
+    #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(
+        ["table".into(), "csv".into(), "json".into(), PossibleValue::new("markdown").alias("md")]))]
+    pub format: Option<String>,
+    /// Write the report to this file; - is stdout
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+impl Diff {
+    /// The recordings from before and from after.
+    pub fn sides(&self) -> [&[PathBuf]; 2] {
+        if self.first.is_some() {
+            [self.first.as_slice(), self.second.as_slice()]
+        } else {
+            [&self.before, &self.after]
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Source {
+    /// Folders or files that `clpmu record` wrote
+    #[arg(required = true, value_name = "DIR")]
+    pub recordings: Vec<PathBuf>,
+    /// The kernel; * and ? are wildcards
+    #[arg(long, value_name = "PATTERN")]
+    pub kernel: Vec<String>,
+    /// The variant: some of its options, such as 'WIDTH=8 UNROLL', or its build's name
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
+    pub variant: Option<String>,
+    /// Write the source to this file, byte for byte
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {
@@ -234,6 +292,21 @@ pub struct View {
     /// What a row stands for
     #[arg(long, value_enum, default_value_t = By::Name, conflicts_with = "per_launch")]
     pub by: By,
+    /// Show the first N rows of each device, or `all` [default: as many as fit one screen]
+    #[arg(long, value_name = "N", value_parser = row_count)]
+    pub top: Option<usize>,
+    /// Order by time, launches, median, fastest, min, max, spread, name, or a counter
+    #[arg(long, value_name = "KEY", value_parser = |word: &str| Ok::<_, String>(SortKey::parse(word)))]
+    pub sort: Option<SortKey>,
+    /// Give every counter and variant a line of its own, with its full name, scope and status
+    #[arg(long)]
+    pub detail: bool,
+}
+
+fn row_count(text: &str) -> Result<usize, &'static str> {
+    let count =
+        if text.trim().eq_ignore_ascii_case("all") { Some(usize::MAX) } else { text.trim().parse().ok() };
+    count.filter(|&count| count > 0).ok_or("give a number from 1 on, or all")
 }
 
 impl View {
@@ -250,7 +323,7 @@ impl View {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum By {
-    /// All kernels of one name; a table also shows their builds and work sizes
+    /// All kernels of one name
     Name,
     /// One build of a kernel at one work size
     Variant,
@@ -262,6 +335,10 @@ pub enum By {
     Finding,
     /// The same for each build and work size
     VariantFinding,
+    /// A kernel, or the transfers, builds or waits of one function
+    Activity,
+    /// A part of the wall time
+    Wall,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

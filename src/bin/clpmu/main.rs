@@ -7,6 +7,7 @@ mod sys;
 
 mod arguments;
 mod check;
+mod choice;
 mod diff;
 mod environment;
 mod explain;
@@ -19,10 +20,12 @@ mod messages;
 mod output;
 mod record;
 mod recordings;
+mod repeats;
 mod replay;
 mod report;
 mod request;
 mod run;
+mod source;
 mod stat;
 mod survivors;
 mod temporary;
@@ -58,6 +61,7 @@ fn main() -> ExitCode {
         Verb::Record(arguments) => record::run(&arguments),
         Verb::Report(arguments) => report::run(&arguments),
         Verb::Diff(arguments) => diff::run(&arguments),
+        Verb::Source(arguments) => source::run(&arguments),
         Verb::Generate { document, file } => generate::run(document, &file),
     };
     outcome.unwrap_or_else(|error| {

@@ -1,18 +1,16 @@
-//! From recordings to a report.
+//! The events of recordings, as one stream.
 
-use crate::arguments::{By, View};
+use crate::choice::{Choice, Fate};
 use crate::findings::Findings;
 use crate::messages::Messages;
-use crate::output::Output;
-use crate::views::{explanation, findings, html, imbalance, per_launch, ranges, trace};
 use clpmu::model::device_id::DeviceId;
 use clpmu::model::error::{Error, Result};
 use clpmu::model::event::{Event, Launch, Process};
 use clpmu::record::{self, Reader};
-use clpmu::report::{self, DeviceNames, Format, Grouping, Summary};
+use clpmu::report::{DeviceNames, Grouping, Run};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -26,10 +24,10 @@ const LONG_READ_BYTES: u64 = 16 << 20;
 pub struct Launches {
     files: std::vec::IntoIter<PathBuf>,
     current: Option<(Arc<Process>, Reader)>,
-    skip_first: bool,
+    choice: Choice,
     device_names: Rc<DeviceNames>,
     /// When the first process started, in real time. It is 0 if no file says.
-    origin_unix_ns: u64,
+    pub origin_unix_ns: u64,
     /// It shows only on a terminal.
     progress: ProgressBar,
     /// How much of the current file the bar has been told of.
@@ -44,7 +42,7 @@ pub struct Launches {
 impl Launches {
     /// Fails before any output if one of `files` is no recording that we can read.
     /// Devices that `earlier` knows keep the names that they have there.
-    pub fn open(files: Vec<PathBuf>, skip_first: bool, earlier: &DeviceNames) -> Result<Self> {
+    pub fn open(files: Vec<PathBuf>, choice: Choice, earlier: &DeviceNames) -> Result<Self> {
         let (device_names, origin_unix_ns) = first_look(&files, earlier)?;
         let bytes = files.iter().filter_map(|file| file.metadata().ok()).map(|found| found.len()).sum();
         let progress = if bytes > LONG_READ_BYTES { ProgressBar::new(bytes) } else { ProgressBar::hidden() };
@@ -56,7 +54,7 @@ impl Launches {
             shown_bytes: 0,
             files: files.into_iter(),
             current: None,
-            skip_first,
+            choice,
             device_names: device_names.into(),
             origin_unix_ns,
             findings: Findings::default(),
@@ -70,18 +68,32 @@ impl Launches {
         &self.device_names
     }
 
-    /// Adds up the remaining launches.
-    pub fn summarize(&mut self, grouping: Grouping) -> Summary {
-        let mut summary = Summary::for_grouping(grouping);
-        self.for_each(|(_, launch)| summary.add(&launch));
-        summary
+    /// Adds up the remaining events. Kernels that `--kernel` does not match are kept, to take their share of the whole.
+    pub fn add_up(&mut self, grouping: Grouping) -> Run {
+        let mut run = Run::new(grouping);
+        while self.current.is_some() || self.start_next_file() {
+            match self.next_of_file() {
+                Some((event, Fate::Skipped)) => run.add_to_overview(&event),
+                Some((event, _)) => run.add(&event),
+                None => run.end_process(),
+            }
+        }
+        run
+    }
+
+    /// What [`Self::finish`] will say, once every event has been read.
+    pub fn messages(&self) -> Vec<String> {
+        [self.warnings.clone(), self.findings.messages(), Vec::from_iter(self.choice.message())].concat()
     }
 
     /// Says what was missing from the files that have been read. It fails if one was left out.
     pub fn finish(self, messages: Messages) -> Result<()> {
         // These say that rows are missing, which even a program that parses stderr must not overlook.
         self.warnings.iter().for_each(|warning| Messages::Stderr.tell(warning));
-        self.failure.map_or(Ok(()), Err).inspect(|()| self.findings.tell(messages))
+        self.failure.map_or(Ok(()), Err)?;
+        self.findings.tell(messages);
+        self.choice.message().inspect(|message| messages.tell(message));
+        Ok(())
     }
 
     fn start_file(&mut self, mut reader: Reader) {
@@ -131,40 +143,65 @@ impl Launches {
     }
 
     fn next_event(&mut self) -> Option<(Arc<Process>, Event)> {
-        loop {
-            if let Some((process, reader)) = &mut self.current {
-                let is_skipped =
-                    |event: &Event| self.skip_first && matches!(event, Event::Launch(launch) if launch.first);
-                let mut events = reader.by_ref().inspect(|event| self.findings.add(event));
-                if let Some(event) = events.find(|event| !is_skipped(event)) {
-                    if reader.offset() > self.shown_bytes + (1 << 20) {
-                        self.progress
-                            .inc(reader.offset() - std::mem::replace(&mut self.shown_bytes, reader.offset()));
-                    }
-                    return Some((Arc::clone(process), event));
-                }
-                let named = |warning| format!("warning: {process}: {warning}");
-                self.warnings.extend(reader.warning().map(named));
-                self.findings.end_file(reader);
-                (self.current, self.shown_bytes) = (None, 0);
+        while self.current.is_some() || self.start_next_file() {
+            if let Some((event, Fate::Wanted)) = self.next_of_file() {
+                return Some((Arc::clone(&self.current.as_ref()?.0), event));
             }
-            let Some(file) = self.files.next() else {
-                self.progress.finish_and_clear();
-                return None;
-            };
+        }
+        None
+    }
+
+    /// The next event of the current file, which is closed at its end.
+    fn next_of_file(&mut self) -> Option<(Event, Fate)> {
+        let (process, reader) = self.current.as_mut()?;
+        let Some(event) = reader.next() else {
+            self.warnings.extend(reader.warning().map(|warning| format!("warning: {process}: {warning}")));
+            self.findings.end_file(reader);
+            (self.current, self.shown_bytes) = (None, 0);
+            return None;
+        };
+        self.findings.add(&event);
+        if reader.offset() > self.shown_bytes + (1 << 20) {
+            self.progress.inc(reader.offset() - std::mem::replace(&mut self.shown_bytes, reader.offset()));
+        }
+        let fate = self.choice.decide(&event);
+        Some((event, fate))
+    }
+
+    /// Gives whether there was another file.
+    fn start_next_file(&mut self) -> bool {
+        while let Some(file) = self.files.next() {
             match Reader::open(&file) {
-                Ok(reader) => self.start_file(reader),
+                Ok(reader) => {
+                    self.start_file(reader);
+                    return true;
+                }
                 Err(error) => self.failure = Some(error),
             }
         }
+        self.progress.finish_and_clear();
+        false
     }
 }
 
-/// The files of the recordings at `paths`, each once. It fails on a folder that has none.
+/// The folders inside `folder`, in order.
+pub fn subfolders(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let mut folders = Vec::from_iter(entries.map(|entry| entry.path()).filter(|path| path.is_dir()));
+    folders.retain(|path| !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")));
+    folders.sort();
+    folders
+}
+
+/// The files of the recordings at `paths`, each once. A folder that has none stands for the folders in it,
+/// and it is an error if those have none either.
 pub fn files_of(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let (mut files, mut seen) = (Vec::new(), HashSet::new());
     for path in paths {
-        let found = record::files_in(path)?;
+        let mut found = record::files_in(path)?;
+        if found.is_empty() {
+            found.extend(subfolders(path).iter().flat_map(|run| record::files_in(run).unwrap_or_default()));
+        }
         if found.is_empty() {
             return Err(Error::invalid(format!(
                 "{} holds no recording; give a folder from `clpmu record`, of a program that launched a kernel",
@@ -176,40 +213,4 @@ pub fn files_of(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         );
     }
     Ok(files)
-}
-
-/// Reports the launches of `files`.
-pub fn report(files: Vec<PathBuf>, view: &View, output: Output) -> Result<()> {
-    let (format, messages) = (output.format, output.messages());
-    let mut launches = Launches::open(files, view.skip_first, &DeviceNames::default())?;
-    if !view.per_launch && matches!(view.by, By::Name | By::Variant) && !format.is_picture() {
-        let grouping = if view.by == By::Variant { Grouping::Variant } else { Grouping::Name };
-        let summary = launches.summarize(grouping);
-        launches.finish(messages)?;
-        return output.write(|out| report::write_summary(&summary, format, grouping, out));
-    }
-    let origin_unix_ns = launches.origin_unix_ns;
-    output.write(|out| match format {
-        Format::Trace => trace::write(launches.events(), origin_unix_ns, out),
-        Format::Html => {
-            let mut page = html::Gathered::default();
-            launches.events().for_each(|(process, event)| page.add(&process, &event));
-            page.write(&[launches.warnings.clone(), launches.findings.messages()].concat(), out)
-        }
-        _ if view.per_launch => per_launch::write(launches.by_ref(), format, out),
-        _ if matches!(view.by, By::Finding | By::VariantFinding) => {
-            let grouping = if view.by == By::Finding { Grouping::Name } else { Grouping::Variant };
-            findings::write(
-                &explanation::gather(launches.events().map(|(_, event)| event)),
-                grouping,
-                format,
-                out,
-            )
-        }
-        _ if view.by == By::Range => ranges::write(launches.by_ref().map(|(_, launch)| launch), format, out),
-        _ => imbalance::write(launches.by_ref(), format, out),
-    })?;
-    // If the reader of a pipe left early, the rest has not been looked at, and nothing can be said of it.
-    let is_read = launches.next().is_none();
-    if is_read { launches.finish(messages) } else { Ok(()) }
 }

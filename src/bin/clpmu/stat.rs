@@ -3,9 +3,11 @@
 use crate::arguments::{By, Collection, Explain, Explained, OutputOptions, Stat, View};
 use crate::output::{Output, Stream};
 use crate::sys::child;
-use crate::{explain, recordings, run, temporary};
-use clpmu::model::error::Result;
+use crate::{explain, report, request, run, temporary};
+use clpmu::model::error::{Error, Result};
+use clpmu::model::filter::KernelPatterns;
 use clpmu::record;
+use clpmu::report::SortKey;
 use clpmu::sys::logging::tell_user;
 use std::process::{ExitCode, ExitStatus};
 
@@ -23,6 +25,12 @@ pub fn explain(arguments: &Explain) -> Result<ExitCode> {
 
 fn measure(collection: &Collection, view: &View, output: &OutputOptions) -> Result<ExitStatus> {
     let output = Output::for_launches(output, Stream::Stderr)?;
+    report::check(view, output.format)?;
+    if let Some(SortKey::Counter(name)) = &view.sort {
+        let refusal =
+            |error| Error::invalid(format!("--sort takes {} or a counter: {error}", SortKey::WORDS));
+        request::check_names(std::slice::from_ref(name)).map_err(refusal)?;
+    }
     temporary::prepare()?;
     let folder = temporary::Folder::new()?;
     let status = match run::record(collection, folder.path(), output.messages())? {
@@ -33,7 +41,7 @@ fn measure(collection: &Collection, view: &View, output: &OutputOptions) -> Resu
         if collection.explains {
             explain::conclude(&record::files_in(folder.path())?, folder.path())?;
         }
-        recordings::report(record::files_in(folder.path())?, view, output)
+        report::write(record::files_in(folder.path())?, view, KernelPatterns::default(), output)
     };
     if let Err(error) = report() {
         temporary::Folder::keep_results([folder]);

@@ -1,7 +1,7 @@
 //! The findings of a recording, with each variant's share of the time.
 
 use clpmu::model::event::{Event, Finding, Kernel, Variant};
-use clpmu::report::{Grouping, Run, Running, Summary};
+use clpmu::report::{Grouping, Run, Running};
 use std::collections::HashMap;
 
 /// What is known of one variant.
@@ -91,8 +91,7 @@ impl Conclusions {
 
 /// The explanations among `events`.
 pub fn gather(events: impl Iterator<Item = Event>) -> Vec<Explanation> {
-    let (mut run, mut conclusions) =
-        (Run::new(Summary::for_grouping(Grouping::Variant)), Conclusions::default());
+    let (mut run, mut conclusions) = (Run::new(Grouping::Variant), Conclusions::default());
     for event in events {
         conclusions.add(&event);
         if matches!(event, Event::Launch(_) | Event::Build(_)) {

@@ -1,5 +1,6 @@
 //! The reports that only the command makes. They use nothing else of the command, so the fuzzer can include them.
 
+pub mod activity;
 pub mod diff;
 pub mod explanation;
 pub mod findings;
@@ -11,3 +12,4 @@ mod quantities;
 pub mod ranges;
 pub mod trace;
 mod track;
+pub mod wall;

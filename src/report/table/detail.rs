@@ -1,18 +1,32 @@
-//! A summary for people: a block for each kernel, with its time first and its counters below.
+//! A block for each kernel, with its time first and its counters and variants below.
 
-use super::Align::{Left, Right};
-use super::{BuildNames, Footnotes, Grid, KernelTotals, Summary, Total, Totals, limit, text};
 use crate::model::counter::{Status, Value};
-use crate::model::event::Variant;
+use crate::report::builds::Builds;
+use crate::report::layout::Align::{Left, Right};
+use crate::report::layout::{Footnotes, Grid};
+use crate::report::ranking::{Entry, Selection};
+use crate::report::summary::{Grouping, KernelTotals, Summary};
+use crate::report::totals::{Total, Totals};
+use crate::report::{headings, limit, text};
 use std::io::{self, Write};
 
 /// A kernel's builds and sizes get their own counters up to this many, and only their time beyond.
 const VARIANTS_IN_FULL: usize = 4;
 const VARIANTS_SHOWN: usize = 8;
 
-pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(
+    kernels: &[KernelTotals<'_>],
+    summary: &Summary,
+    builds: &Builds,
+    selection: &Selection,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut notes = Footnotes::default();
-    for kernels in summary.kernels().chunk_by(|left, right| std::ptr::eq(left.device, right.device)) {
+    for kernels in KernelTotals::by_device(kernels) {
+        let entries = selection.ranked(selection.entries(kernels, summary, builds));
+        if entries.is_empty() {
+            continue;
+        }
         writeln!(out, "\n{}", text::wrapped("Device: ", &kernels[0].device.name))?;
         let grid = Grid::new([
             ("kernel / counter", Left),
@@ -20,15 +34,20 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
             ("total", Right),
             ("median", Right),
             ("spread", Right),
+            ("min", Right),
+            ("max", Right),
             ("scope", Left),
             ("status", Left),
         ]);
-        let mut table = Table { grid, notes: &mut notes, build_names: summary.build_names() };
-        for (index, kernel) in kernels.iter().enumerate() {
+        let mut table = Table { grid, notes: &mut notes };
+        for (index, entry) in entries.iter().take(selection.top.unwrap_or(usize::MAX)).enumerate() {
             if index > 0 {
                 table.grid.row([""]);
             }
-            table.kernel(kernel);
+            table.entry(entry);
+            if selection.grouping == Grouping::Name && entry.variant.is_none() {
+                table.variants(&selection.ranked(Entry::of_variants(entry.kernel, summary, builds)));
+            }
         }
         table.grid.flush(out)?;
     }
@@ -38,35 +57,31 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
 struct Table<'a> {
     grid: Grid,
     notes: &'a mut Footnotes,
-    build_names: &'a BuildNames,
 }
 
 impl Table<'_> {
-    fn kernel(&mut self, kernel: &KernelTotals<'_>) {
-        self.time(kernel.name, &kernel.totals);
-        self.first_launches(&kernel.totals);
-        self.counters("  ", kernel, &kernel.totals);
-        if let Some(limit) = limit::of(kernel) {
+    fn entry(&mut self, entry: &Entry<'_>) {
+        let totals = entry.totals();
+        self.time([entry.kernel.name, &entry.label].join("  ").trim_end(), &totals);
+        self.first_launches(&totals);
+        self.counters("  ", entry.kernel, &totals);
+        if let Some(limit) = limit::of(entry.kernel).filter(|_| entry.label.is_empty()) {
             self.grid.row([format!("  {limit}")]);
         }
-        let mut variants = kernel.variants();
-        let count = variants.len();
-        if count == 1 {
-            return;
-        }
-        let build_names = kernel.has_several_builds().then_some(self.build_names);
-        for (variant, totals) in variants.by_ref().take(VARIANTS_SHOWN) {
-            self.time(&format!("  > {}", describe(variant, build_names)), &totals);
-            if count <= VARIANTS_IN_FULL {
-                self.counters("      ", kernel, &totals);
+    }
+
+    fn variants(&mut self, variants: &[Entry<'_>]) {
+        for entry in variants.iter().take(VARIANTS_SHOWN) {
+            let totals = entry.totals();
+            self.time(&format!("  > {}", entry.label), &totals);
+            if variants.len() <= VARIANTS_IN_FULL {
+                self.counters("      ", entry.kernel, &totals);
             }
         }
         // How many variants remain is not known if a bounded summary has added some together.
-        if let rest @ 1.. = variants.map(|(_, totals)| totals.launches).sum::<u64>() {
+        if let rest @ 1.. = variants.iter().skip(VARIANTS_SHOWN).map(Entry::launches).sum::<u64>() {
             let rest = text::launches(rest);
-            self.grid.row([format!(
-                "  > and {rest} of other builds or sizes: `clpmu stat --by variant --format csv` lists all"
-            )]);
+            self.grid.row([format!("  > and {rest} of other builds or sizes: --by variant lists all")]);
         }
     }
 
@@ -88,7 +103,8 @@ impl Table<'_> {
     }
 
     fn counters(&mut self, indent: &str, kernel: &KernelTotals<'_>, totals: &Totals) {
-        for (counter, total) in kernel.device.counters.iter().zip(&totals.counters) {
+        let counters = kernel.device.counters.iter().zip(&totals.counters);
+        for (counter, total) in counters.filter(|(counter, _)| !headings::repeats_time(counter)) {
             let status = match (total.status, total.fraction()) {
                 (Status::Scaled, Some(fraction)) => format!("scaled ({:.0}%)", fraction * 100.0),
                 (status, _) => self.notes.mark(status.name(), total.reason().as_deref()),
@@ -100,20 +116,10 @@ impl Table<'_> {
     }
 }
 
-fn figures(total: &Total, unit: &str) -> [String; 3] {
+fn figures(total: &Total, unit: &str) -> [String; 5] {
     let shown = |value: Option<Value>| value.map_or("-".to_owned(), |value| text::quantity(value, unit));
-    let spread = total.values.spread_percent().map_or("-".to_owned(), |spread| format!("±{spread:.0}%"));
-    [shown(total.value()), shown(total.values.median().map(Value::Real)), spread]
-}
-
-fn describe(variant: Option<Variant>, build_names: Option<&BuildNames>) -> String {
-    let Some(variant) = variant else { return "later builds and sizes, together".to_owned() };
-    let mut words = format!("size {}", text::work_size(variant.global));
-    if variant.local != [0; 3] {
-        words += &format!("/{}", text::work_size(variant.local));
-    }
-    if let Some(names) = build_names {
-        words += &format!(", build {}", names.name(variant.build));
-    }
-    words
+    let values = &total.values;
+    let [median, min, max] =
+        [values.median(), values.min(), values.max()].map(|value| shown(value.map(Value::Real)));
+    [shown(total.value()), median, text::spread(values), min, max]
 }

@@ -1,0 +1,18 @@
+//! How kernels changed between two sides, each of one or more runs. `docs/diff.md` gives the rules.
+
+mod compare;
+mod listing;
+mod markdown;
+mod noise;
+mod pairing;
+mod rows;
+mod side;
+mod table;
+mod verdict;
+
+pub use compare::{Change, Comparison, Level};
+pub use markdown::write as write_markdown;
+pub use rows::write as write_rows;
+pub use side::Side;
+pub use table::write as write_table;
+pub use verdict::{Rules, Verdict};
