@@ -51,10 +51,11 @@ fn record(folder: &Path, launches: u64) {
 }
 
 /// The seconds that `report` takes, and its peak memory in MiB as last seen.
-fn report(folder: &Path) -> (f64, f64) {
+fn report(folder: &Path, options: &[&str]) -> (f64, f64) {
     let started = Instant::now();
     let mut child = Command::new(env!("CARGO_BIN_EXE_clpmu"))
         .arg("report")
+        .args(options)
         .arg(folder)
         .stdout(Stdio::null())
         .spawn()
@@ -79,11 +80,18 @@ fn main() {
         let started = Instant::now();
         let mut file = std::fs::File::open(&record::files_in(folder.path()).unwrap()[0]).unwrap();
         let bytes = std::io::copy(&mut file, &mut std::io::sink()).unwrap();
-        let (reading, (seconds, mebibytes)) = (started.elapsed().as_secs_f64(), report(folder.path()));
+        let (reading, (seconds, mebibytes)) = (started.elapsed().as_secs_f64(), report(folder.path(), &[]));
         println!(
             "report of {launches} launches ({} MB): {seconds:.2} s, {:.0} times a bare read, {mebibytes:.0} MiB",
             bytes / 1_000_000,
             seconds / reading
+        );
+        let page = folder.path().join("page.html");
+        let (page_seconds, mebibytes) = report(folder.path(), &["-o", page.to_str().unwrap()]);
+        println!(
+            "  as a page: {:.1} times as long, {mebibytes:.0} MiB, a file of {:.1} MB",
+            page_seconds / seconds,
+            page.metadata().unwrap().len() as f64 / 1e6
         );
     }
 }

@@ -20,8 +20,8 @@ def page() -> Iterator[Browser]:
         yield driven
 
 
-def show(page: Browser, path: str = "run", scheme: str = "light") -> None:
-    run(COMMAND, "report", "-o", "out.html", path)
+def show(page: Browser, *words: str, path: str = "run", scheme: str = "light") -> None:
+    run(COMMAND, "report", "-o", "out.html", *words, path)
     page.open("out.html", scheme=scheme)
 
 
@@ -76,6 +76,12 @@ def test_the_overview_and_the_timeline_show_every_activity_and_zoom(page: Browse
     page.click("button[value='0']")
     assert page.texts("#shown") == ["all of 100 ms"]
 
+    # The launches that are not shown still took their time.
+    show(page, "--kernel", "tiny")
+    assert page.texts(".parts b") == ["20.0%", "10.0%", "40.0%", "5.0%", "25.0%"]
+    assert page.texts(KERNELS) == ["tiny"] and page.texts("#kernels td")[0] == "<0.1%"
+    assert tip(page, row(3), 0.7) == [] and tip(page, row(3), 0.9)[0] == "tiny"
+
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_two_hundred_long_names_are_told_apart_and_searched(page: Browser, scheme: str) -> None:
@@ -125,6 +131,17 @@ def test_variants_are_shown_by_their_options_and_sorted(page: Browser) -> None:
     page.click("#kernels [open] summary")
     page.type("#search", "width=4")
     assert (page.texts(KERNELS), page.texts(variants)) == (["k"], ["WIDTH=4"])
+
+
+def test_a_tuners_fastest_variant_comes_first(page: Browser) -> None:
+    recording = Recording().launch(kernel="other", build=0)
+    for width, duration in enumerate([9000, 7000, 2000, 4000, 8000], start=1):
+        recording.build((0, MS), source=f"#define WIDTH {width}", build=width << 32)
+        recording.launch(build=width << 32, span=(width * MS, duration))
+    recording.save("run/1.clpmu")
+    show(page)
+    page.click("#kernels summary")
+    assert page.texts("#kernels .variant .name") == [f"WIDTH={width}" for width in (3, 4, 2, 5, 1)]
 
 
 def test_text_stays_text(page: Browser) -> None:
@@ -183,5 +200,5 @@ def test_without_scripts_every_row_is_shown_and_opens(page: Browser) -> None:
 
 
 def test_a_recording_of_the_first_release_opens(page: Browser) -> None:
-    show(page, str(Path(__file__).with_name("version1.clpmu")))
+    show(page, path=str(Path(__file__).with_name("version1.clpmu")))
     assert page.texts("h2") == ["Timeline", "Kernels"] and page.texts(KERNELS)

@@ -16,7 +16,7 @@ pub fn check(process: &Process, events: &[Event]) {
     check_trace(&written(|out| trace::write(each(), 1000, out)), events);
     let mut page = html::Gathered::default();
     each().for_each(|(process, event)| page.add(&process, &event));
-    check_page(&written(|out| page.write(std::slice::from_ref(&process.host), out)));
+    check_page(&written(|out| page.write(&Default::default(), std::slice::from_ref(&process.host), out)));
 }
 
 /// Each timed event is one slice, and no two commands overlap on a track.

@@ -19,11 +19,17 @@ MILLISECOND = 1_000_000
 
 
 def record(
-    *words: Word, events: str, runtime: str = "pocl", env: Variables | None = None, options: tuple[Word, ...] = ()
+    *words: Word,
+    events: str,
+    runtime: str = "pocl",
+    env: Variables | None = None,
+    options: tuple[Word, ...] = (),
 ) -> tuple[Recorded, list[str]]:
     """The one recording of a run, and the lines that it printed."""
     shutil.rmtree("run", ignore_errors=True)
-    printed = run(COMMAND, "record", "-o", "run", "-e", events, *options, "--", *words, runtime=runtime, env=env)
+    printed = run(
+        COMMAND, "record", "-o", "run", "-e", events, *options, "--", *words, runtime=runtime, env=env
+    )
     [file] = Path("run").iterdir()
     return Recorded(file), printed.stdout.splitlines()
 
@@ -76,9 +82,15 @@ def test_each_route_records_everything_once() -> None:
 def test_a_wait_covers_its_transfer_and_a_transfer_none_of_its_time_in_the_queue() -> None:
     for runtime, events, is_profiled in product(STAMPING, MODES, [0, 1]):
         recorded, lines = record(PROGRAM, "waits", is_profiled, events=events, runtime=runtime)
-        assert [wait.name for wait in recorded.waits] == ["clFinish", "clWaitForEvents", "clEnqueueReadBuffer"]
+        assert [wait.name for wait in recorded.waits] == [
+            "clFinish",
+            "clWaitForEvents",
+            "clEnqueueReadBuffer",
+        ]
         times = [list(map(int, lines[first : first + 4])) for first in range(0, 12, 4)]
-        for wait, read, (began, let_go, ended, own) in zip(recorded.waits, recorded.transfers, times, strict=True):
+        for wait, read, (began, let_go, ended, own) in zip(
+            recorded.waits, recorded.transfers, times, strict=True
+        ):
             assert wait.lies_in(began, ended) and wait.end > let_go and wait.duration > 50 * MILLISECOND
             assert read.lies_in(let_go, wait.end, slack=MILLISECOND), (runtime, events, read, let_go, wait)
             assert read.duration == own if is_profiled else read.duration > MILLISECOND
@@ -161,7 +173,10 @@ def test_the_wall_time_is_anchored_and_holds_the_ranges() -> None:
         recorded.started - began, abs=50 * MILLISECOND
     )
     set_up, inner, second, solve = recorded.ranges
-    assert [set_up.name, solve.name] == ["set-up", "solve"] and inner.name == second.name == 'solve/=smooth "x"'
+    assert [set_up.name, solve.name] == [
+        "set-up",
+        "solve",
+    ] and inner.name == second.name == 'solve/=smooth "x"'
     assert set_up.lies_in(recorded.started, solve.end - solve.duration)
     assert inner.lies_in(set_up.end, second.end - second.duration) and second.end <= solve.end
     assert all(build.range == "set-up" for build in named(recorded.builds, "clBuildProgram"))
@@ -178,7 +193,9 @@ def test_a_command_buffer_is_its_one_kernel_or_a_row_that_names_them() -> None:
         table = stat("--per-launch", "-e", "page-faults", "--", PROGRAM, "command_buffers", runtime=runtime)
         for name, pages in [("touch", 512), ("command buffer: touch + 2 x noise", 1024)]:
             own = [row for row in table if row["kernel"] == name]
-            assert len(own) == 20 and all(row["status"] == "exact" and int(row["value"]) >= pages for row in own)
+            assert len(own) == 20 and all(
+                row["status"] == "exact" and int(row["value"]) >= pages for row in own
+            )
             assert median(int(row["value"]) for row in own) == pytest.approx(pages, abs=4)
         only(table, kernel="touch", launch=1, global_size=512, local_size=16)
         # No page fault takes less than 100 ns.

@@ -84,7 +84,10 @@ class Recorded:
             transfer = self._call(body)
             _, _, direction, flags = body.numbers(4)
             self.transfers.append(timed(transfer, body, flags))
-            transfer.direction, transfer.size = DIRECTIONS[direction], body.number() if flags & SIZED else None
+            transfer.direction, transfer.size = (
+                DIRECTIONS[direction],
+                body.number() if flags & SIZED else None,
+            )
         elif kind == 11:
             self._pieces += body.text().encode()
         elif kind == 12:

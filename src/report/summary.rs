@@ -149,6 +149,16 @@ impl<'a> KernelTotals<'a> {
         self.device.counters.iter().any(|counter| counter.scope == Scope::Device)
     }
 
+    /// Whether it has as many builds or work-group sizes as a tuner tries. Variants that differ only in their
+    /// global size do different work, and the fastest is just the smallest.
+    pub fn has_many_trials(&self) -> bool {
+        const FEWEST_TRIALS: usize = 5;
+        let variants = Vec::from_iter(self.variants.keys().flatten());
+        let builds = variants.chunk_by(|left, right| left.build == right.build).count();
+        let has_one_size = variants.iter().all(|variant| variant.global == variants[0].global);
+        builds >= FEWEST_TRIALS || (has_one_size && variants.len() >= FEWEST_TRIALS)
+    }
+
     /// Whether its launches come from more than one build.
     pub fn has_several_builds(&self) -> bool {
         let mut builds = self.variants.keys().map(|variant| variant.map(|variant| variant.build));

@@ -139,16 +139,20 @@ impl Iterator for Launches {
 impl Launches {
     /// The remaining events of every kind.
     pub fn events(&mut self) -> impl Iterator<Item = (Arc<Process>, Event)> {
-        std::iter::from_fn(|| self.next_event())
+        self.fated_events()
+            .filter_map(|(process, event, fate)| (fate == Fate::Wanted).then_some((process, event)))
     }
 
-    fn next_event(&mut self) -> Option<(Arc<Process>, Event)> {
-        while self.current.is_some() || self.start_next_file() {
-            if let Some((event, Fate::Wanted)) = self.next_of_file() {
-                return Some((Arc::clone(&self.current.as_ref()?.0), event));
+    /// The same, with those that the user does not want to see.
+    pub fn fated_events(&mut self) -> impl Iterator<Item = (Arc<Process>, Event, Fate)> {
+        std::iter::from_fn(|| {
+            while self.current.is_some() || self.start_next_file() {
+                if let Some((event, fate)) = self.next_of_file() {
+                    return Some((Arc::clone(&self.current.as_ref()?.0), event, fate));
+                }
             }
-        }
-        None
+            None
+        })
     }
 
     /// The next event of the current file, which is closed at its end.

@@ -1,7 +1,7 @@
 //! `clpmu report`: show what was recorded.
 
 use crate::arguments::{By, Report, View};
-use crate::choice::Choice;
+use crate::choice::{Choice, Fate};
 use crate::output::{Output, Stream};
 use crate::recordings::{self, Launches};
 use crate::views::{activity, explanation, findings, html, imbalance, per_launch, ranges, trace, wall};
@@ -64,8 +64,12 @@ pub fn write(files: Vec<PathBuf>, view: &View, kernels: KernelPatterns, output: 
         Format::Trace => trace::write(launches.events(), origin_unix_ns, out),
         Format::Html => {
             let mut page = html::Gathered::default();
-            launches.events().for_each(|(process, event)| page.add(&process, &event));
-            page.write(&launches.messages(), out)
+            launches.fated_events().for_each(|(process, event, fate)| match fate {
+                Fate::Wanted => page.add(&process, &event),
+                Fate::OtherKernel => page.run_of(&process).add(&event),
+                Fate::Skipped => page.run_of(&process).add_to_overview(&event),
+            });
+            page.write(&selection.kernels, &launches.messages(), out)
         }
         _ if view.per_launch => per_launch::write(launches.by_ref(), format, out),
         _ if matches!(view.by, By::Finding | By::VariantFinding) => findings::write(

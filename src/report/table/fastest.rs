@@ -4,12 +4,10 @@ use crate::report::builds::Builds;
 use crate::report::ranking::{self, Entry, SortKey};
 use crate::report::summary::Summary;
 use crate::report::text;
-use std::collections::HashSet;
 use std::io::{self, Write};
 
 const SHOWN: usize = 5;
-/// A tuner tries at least this many builds or work-group sizes of a kernel that takes this share of the time.
-const FEWEST_TRIALS: usize = 5;
+/// A kernel that is being tuned takes at least this share of the time.
 const LEAST_SHARE: f64 = 0.3;
 /// A label is cut to about two lines.
 const LONGEST_LABEL: usize = 140;
@@ -24,7 +22,9 @@ pub fn write<'a>(
 ) -> io::Result<()> {
     let is_costly =
         |entry: &Entry<'_>| entry.running.known_ns + entry.running.suspected_ns >= LEAST_SHARE * whole_ns;
-    let Some(tuned) = kernels.find(|entry| is_costly(entry) && has_many_trials(entry)) else { return Ok(()) };
+    let Some(tuned) = kernels.find(|entry| is_costly(entry) && entry.kernel.has_many_trials()) else {
+        return Ok(());
+    };
     let mut variants = Entry::of_variants(tuned.kernel, summary, builds);
     let all = variants.len();
     variants.retain(|entry| entry.variant.is_some());
@@ -40,13 +40,4 @@ pub fn write<'a>(
         writeln!(out, "{}", text::wrapped(&lead, &text::fitted(&entry.label, LONGEST_LABEL)))?;
     }
     Ok(())
-}
-
-/// Variants that differ only in their global size do different work, and the fastest is just the smallest.
-fn has_many_trials(entry: &Entry<'_>) -> bool {
-    let variants =
-        Vec::from_iter(entry.kernel.split_variants().into_iter().filter_map(|(variant, _)| variant));
-    let builds: HashSet<u64> = variants.iter().map(|variant| variant.build).collect();
-    let has_one_size = variants.iter().all(|variant| variant.global == variants[0].global);
-    builds.len() >= FEWEST_TRIALS || (has_one_size && variants.len() >= FEWEST_TRIALS)
 }

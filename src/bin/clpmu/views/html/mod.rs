@@ -15,6 +15,7 @@ mod timeline;
 use askama::Template;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clpmu::model::event::{Event, Process};
+use clpmu::model::filter::KernelPatterns;
 use clpmu::report::{KernelTotals, Run, text};
 use palette::Palette;
 use sha2::{Digest, Sha256};
@@ -85,21 +86,31 @@ pub struct Gathered {
 impl Gathered {
     /// Adds the next event. Those of one process must come together.
     pub fn add(&mut self, process: &Arc<Process>, event: &Event) {
-        if !self.processes.last().is_some_and(|last| Arc::ptr_eq(last, process)) {
-            self.run.end_process();
-            self.processes.push(Arc::clone(process));
-        }
-        self.run.add(event);
+        self.run_of(process).add(event);
         self.timeline.add(process, event);
         self.sources.add(event);
         self.ranges.add(event);
     }
 
-    /// Writes the page, with `notices` at its top.
-    pub fn write(mut self, notices: &[String], out: &mut dyn Write) -> io::Result<()> {
+    /// The totals, ready for an event of `process`. One that is not to be shown must still take its share of them.
+    pub fn run_of(&mut self, process: &Arc<Process>) -> &mut Run {
+        if !self.processes.last().is_some_and(|last| Arc::ptr_eq(last, process)) {
+            self.run.end_process();
+            self.processes.push(Arc::clone(process));
+        }
+        &mut self.run
+    }
+
+    /// Writes the page, with rows for the `shown` kernels and `notices` at its top.
+    pub fn write(
+        mut self,
+        shown: &KernelPatterns,
+        notices: &[String],
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         self.timeline.finish();
         let kernels = self.run.summary.kernels();
-        let mut sections = self.sections(&kernels);
+        let mut sections = self.sections(&kernels, shown);
         sections.retain(|section| !section.parts.is_empty());
         let mut scripts = vec![Script::new(FIRST_SCRIPT), Script::new(TABLE_SCRIPT)];
         scripts.extend((!self.timeline.is_empty()).then(|| Script::new(TIMELINE_SCRIPT)));
@@ -108,12 +119,13 @@ impl Gathered {
         page.write_into(out)
     }
 
-    fn sections<'a>(&'a self, kernels: &[KernelTotals<'a>]) -> Vec<Section<'a>> {
-        let (run, palette) = (&self.run, Palette::of(kernels));
+    fn sections<'a>(&'a self, kernels: &[KernelTotals<'a>], shown: &KernelPatterns) -> Vec<Section<'a>> {
+        let (run, palette) =
+            (&self.run, Palette::of(kernels.iter().filter(|kernel| shown.admit(kernel.name))));
         vec![
             Section::of("overview", "Overview", overview::of(run, kernels)),
             Section::of("timeline", "Timeline", self.timeline.plot(run, kernels, &palette)),
-            Section::of("kernels", "Kernels", kernels::tables(run, kernels, &palette)),
+            Section::of("kernels", "Kernels", kernels::tables(run, kernels, shown, &palette)),
             Section::of("ranges", "Ranges", self.ranges.table()),
             Section::of("transfers", "Transfers", activities::transfers(&run.activities)),
             Section::of("builds", "Builds", builds::table(run, kernels, &self.sources)),

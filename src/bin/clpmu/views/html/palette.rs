@@ -12,9 +12,12 @@ pub struct Palette<'a> {
 }
 
 impl<'a> Palette<'a> {
-    pub fn of(kernels: &[KernelTotals<'a>]) -> Self {
+    pub fn of<'b>(kernels: impl Iterator<Item = &'b KernelTotals<'a>>) -> Self
+    where
+        'a: 'b,
+    {
         let mut times = std::collections::BTreeMap::<&str, f64>::new();
-        for kernel in kernels.iter().filter(|kernel| !kernel.is_interval) {
+        for kernel in kernels.filter(|kernel| !kernel.is_interval) {
             *times.entry(kernel.name).or_default() += Running::of_kernel(kernel).known_ns;
         }
         let mut names = Vec::from_iter(times.keys().copied());
