@@ -7,7 +7,9 @@ use crate::model::error::{Error, Result};
 use std::sync::Arc;
 
 /// The passes of some counters, inside one process. Measure the same work with each set, then [`Self::combine`].
+#[derive(Clone)]
 pub struct Passes {
+    counter_count: usize,
     schedule: Arc<dyn Schedule>,
     sets: Vec<Arc<Set>>,
 }
@@ -20,7 +22,12 @@ impl Passes {
             Arc::new(Split { profiler: Arc::clone(profiler), counters: counters.to_vec(), groups })
         });
         let sets = (0..schedule.passes()).map(|pass| profiler.set_of_pass(&schedule, pass)).collect();
-        Ok(Self { schedule, sets })
+        Ok(Self { counter_count: counters.len(), schedule, sets })
+    }
+
+    /// How many readings a result has.
+    pub fn counter_count(&self) -> usize {
+        self.counter_count
     }
 
     /// One for each pass. Only one of them can have a window open at a time.

@@ -1,7 +1,7 @@
 //! A list of names, resolved on one device: what can be counted is, and the rest says why not.
 
 use super::resolution::{Column, Resolution};
-use super::{Profiler, Set};
+use super::{Passes, Profiler, Set};
 use crate::backend::{self, Purpose};
 use crate::model::counter::{Measurement, Reading};
 use crate::model::error::{Error, ErrorKind, Result};
@@ -11,6 +11,7 @@ use std::sync::Arc;
 pub struct Selection {
     resolution: Resolution,
     set: Arc<Set>,
+    passes: Option<Passes>,
 }
 
 impl Selection {
@@ -18,7 +19,29 @@ impl Selection {
     ///
     /// With `pass`, it counts that pass of the counters which need several, and no others.
     pub fn open(profiler: &Arc<Profiler>, names: &[String], purpose: Purpose, pass: Option<usize>) -> Self {
+        Self::of(profiler, Resolution::of(profiler, names), purpose, pass)
+    }
+
+    /// The same for launches that can be repeated. If the counters need several passes, the set only times.
+    pub fn open_in_passes(profiler: &Arc<Profiler>, names: &[String]) -> Self {
         let mut resolution = Resolution::of(profiler, names);
+        let counters = resolution.working();
+        let may_need_passes = !profiler.capabilities().multiplexes && !counters.is_empty();
+        let passes = may_need_passes.then(|| Passes::new(profiler, &counters).ok()).flatten();
+        let Some(passes) = passes.filter(|passes| passes.sets().len() > 1) else {
+            return Self::of(profiler, resolution, Purpose::Launches, None);
+        };
+        let opened =
+            passes.sets()[0].open(Purpose::Launches).inspect_err(|error| refuse_all(&mut resolution, error));
+        Self { resolution, set: profiler.set(&[]), passes: opened.is_ok().then_some(passes) }
+    }
+
+    fn of(
+        profiler: &Arc<Profiler>,
+        mut resolution: Resolution,
+        purpose: Purpose,
+        pass: Option<usize>,
+    ) -> Self {
         for column in resolution.columns.iter_mut().filter(|column| column.refusal.is_none()) {
             column.refusal = match (profiler.backend().passes_alone(&column.counter), pass) {
                 (1, None) | (2.., Some(_)) => profiler.backend().probe_for(&column.counter, purpose).err(),
@@ -36,12 +59,15 @@ impl Selection {
             }),
         };
         let set = set.and_then(|set| set.open(purpose).map(|()| set)).unwrap_or_else(|error| {
-            for column in &mut resolution.columns {
-                column.refusal.get_or_insert_with(|| error.clone());
-            }
+            refuse_all(&mut resolution, &error);
             profiler.set(&[])
         });
-        Self { resolution, set }
+        Self { resolution, set, passes: None }
+    }
+
+    /// The passes that count the counters, if the set does not.
+    pub fn passes(&self) -> Option<&Passes> {
+        self.passes.as_ref()
     }
 
     /// The requested counters and metrics.
@@ -51,7 +77,7 @@ impl Selection {
 
     /// Whether any counter works. If none does, a window gives only its time.
     pub fn has_counters(&self) -> bool {
-        self.resolution.columns.iter().any(|column| column.refusal.is_none())
+        self.passes.is_none() && self.resolution.columns.iter().any(|column| column.refusal.is_none())
     }
 
     /// The set of the counters that work.
@@ -83,6 +109,12 @@ impl Selection {
             (None, Err(error)) => Reading::lost(error.clone()),
         };
         self.resolution.with_derived(self.resolution.columns.iter().map(reading).collect(), span)
+    }
+}
+
+fn refuse_all(resolution: &mut Resolution, reason: &Error) {
+    for column in &mut resolution.columns {
+        column.refusal.get_or_insert_with(|| reason.clone());
     }
 }
 

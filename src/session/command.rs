@@ -1,6 +1,6 @@
 //! What a front end tells the session about a command that the program is enqueueing.
 
-use crate::backend::Position;
+use crate::backend::{Position, Stamp};
 use crate::model::counter::{Measurement, Span};
 use crate::model::error::{Error, Result};
 use crate::model::event::Direction;
@@ -67,8 +67,10 @@ pub enum Work<'a> {
         name: &'a str,
         /// What the linker calls it, which differs in C++. A filter may use either.
         symbol: &'a str,
-        /// Called only if that name passes the filters, and the runtime has taken the launch.
+        /// Called only if that name passes the filters.
         shape: &'a dyn Fn() -> Shape,
+        /// Set if the front end can repeat launches.
+        repeatable: Option<&'a dyn Repeatable>,
     },
     /// It copies, fills or maps memory.
     Transfer {
@@ -79,6 +81,28 @@ pub enum Work<'a> {
     },
     /// Anything else that keeps the device busy.
     Other,
+}
+
+/// A launch that has not been enqueued yet, and that could be run several times first.
+pub trait Repeatable {
+    /// What the runtime says of its kernel and its device, under the names that rules use.
+    fn facts(&self) -> Vec<(&'static str, f64)>;
+
+    /// Waits for the work that it depends on, and fails if that does not end. It gives whether the device's other work
+    /// has ended too. Without `may_wait`, it waits only briefly.
+    fn await_work_ahead(&self, may_wait: bool) -> Result<bool>;
+
+    /// The same launch on copies of its memory. It fails if running that could change what the program sees.
+    fn replica(&self) -> Result<Box<dyn Replica>>;
+}
+
+/// A launch whose results go nowhere.
+pub trait Replica {
+    /// Gives its memory the contents of the program's, and gives the stamp of its next run.
+    fn reset(&mut self) -> Result<Box<dyn Stamp>>;
+
+    /// Runs it to its end.
+    fn run(&mut self) -> Result<()>;
 }
 
 /// What tells apart launches of kernels that share a name.

@@ -1,15 +1,16 @@
 //! The path of every command through the session: number it, filter it, measure it, record it.
 
 use super::activities::Activities;
-use super::command::{Command, Enqueued, Shape, Stamps, Work};
+use super::command::{Command, Correction, Enqueued, Repeatable, Shape, Stamps, Work};
 use super::numbering::{KernelLog, Kernels};
 use super::phase::Phase;
+use super::repeat::{Repeater, Turn};
 use super::settings::Settings;
 use crate::backend::{Delivery, Flush, OtherWork, Purpose};
 use crate::device::{Profiler, Selection};
 use crate::model::counter::{Measurement, Span};
 use crate::model::error::Result;
-use crate::model::event::{self, Direction, Event, Kernel, Launch, Transfer};
+use crate::model::event::{self, Direction, Event, Facts, Kernel, Launch, Transfer};
 use crate::sys::exit;
 use std::sync::{Arc, OnceLock};
 
@@ -19,6 +20,8 @@ pub struct DeviceSession {
     /// Opened only when needed: a process whose kernels are all left out must not take a GPU's sampler.
     counters: OnceLock<Counters>,
     pub(super) kernels: Kernels,
+    /// Set if launches may be repeated.
+    repeater: Option<Repeater>,
     settings: &'static Settings,
     activities: &'static Activities,
     /// The device without its counters.
@@ -38,6 +41,8 @@ struct Numbered {
     number: u64,
     queue: u32,
     first: bool,
+    /// Puts in the readings of passes that were counted apart from it.
+    with_passes: Option<Correction>,
 }
 
 impl DeviceSession {
@@ -51,6 +56,7 @@ impl DeviceSession {
             profiler: Arc::clone(profiler),
             counters: OnceLock::new(),
             kernels: Kernels::default(),
+            repeater: settings.repeat.map(Repeater::new),
             settings,
             activities,
             identity: activities.device(profiler),
@@ -61,8 +67,9 @@ impl DeviceSession {
     /// of the queue with this number. Otherwise it is kept out of the launches that are, and recorded if it
     /// is a transfer.
     pub fn submit(&'static self, queue: u32, work: Work<'_>, command: &mut dyn Command) {
-        let (name, symbol, shape) = match work {
-            Work::Launch { name, symbol, shape } => (name, symbol, shape),
+        self.repeater.as_ref().inspect(|repeater| repeater.await_device());
+        let (name, symbol, shape, repeatable) = match work {
+            Work::Launch { name, symbol, shape, repeatable } => (name, symbol, shape, repeatable),
             Work::Transfer { call, direction } => return self.transfer(queue, call, direction, command),
             Work::Other => {
                 self.pass_unmeasured(command, false);
@@ -79,7 +86,7 @@ impl DeviceSession {
         let number = reserved.as_ref().map(|reserved| reserved.number);
         let was_accepted =
             if log.is_wanted && is_counted && number.is_none_or(|number| launches.admit(number)) {
-                self.measure(queue, &log, number, (shape, range), command)
+                self.measure(queue, &log, number, (name, shape, range), (command, repeatable))
             } else {
                 let was_accepted = self.pass_unmeasured(command, true);
                 if was_accepted {
@@ -94,7 +101,10 @@ impl DeviceSession {
 
     /// Delivers the results that are ready.
     pub fn flush(&self, wait: Flush) {
-        self.counters.get().inspect(|counters| counters.selection.set().flush(wait));
+        if let Some(Counters { selection, .. }) = self.counters.get() {
+            selection.set().flush(wait);
+            selection.passes().iter().flat_map(|passes| passes.sets()).for_each(|set| set.flush(wait));
+        }
     }
 
     /// Leaves what the calling thread does out of the counts, until the guards are dropped.
@@ -108,7 +118,10 @@ impl DeviceSession {
         self.counters.get_or_init(|| {
             let Settings { counters, serialize, pass, .. } = self.settings;
             let purpose = if *serialize { Purpose::Launches } else { Purpose::FreeLaunches };
-            let selection = Selection::open(&self.profiler, counters, purpose, *pass);
+            let selection = match self.repeater.is_some() && *serialize && pass.is_none() {
+                true => Selection::open_in_passes(&self.profiler, counters),
+                false => Selection::open(&self.profiler, counters, purpose, *pass),
+            };
             exit::run_before_loaded_libraries();
             let needs_only_stamps = !selection.has_counters()
                 && (self.settings.is_time_only || self.profiler.capabilities().needs_timestamps);
@@ -168,13 +181,18 @@ impl DeviceSession {
         queue: u32,
         log: &KernelLog,
         reserved_number: Option<u64>,
-        (shape, range): (&dyn Fn() -> Shape, Option<Arc<str>>),
-        command: &mut dyn Command,
+        (name, shape, range): (&str, &dyn Fn() -> Shape, Option<Arc<str>>),
+        (command, repeatable): (&mut dyn Command, Option<&dyn Repeatable>),
     ) -> bool {
         let Counters { selection, description, needs_only_stamps } = self.open_counters();
-        let is_stamped = *needs_only_stamps && command.ask_for_stamps();
-        let window =
-            (!is_stamped).then(|| command.before().and_then(|position| selection.set().begin(position)));
+        let turn = self
+            .repeater
+            .as_ref()
+            .map(|repeater| repeater.prepare(selection.passes(), (name, shape()), repeatable));
+        let Turn { set: pass, correction: with_passes, is_new } = turn.unwrap_or_default();
+        let is_stamped = *needs_only_stamps && pass.is_none() && command.ask_for_stamps();
+        let set = pass.unwrap_or(selection.set());
+        let window = (!is_stamped).then(|| command.before().and_then(|position| set.begin(position)));
         let window = match command.enqueue() {
             Enqueued::Yes => window,
             Enqueued::Alone(reason) => window.map(|window| window.and(Err(reason))),
@@ -183,7 +201,11 @@ impl DeviceSession {
         let number = reserved_number.unwrap_or_else(|| log.take_number());
         let shape = shape();
         let (kernel, first) = (log.variant(description, shape, range), log.note_compiled(shape));
-        let launch = Numbered { kernel, number, queue, first };
+        if let Some(launch) = repeatable.filter(|_| is_new) {
+            let values = launch.facts().into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+            self.activities.sink.add(&Event::Facts(Facts { kernel: Arc::clone(&kernel), values }));
+        }
+        let launch = Numbered { kernel, number, queue, first, with_passes };
         self.activities.sink.expect_launch();
         let Some(window) = window else {
             command.when_stamped(first, Box::new(move |stamps| self.record_stamped(launch, stamps)));
@@ -205,6 +227,12 @@ impl DeviceSession {
             Ok(window) => window.end(command.after(), delivery),
             Err(reason) => delivery.deliver(Err(reason)),
         }
+        // Nothing else keeps later commands out of a pass's window.
+        if let Some((set, launch)) = pass.zip(repeatable)
+            && launch.await_work_ahead(true).is_ok()
+        {
+            set.flush(Flush::Finished);
+        }
         // Such results are fetched from the driver, which has already been done if this is an exit handler.
         if self.profiler.capabilities().needs_timestamps {
             exit::run_again_if_past();
@@ -220,7 +248,9 @@ impl DeviceSession {
         self.record(launch, stamps.map(|stamps| Measurement::new(stamps.running, Vec::new())));
     }
 
-    fn record(&self, Numbered { kernel, number, queue, first }: Numbered, result: Result<Measurement>) {
+    fn record(&self, launch: Numbered, result: Result<Measurement>) {
+        let Numbered { kernel, number, queue, first, with_passes } = launch;
+        let result = with_passes.into_iter().fold(result, |result, correct| correct(result));
         let measured = result.as_ref().ok();
         let span = measured.and_then(|measurement| measurement.span);
         let first = first || measured.is_some_and(|measurement| measurement.loaded_code);

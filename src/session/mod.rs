@@ -14,6 +14,8 @@ mod sink;
 
 mod activities;
 
+mod repeat;
+
 mod device_session;
 
 mod interval;
@@ -21,6 +23,8 @@ mod interval;
 mod lifetime;
 
 pub use activities::{Activities, Begun};
-pub use command::{Build, Command, Correction, Enqueued, Shape, StampReceiver, Stamps, Work};
+pub use command::{
+    Build, Command, Correction, Enqueued, Repeatable, Replica, Shape, StampReceiver, Stamps, Work,
+};
 pub use device_session::DeviceSession;
 pub use lifetime::Session;

@@ -107,7 +107,7 @@ impl CountedQueue {
                 local,
             }
         };
-        let launch = Work::Launch { name: &kernel.name, symbol: &kernel.symbol, shape };
+        let launch = Work::Launch { name: &kernel.name, symbol: &kernel.symbol, shape, repeatable: None };
         gpu.device.submit(self.number, if kernel.is_transfer() { Work::Other } else { launch }, &mut command);
         let [before, after] =
             [command.before, command.after].map(|batch| batch.into_packets().unwrap_or_default());

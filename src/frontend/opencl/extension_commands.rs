@@ -235,7 +235,7 @@ unsafe fn observe(
     let shape = &|| contents.as_ref().map(|contents| contents.shape).unwrap_or_default();
     let moved;
     let work = match (&kernels, signature) {
-        (Some(name), _) => Work::Launch { name, symbol: name, shape },
+        (Some(name), _) => Work::Launch { name, symbol: name, shape, repeatable: None },
         (_, Signature::Transfer { direction: Some(direction), size, .. }) => {
             moved = move || (direction, Some(words[size] as u64));
             Work::Transfer { call: name, direction: &moved }
@@ -262,7 +262,9 @@ unsafe fn note_recorded_kernel(runtime: Runtime, words: &Words) -> Option<()> {
         let device = Queue::new(runtime, queue as _).and_then(Queue::device).ok();
         // The program can change the sizes of a command that it has a handle to.
         let size = |at: usize| {
-            if mutable_handle == 0 { launch::work_size(at as _, dimensions as u32) } else { [0; 3] }
+            launch::recorded_size(
+                (mutable_handle == 0).then(|| launch::work_size(at as _, dimensions as u32)).flatten(),
+            )
         };
         command_buffers::note_kernel(
             buffer,

@@ -3,13 +3,14 @@
 use super::builds;
 use super::command::Target;
 use super::quirks::nvidia::UncheckedLaunch;
+use super::repeat::PendingLaunch;
 use super::request::Request;
 use super::submit::with_target;
 use crate::session::{Build, Session, Shape, Work};
-use crate::sys::opencl::{Code, Kernel};
+use crate::sys::opencl::{Code, Grid, Kernel};
 use opencl_sys::{cl_kernel, cl_uint};
 
-/// Makes the program's launch, and has it measured. `sizes` gives the global and the local size.
+/// Makes the program's launch, and has it measured.
 ///
 /// If it fails, the launch is not counted, and the call may or may not have been made.
 ///
@@ -19,10 +20,14 @@ pub unsafe fn submit(
     session: &'static Session,
     request: &mut Request<'_>,
     kernel: cl_kernel,
-    sizes: &dyn Fn() -> [[u64; 3]; 2],
+    grid: &dyn Fn() -> Grid,
 ) -> Result<(), Code> {
     // SAFETY: the caller vouches for the kernel.
     let kernel = unsafe { Kernel::new(request.runtime, kernel) }?;
+    let sizes = || {
+        let Grid { global, local, .. } = grid();
+        [global, local].map(recorded_size)
+    };
     let queue = (request.runtime, request.queue);
     let launch = |target: &Target<'_>| {
         let mut buffer = [0; 128];
@@ -46,8 +51,11 @@ pub unsafe fn submit(
                 kernel.program().map_or_else(unknown, |program| builds::current(program, facts.device));
             Shape { build: Some(build), global, local }
         };
+        let pending =
+            PendingLaunch { runtime: request.runtime, facts, kernel, name, grid, wait: request.wait };
+        let work = Work::Launch { name, symbol: name, shape, repeatable: Some(&pending) };
         // SAFETY: as above.
-        unsafe { target.submit(request, Work::Launch { name, symbol: name, shape }, unchecked.as_ref()) };
+        unsafe { target.submit(request, work, unchecked.as_ref()) };
         Ok(())
     };
     // SAFETY: the caller vouches for the queue.
@@ -58,8 +66,13 @@ pub unsafe fn submit(
 ///
 /// # Safety
 /// `sizes` must be null or have `dimensions` entries, unless those are more than any device has.
-pub unsafe fn work_size(sizes: *const usize, dimensions: cl_uint) -> [u64; 3] {
-    let known = |index| !sizes.is_null() && dimensions <= 3 && index < dimensions as usize;
+pub unsafe fn work_size(sizes: *const usize, dimensions: cl_uint) -> Option<[usize; 3]> {
     // SAFETY: only entries below `dimensions` are read.
-    std::array::from_fn(|index| if known(index) { unsafe { *sizes.add(index) as u64 } } else { 0 })
+    let side = |index| if index < dimensions as usize { unsafe { *sizes.add(index) } } else { 0 };
+    (!sizes.is_null() && dimensions <= 3).then(|| std::array::from_fn(side))
+}
+
+/// A work size as a [`Shape`] has it.
+pub fn recorded_size(size: Option<[usize; 3]>) -> [u64; 3] {
+    size.unwrap_or_default().map(|side| side as u64)
 }

@@ -70,6 +70,9 @@ pub mod host_waits;
 pub mod submit;
 
 #[cfg(feature = "interpose")]
+pub mod repeat;
+
+#[cfg(feature = "interpose")]
 pub mod launch;
 
 #[cfg(feature = "interpose")]

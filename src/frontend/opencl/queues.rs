@@ -4,7 +4,7 @@
 mod counted;
 
 #[cfg(feature = "interpose")]
-pub use counted::Facts;
+pub use counted::{Facts, mark_ends};
 
 use super::host_calls::Calls;
 use super::quirks::Quirks;
@@ -105,6 +105,8 @@ pub fn note_released(queue: usize) -> bool {
     let is_last = state.extra_references.fetch_update(Ordering::Relaxed, Ordering::Relaxed, fewer).is_err();
     if is_last {
         QUEUES.lock().remove(&queue);
+        #[cfg(feature = "interpose")]
+        state.counted.note_gone();
         state.report_unreported();
     }
     is_last

@@ -9,8 +9,8 @@ use std::ptr::null_mut;
 
 /// One reference to a memory object.
 pub struct Buffer {
-    runtime: Runtime,
-    raw: cl_mem,
+    pub(super) runtime: Runtime,
+    pub(super) raw: cl_mem,
 }
 
 // SAFETY: OpenCL objects may be used from any thread.
@@ -68,7 +68,7 @@ impl Buffer {
         })
     }
 
-    fn info<T: Copy>(&self, name: cl_mem_info, initial: T) -> Result<T, Code> {
+    pub(super) fn info<T: Copy>(&self, name: cl_mem_info, initial: T) -> Result<T, Code> {
         // SAFETY: we hold a reference, and the place for the answer has `size` bytes.
         query(initial, |size, into, needed| unsafe {
             call!(self.runtime, clGetMemObjectInfo(self.raw, name, size, into, needed))

@@ -140,6 +140,16 @@ impl Device {
         self.info(CL_DEVICE_UUID_KHR, [0; 16])
     }
 
+    /// The size of its global memory.
+    pub fn global_memory_bytes(self) -> Result<u64, Code> {
+        self.info(CL_DEVICE_GLOBAL_MEM_SIZE, 0)
+    }
+
+    /// The most local memory that a work-group can have.
+    pub fn local_memory_bytes(self) -> Result<u64, Code> {
+        self.info(CL_DEVICE_LOCAL_MEM_SIZE, 0)
+    }
+
     /// How many compute units it has.
     pub fn compute_units(self) -> Result<u32, Code> {
         self.info(CL_DEVICE_MAX_COMPUTE_UNITS, 0)

@@ -3,6 +3,7 @@
 use super::runtime::{Code, Runtime, call, query};
 use opencl_sys::*;
 use std::ptr::{null, null_mut};
+use std::time::{Duration, Instant};
 
 /// One reference to an event.
 pub struct Event {
@@ -54,6 +55,21 @@ impl Event {
             Ok(CL_RUNNING..) | Err(_) => None,
             Ok(code) => Some(Err(code)),
         }
+    }
+
+    /// Whether all of `events` finish in time.
+    pub fn all_finish(events: &[Self], patience: Duration) -> bool {
+        /// Most waits are shorter than this, and a sleep would lengthen them.
+        const SPIN: Duration = Duration::from_millis(2);
+        let started = Instant::now();
+        while events.iter().any(|event| event.outcome().is_none()) {
+            match started.elapsed() {
+                waited if waited >= patience => return false,
+                waited if waited < SPIN => std::thread::yield_now(),
+                _ => std::thread::sleep(Duration::from_micros(100)),
+            }
+        }
+        true
     }
 
     /// Whether the command has yet to be submitted to its device.

@@ -40,6 +40,14 @@ impl Kernel {
         self.raw as usize
     }
 
+    /// How many references it has.
+    pub fn references(self) -> Result<u32, Code> {
+        // SAFETY: the kernel is alive, and the buffer has `size` bytes.
+        query(0, |size, into, needed| unsafe {
+            call!(self.runtime, clGetKernelInfo(self.raw, CL_KERNEL_REFERENCE_COUNT, size, into, needed))
+        })
+    }
+
     /// The program that holds it, which lives at least as long.
     pub fn program(self) -> Result<Program, Code> {
         // SAFETY: the kernel is alive, and the buffer has `size` bytes.
@@ -53,8 +61,8 @@ impl Kernel {
 /// A program that the host or one of its kernels keeps alive.
 #[derive(Clone, Copy)]
 pub struct Program {
-    runtime: Runtime,
-    raw: cl_program,
+    pub(super) runtime: Runtime,
+    pub(super) raw: cl_program,
 }
 
 impl Program {
@@ -82,6 +90,30 @@ impl Program {
             .copied()
             .map(usize::from_ne_bytes)
             .collect())
+    }
+
+    /// Its binary for `device`.
+    pub fn binary(self, device: Device) -> Result<Vec<u8>, Code> {
+        let place =
+            self.devices()?.iter().position(|known| known.key() == device.key()).ok_or(CL_INVALID_DEVICE)?;
+        // Some runtimes write each binary, even to a null pointer.
+        let mut binaries = Vec::from_iter(self.binary_sizes()?.into_iter().map(|size| vec![0u8; size]));
+        let mut starts = Vec::from_iter(binaries.iter_mut().map(|binary| binary.as_mut_ptr()));
+        let (size, into) = (size_of_val(&starts[..]), starts.as_mut_ptr().cast());
+        // SAFETY: the program is alive, and each pointer has room for its device's binary.
+        unsafe {
+            call!(self.runtime, clGetProgramInfo(self.raw, CL_PROGRAM_BINARIES, size, into, null_mut()))
+        }?;
+        binaries.into_iter().nth(place).ok_or(CL_INVALID_DEVICE)
+    }
+
+    /// The size of its variables that outlast a launch on `device`.
+    pub fn global_variable_bytes(self, device: Device) -> Result<usize, Code> {
+        let name = CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE;
+        // SAFETY: the program and the device are alive, and the buffer has `size` bytes.
+        query(0, |size, into, needed| unsafe {
+            call!(self.runtime, clGetProgramBuildInfo(self.raw, device.raw(), name, size, into, needed))
+        })
     }
 
     /// Its SPIR-V or other intermediate language, which is empty unless it was made from that.

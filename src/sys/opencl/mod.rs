@@ -6,6 +6,8 @@ mod device;
 pub mod drivers;
 mod event;
 mod kernel;
+mod memory;
+mod own_kernel;
 mod queue;
 mod runtime;
 
@@ -13,5 +15,6 @@ pub use buffer::{Buffer, Staging};
 pub use device::{AMD, Device, NVIDIA};
 pub use event::{Event, WaitList};
 pub use kernel::{Kernel, Program};
+pub use own_kernel::{Grid, OwnKernel};
 pub use queue::{HostWork, OwnedQueue, Queue};
 pub use runtime::{Code, Runtime, Table, explain};

@@ -84,13 +84,18 @@ impl Queue {
 
     /// A new queue of the same context and device. It is out of order if that is wanted and the device has such queues.
     pub fn sibling(self, is_unordered: bool) -> Result<OwnedQueue, Code> {
+        let offered = if is_unordered { self.device()?.queue_properties()? } else { 0 };
+        self.sibling_with(offered & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+    }
+
+    /// A new in-order queue of the same context and device, whose commands get time stamps.
+    pub fn stamped_sibling(self) -> Result<OwnedQueue, Code> {
+        self.sibling_with(CL_QUEUE_PROFILING_ENABLE)
+    }
+
+    fn sibling_with(self, properties: cl_command_queue_properties) -> Result<OwnedQueue, Code> {
         let create = self.runtime.table().clCreateCommandQueue.ok_or(CL_INVALID_OPERATION)?;
         let (context, device) = (self.context()?, self.device()?);
-        let properties = if is_unordered {
-            device.queue_properties()? & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
-        } else {
-            0
-        };
         let mut code = CL_SUCCESS;
         // SAFETY: the queue keeps its context and device alive.
         let raw = unsafe { create(context, device.raw(), properties, &mut code) };

@@ -127,6 +127,9 @@ impl Runtime {
             clGetExtensionFunctionAddress clGetExtensionFunctionAddressForPlatform
             clGetCommandQueueInfo clRetainCommandQueue clReleaseCommandQueue clFlush clFinish
             clGetMemObjectInfo clGetImageInfo clRetainMemObject clReleaseMemObject
+            clCreateBuffer clCreateSubBuffer clCreateImage
+            clCreateKernel clCreateKernelsInProgram clCloneKernel clReleaseKernel clGetKernelArgInfo
+            clGetKernelWorkGroupInfo clSetKernelArgSVMPointer clSetKernelExecInfo
             clSetKernelArg clGetKernelInfo clGetProgramInfo clGetProgramBuildInfo clBuildProgram clLinkProgram
             clWaitForEvents clGetEventInfo clRetainEvent clReleaseEvent clSetEventCallback
             clCreateProgramWithSource clCreateProgramWithBinary clCompileProgram clCreateContext clReleaseContext

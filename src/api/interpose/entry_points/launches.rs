@@ -4,12 +4,13 @@ use crate::api::interpose::hook::{Call, Outcome, entry_points};
 use crate::backend::perf::waiters;
 use crate::frontend::opencl::launch::{self, work_size};
 use crate::frontend::opencl::quirks::nvidia;
+use crate::frontend::opencl::repeat::arguments::{self, Argument};
 use crate::frontend::opencl::request::{Kind, Request};
 use crate::frontend::opencl::waits;
 use crate::session::Session;
 use crate::sys::guard;
 use crate::sys::logging::tell_user;
-use crate::sys::opencl::{Code, WaitList};
+use crate::sys::opencl::{Code, Grid, WaitList};
 use opencl_sys::*;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -24,8 +25,11 @@ entry_points! { call if !Session::is_ruled_out() || waiters::are_counted() =>
         let with = &|waits, wait_list, event| next.map_or(Code::NO_RUNTIME, |next| {
             next(queue, kernel, dimensions, offset, global, local, waits, wait_list, event)
         });
-        let sizes = &|| [work_size(global, dimensions), work_size(local, dimensions)];
-        submit(call, (queue, kernel), (waits, wait_list, event), with, sizes);
+        let grid = &|| {
+            let [offset, global, local] = [offset, global, local].map(|sizes| work_size(sizes, dimensions));
+            Grid { dimensions, offset, global, local }
+        };
+        submit(call, (queue, kernel), (waits, wait_list, event), with, grid);
     }
 
     clEnqueueTask(
@@ -35,12 +39,17 @@ entry_points! { call if !Session::is_ruled_out() || waiters::are_counted() =>
         let with = &|waits, wait_list, event| next.map_or(Code::NO_RUNTIME, |next| {
             next(queue, kernel, waits, wait_list, event)
         });
-        submit(call, (queue, kernel), (waits, wait_list, event), with, &|| [[1, 0, 0]; 2]);
+        let grid = &|| Grid { dimensions: 1, offset: None, global: Some([1, 0, 0]), local: Some([1, 0, 0]) };
+        submit(call, (queue, kernel), (waits, wait_list, event), with, grid);
     }
 
     clSetKernelArg(kernel: cl_kernel, index: cl_uint, size: usize, value: *const c_void) -> Code {
         if value.is_null() && Session::running().is_some() {
             nvidia::note_local_argument(kernel as usize, index, size);
+        }
+        if arguments::are_wanted() && call.forward().succeeded() {
+            let bytes = || Argument::Bytes(std::slice::from_raw_parts(value.cast(), size).to_vec());
+            arguments::note(kernel as usize, index, if value.is_null() { Argument::Empty(size) } else { bytes() });
         }
     }
 }
@@ -54,7 +63,7 @@ unsafe fn submit(
     (queue, kernel): (cl_command_queue, cl_kernel),
     (waits, wait_list, event): (cl_uint, *const cl_event, *mut cl_event),
     with: &dyn Fn(cl_uint, *const cl_event, *mut cl_event) -> Code,
-    sizes: &dyn Fn() -> [[u64; 3]; 2],
+    grid: &dyn Fn() -> Grid,
 ) {
     let Some(session) = Session::start_or_rule_out() else {
         static IS_TOLD: AtomicBool = AtomicBool::new(false);
@@ -86,7 +95,7 @@ unsafe fn submit(
             call: make,
             blocked_on: None,
         };
-        launch::submit(session, &mut request, kernel, sizes)
+        launch::submit(session, &mut request, kernel, grid)
     });
     let cause = match submitted {
         Ok(Ok(())) => return,

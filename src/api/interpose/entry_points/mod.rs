@@ -4,6 +4,7 @@
 
 mod events;
 mod extension;
+mod kernels;
 mod launches;
 mod markers;
 mod programs;
@@ -16,6 +17,7 @@ use crate::sys::opencl::Table;
 pub fn install<const SLOT: usize>(table: &mut Table) {
     events::install::<SLOT>(table);
     extension::install::<SLOT>(table);
+    kernels::install::<SLOT>(table);
     launches::install::<SLOT>(table);
     markers::install::<SLOT>(table);
     programs::install::<SLOT>(table);

@@ -1,6 +1,6 @@
 //! The part of a queue's state that only the session needs.
 
-use super::{QueueState, are_several};
+use super::{QUEUES, QueueState, are_several};
 use crate::backend::Progress;
 use crate::device;
 use crate::frontend::opencl::already_running::AlreadyRunning;
@@ -8,7 +8,7 @@ use crate::frontend::opencl::event_views::Unfinished;
 use crate::frontend::opencl::quirks::Quirks;
 use crate::frontend::opencl::stamps::{Awaited, DeviceClock};
 use crate::session::{DeviceSession, Session, StampReceiver, Work};
-use crate::sys::opencl::{Code, Device, Event, Queue};
+use crate::sys::opencl::{Code, Device, Event, Queue, WaitList};
 use crate::sys::sync::lock;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -18,6 +18,8 @@ pub(super) struct Counted {
     facts: OnceLock<Facts>,
     /// The latest command that no back end knows of, because this was the program's only queue.
     unreported: Mutex<Option<Unreported>>,
+    /// Locked while another queue's thread uses this one, which keeps the program from releasing it.
+    is_gone: Mutex<bool>,
 }
 
 /// What does not change about a queue.
@@ -72,7 +74,24 @@ impl QueueState {
     }
 }
 
+/// Puts a marker behind the work of each other queue of `own`'s device.
+pub fn mark_ends(own: &Facts) -> Vec<Event> {
+    let states = Vec::from_iter(QUEUES.lock().values().cloned());
+    let mark = |state: &Arc<QueueState>| {
+        let is_beside =
+            |facts: &&Facts| std::ptr::eq(facts.counted, own.counted) && !std::ptr::eq(*facts, own);
+        let queue = state.counted.facts.get().filter(is_beside)?.queue;
+        let _alive = Some(lock(&state.counted.is_gone)).filter(|is_gone| !**is_gone)?;
+        queue.marker(WaitList::EMPTY).ok().filter(|_| queue.flush().is_ok())
+    };
+    states.iter().filter_map(mark).collect()
+}
+
 impl Counted {
+    pub fn note_gone(&self) {
+        *lock(&self.is_gone) = true;
+    }
+
     pub fn report_unreported(&self) {
         let (unreported, Some(facts)) = (lock(&self.unreported).take(), self.facts.get()) else { return };
         let progress = match unreported {

@@ -10,14 +10,12 @@ use crate::sys::opencl::{Device, Event, Kernel, Queue, WaitList};
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// The work ahead may itself be waiting for the program, so no wait is longer than this.
 const PATIENCE: Duration = Duration::from_secs(1);
 /// With a user event open, that is likely.
 const BRIEF_PATIENCE: Duration = Duration::from_millis(20);
-/// Most waits are shorter than this, and a sleep would lengthen them.
-const SPIN: Duration = Duration::from_millis(2);
 /// Each table is emptied at this size, so that memory stays flat.
 const MOST_ENTRIES: usize = 16_384;
 
@@ -77,7 +75,7 @@ impl UncheckedLaunch {
 
     /// Waits for the launch's own gates, and leaves only those that have not opened.
     pub fn await_gates(&self, gates: &mut Vec<Event>) {
-        gates.retain(|gate| !finish(std::slice::from_ref(gate), self.patience));
+        gates.retain(|gate| !Event::all_finish(std::slice::from_ref(gate), self.patience));
     }
 
     /// Notes that the driver has taken the launch.
@@ -101,24 +99,11 @@ fn drain(queue: Queue, wait: WaitList<'_>, patience: Duration) -> Option<bool> {
     let mut ahead = queue.retain_events(wait);
     ahead.push(queue.marker(WaitList::EMPTY).ok()?);
     queue.flush().ok()?;
-    let is_drained = finish(&ahead, patience);
+    let is_drained = Event::all_finish(&ahead, patience);
     if is_drained {
         insert_bounded(&mut DRAINED.lock(), queue.key(), gates);
     }
     Some(is_drained)
-}
-
-/// Whether all of `events` finish in time.
-fn finish(events: &[Event], patience: Duration) -> bool {
-    let started = Instant::now();
-    while events.iter().any(|event| event.outcome().is_none()) {
-        match started.elapsed() {
-            waited if waited >= patience => return false,
-            waited if waited < SPIN => std::thread::yield_now(),
-            _ => std::thread::sleep(Duration::from_micros(100)),
-        }
-    }
-    true
 }
 
 fn insert_bounded<K: Ord, V>(table: &mut BTreeMap<K, V>, key: K, value: V) {
