@@ -75,7 +75,7 @@ impl Selection {
         &self.resolution
     }
 
-    /// Whether any counter works. If none does, a window gives only its time.
+    /// Whether its set has any counter. If it has none, a window gives only its time.
     pub fn has_counters(&self) -> bool {
         self.passes.is_none() && self.resolution.columns.iter().any(|column| column.refusal.is_none())
     }

@@ -79,7 +79,7 @@ impl Repeatable for PendingLaunch<'_> {
     }
 
     fn replica(&self) -> Result<Box<dyn Replica>> {
-        let (own, Facts { queue, device, .. }) = (self.own_kernel()?, *self.facts);
+        let (own, queue, device) = (self.own_kernel()?, self.facts.queue, self.facts.device);
         let program = self.kernel.program().map_err(opencl::explain)?;
         let is_memory = code::memory_arguments((program, device), &own, self.name)?;
         let most_bytes = device.global_memory_bytes().map_err(opencl::explain)? / MEMORY_PARTS;
