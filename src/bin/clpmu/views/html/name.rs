@@ -36,7 +36,7 @@ fn words(name: &str) -> Vec<String> {
         let is_long = between_spaces.len() > SHORT_BYTES || !name.contains(' ');
         let mut previous = ' ';
         for character in between_spaces.chars() {
-            let follows_sign = "_:<(,/.".contains(previous) && character.is_alphanumeric();
+            let follows_sign = "_:<,/)".contains(previous) && character.is_alphanumeric();
             let starts_word = follows_sign || (previous.is_lowercase() && character.is_uppercase());
             match words.last_mut() {
                 Some(word) if previous != ' ' && !(is_long && starts_word) => word.push(character),
