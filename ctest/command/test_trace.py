@@ -6,8 +6,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+import pytest
 from recording import Recording
-from tool import COMMAND, LAUNCHES, Word, run
+from tool import BIN, COMMAND, LAUNCHES, Word, rows, run
 
 HOSTILE = '<img src=x onerror="document.title=1">\x1b[2J'
 Element = dict[str, Any]
@@ -42,6 +43,28 @@ def test_the_trace_has_queues_slices_and_counter_tracks() -> None:
     assert slices[-2]["args"]["global_size"] == "256"
     assert Counter(element["ph"] for element in elements)["C"] == 22
     assert HOSTILE in elements[0]["args"]["name"]
+
+
+@pytest.mark.parametrize("runtime", ["pocl", "rusticl"])
+@pytest.mark.parametrize("events", ["time", "page-faults"])
+def test_real_programs_lose_no_event_and_their_slices_nest(runtime: str, events: str) -> None:
+    for program, case in [("phases", "nested"), ("activities", "buffers"), ("activities", "threads")]:
+        run(COMMAND, "record", "-e", events, "-o", case, "--", BIN / program, case, runtime=runtime)
+        counts: Counter[str] = Counter()
+        for row in rows(run(COMMAND, "report", "--by", "activity", "--format", "csv", case).stdout):
+            counts[row["activity"]] += int(row["count"]) if row["time_ns"] else 0
+        counts["range"] = 4 if program == "phases" else 0
+        tracks = nested_slices(elements_of("report", case))
+        assert Counter(piece["cat"] for pieces in tracks.values() for piece in pieces) == counts
+        assert counts["wait"] and counts["build"]
+
+
+def test_kernels_that_run_side_by_side_on_one_queue_are_both_shown() -> None:
+    elements = elements_of("stat", "-e", "time", "--", BIN / "activities", "side_by_side")
+    _, one, other = sorted((e for e in elements if e.get("cat") == "kernel"), key=lambda e: e["ts"])
+    if one["ts"] + one["dur"] <= other["ts"]:
+        pytest.skip("the runtime ran the kernels one after the other")
+    assert one["tid"] != other["tid"] and any("(row 2) on" in name for name in nested_slices(elements))
 
 
 def test_commands_that_overlap_take_rows_of_their_own() -> None:
