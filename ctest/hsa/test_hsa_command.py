@@ -3,6 +3,7 @@
 import pytest
 from amd import FIRST, PROGRAM, SECOND, simulated, stand_in, values, verify_first_gpu
 from tool import COMMAND, LIBRARY, Row, Word, only, rows, run, stat
+from workload import line_of, screen
 
 GPU = "gfx90a (HSA GPU 0)"
 SELECT = "HSA_THREAD_TRACE_SELECT_"
@@ -153,3 +154,9 @@ def test_check_fails_on_a_bad_trace_setting() -> None:
 def test_kernels_and_launches_can_be_chosen() -> None:
     table = launches("one_queue", 20, options=("--kernel", "*0x6600", "--launches", "3,19-"))
     assert values(table, FIRST, "SQ_WAVES") == [30, 190, 200] and len(table) == 6
+
+
+def test_the_default_set_takes_one_line_of_a_screen() -> None:
+    run(COMMAND, "record", "-o", "run", "--", PROGRAM, "one_queue", 4, runtime="none", env=simulated())
+    text = screen("run")
+    assert "100" in line_of(text, FIRST) and "waves" in text and "SQ_" not in text

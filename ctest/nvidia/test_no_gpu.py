@@ -15,6 +15,7 @@ from stand_in_gpu import (
     stand_in_without,
 )
 from tool import BIN, COMMAND, LAUNCHES, Row, Variables, Word, only, rows, run, stat
+from workload import line_of, screen
 
 PIP_PACKAGE: Variables = {"VIRTUAL_ENV": sys.prefix}
 # What the stand-in counts for each work-group.
@@ -225,3 +226,10 @@ def test_amds_api_survives_misuse() -> None:
     for case in cases:
         # PoCL 3.1 can abort when a gate opens behind a command that has failed.
         run(BIN / "gpu_misuse", case, runtime="pocl_current", env=stand_in())
+
+
+def test_the_default_set_takes_one_line_of_a_screen() -> None:
+    run(COMMAND, "record", "-o", "run", "--", BIN / "gpu_launches", "stream", 4, 5, 400, 2, env=stand_in())
+    text = screen("run")
+    assert line_of(text, "arithmetic")[-3:] == ["100.0 %", "100.0 %", "both"]
+    assert "DRAM" in text and "__" not in text

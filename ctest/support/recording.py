@@ -50,13 +50,16 @@ class Recording:
         build: int = 1 << 32,
         span: Span | None = None,
         size: int = 64,
+        is_on_cpu: bool = False,
+        is_first: bool = False,
+        compile_ns: int = 0,
     ) -> Self:
         """An empty `identity` gives the first release's record, which has none."""
         counts = counts or {"events": 1}
         if (device, identity) not in self.devices:
             counters: list[int | str] = []
             for name in counts:
-                counters += [name, "count", 3, 0, ""]
+                counters += [name, "count", 1 if is_on_cpu else 3, 0, ""]
             self.add(2, len(self.devices), device, len(counts), *counters, *filter(None, [identity]))
             self.devices[device, identity] = len(self.devices)
         index = self.devices[device, identity]
@@ -64,7 +67,9 @@ class Recording:
         self.add(3, 0, index, kernel, build, size, 0, 0, 0, 0, 0)
         readings = [field for count in counts.values() for field in (0, count)]
         number = self.numbers[identity, kernel]
-        return self.add(5, 0, number, index + 1, 2, *(span or (2000 * number, 1000)), *readings)
+        flags = 2 | is_first | (16 if compile_ns else 0)
+        readings += [compile_ns] if compile_ns else []
+        return self.add(5, 0, number, index + 1, flags, *(span or (2000 * number, 1000)), *readings)
 
     def started(self, monotonic_ns: int, unix_ns: int) -> Self:
         return self.add(15, monotonic_ns, unix_ns)

@@ -12,6 +12,8 @@ const MAX_BUILDS: usize = 1 << 14;
 const MAX_SETTINGS: usize = 1 << 21;
 /// A longer definition is code, and no parameter.
 const LONGEST_SETTING: usize = 120;
+/// In a label, a longer setting loses its middle.
+const LONGEST_WORD: usize = 48;
 
 /// A build's options and the definitions in its source, each as one word: `WIDTH=8`, `FAST`, `-cl-mad-enable`.
 /// Of several definitions of one name, only the first is there.
@@ -136,8 +138,9 @@ impl Labels {
     pub fn of(&self, variant: Option<Variant>) -> String {
         let Some(variant) = variant else { return "later builds and sizes, together".to_owned() };
         let name = self.builds.get(&variant.build).and_then(|(_, name)| name.as_ref());
-        let options = Some(self.options(variant.build)).filter(|options| !options.is_empty());
-        let mut parts = Vec::from_iter(options.map(str::to_owned));
+        let options = self.options(variant.build);
+        let shortened = || Vec::from_iter(options.split(' ').map(|word| text::fitted(word, LONGEST_WORD))).join(" ");
+        let mut parts = Vec::from_iter((!options.is_empty()).then(shortened));
         parts.extend(name.map(|name| format!("build {name}")));
         if parts.is_empty() && self.builds.len() > 1 {
             parts.push(if variant.build == 0 { "unknown build" } else { "no extra options" }.to_owned());

@@ -140,7 +140,7 @@ fn failure(subject: &str, change: &Change<'_>) -> String {
     };
     let place = match (change.level, change.sides.map(|side| side.map(|side| side.launches))) {
         (Level::Variant, _) if change.variant.is_empty() => " a launch".to_owned(),
-        (Level::Variant, _) => format!(" a launch, with {}", change.variant),
+        (Level::Variant, _) => format!(" a launch, with {}", text::fitted(change.variant, text::PAGE_WIDTH)),
         (_, [Some(before), Some(after)]) if before != after => {
             format!(
                 " in total, with {} in place of {}",

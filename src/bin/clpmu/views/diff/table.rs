@@ -22,7 +22,8 @@ pub fn write(comparison: &Comparison<'_>, in_detail: bool, out: &mut dyn Write) 
     grid.row(["kernel"].into_iter().chain(TITLES.map(|[_, lower]| lower)));
     let (lines, rest) = listing::lines(comparison, in_detail);
     for line in lines {
-        grid.row([format!("{}{}", "  ".repeat(line.depth), line.name)].into_iter().chain(line.cells));
+        let name = format!("{}{}", "  ".repeat(line.depth), line.name);
+        grid.row([if in_detail { name } else { text::fitted(&name, text::PAGE_WIDTH) }].into_iter().chain(line.cells));
     }
     grid.flush(out)?;
     writeln!(out)?;
