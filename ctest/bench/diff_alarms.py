@@ -23,11 +23,24 @@ PROGRAMS = {
 def compare(folder: Path, alarms: Counter[tuple[str, int]]) -> None:
     for index in range(max(RUNS)):
         for name, arguments in PROGRAMS.items():
-            run(COMMAND, "record", "-o", folder / name / str(index), "--", BIN / "bench_mixed_work", "work", *arguments)
+            run(
+                COMMAND,
+                "record",
+                "-o",
+                folder / name / str(index),
+                "--",
+                BIN / "bench_mixed_work",
+                "work",
+                *arguments,
+            )
     for name in list(PROGRAMS)[1:]:
         for runs in RUNS:
-            before, after = ([folder / side / str(index) for index in range(runs)] for side in ("before", name))
-            finished = run(COMMAND, "diff", "--threshold", 5, "--before", *before, "--after", *after, status=None)
+            before, after = (
+                [folder / side / str(index) for index in range(runs)] for side in ("before", name)
+            )
+            finished = run(
+                COMMAND, "diff", "--threshold", 5, "--before", *before, "--after", *after, status=None
+            )
             assert finished.returncode in (0, 1), finished.stderr
             alarms[name, runs] += finished.returncode
 

@@ -15,7 +15,8 @@ typedef struct {
     long launches;
 } step;
 
-/* work ROUNDS LAUNCHES EXTRA: the rounds and launches of the costliest variant, and the launches of one more kernel. */
+/* work ROUNDS LAUNCHES EXTRA: the rounds and launches of the costliest variant, and the launches of one more
+ * kernel. */
 CASE(work) {
     rig rig = open_rig(CL_DEVICE_TYPE_ALL, 0);
     cl_program program = build_program(&rig, SOURCE, "");

@@ -30,6 +30,9 @@ def test_more_launches_fail_however_noisy_each_is() -> None:
     Workload().kernel("k", around(MS, 5, spread=0.9)).save("before")
     Workload().kernel("k", around(MS, 50, spread=0.9)).save("after")
     assert "in total, with 50 launches in place of 5" in alarms(threshold=50)
+    only(
+        table("diff", "--by", "variant", "before", "after"), counter="time", level="variant", verdict="worse"
+    )
     assert line_of(run(COMMAND, "diff", "before", "after").stdout, "k")[0] == "5 → 50"
 
 
@@ -44,7 +47,9 @@ def test_a_new_kernel_fails_if_it_is_a_large_part() -> None:
     Workload().kernel("k", around(MS, 5)).kernel("new", around(40 * MS, 5)).save("after")
     assert "time of new is new" in alarms(threshold=50)
     Workload().kernel("k", around(MS, 5)).kernel("new", around(20 * US, 5)).save("slightly")
-    only(table("diff", "--threshold", 5, "before", "slightly"), counter="time", status="added", verdict="small")
+    only(
+        table("diff", "--threshold", 5, "before", "slightly"), counter="time", status="added", verdict="small"
+    )
 
 
 def test_a_kernel_that_is_gone_fails() -> None:
@@ -59,7 +64,11 @@ def test_a_fifth_slower_fails_unless_the_launches_vary_as_much() -> None:
         Workload().kernel("k", around(MS, spread=spread)).save(f"before{spread}")
         Workload().kernel("k", around(1.2 * MS, spread=spread)).save(f"after{spread}")
         sides = [f"before{spread}", f"after{spread}"]
-        only(table("diff", "--threshold", 5, *sides, status=int(verdict == "worse")), counter="time", verdict=verdict)
+        only(
+            table("diff", "--threshold", 5, *sides, status=int(verdict == "worse")),
+            counter="time",
+            verdict=verdict,
+        )
     only(table("diff", "--threshold", 5, "after0.02", "before0.02"), counter="time", verdict="better")
 
 
@@ -82,7 +91,9 @@ def test_many_small_slowdowns_fail_in_total() -> None:
 def test_compilation_is_no_change_whether_the_runtime_tells_of_it_or_not() -> None:
     def save(side: str, told: int, untold: int) -> None:
         workload = Workload().kernel("often", [MS + untold, *around(MS)], compile_ns=told)
-        workload.kernel("once", [MS + untold], counts={"events": 1 + told + untold}, compile_ns=told).save(side)
+        workload.kernel("once", [MS + untold], counts={"events": 1 + told + untold}, compile_ns=told).save(
+            side
+        )
 
     save("before", 0, 0)
     save("told", 300 * MS, 0)
@@ -92,14 +103,20 @@ def test_compilation_is_no_change_whether_the_runtime_tells_of_it_or_not() -> No
 
 
 def test_variants_are_paired_by_their_options_after_an_edit() -> None:
-    Workload().kernel("k", around(MS), build=1, options="-DW=1").kernel("k", around(9 * MS), build=2, options="-DW=2").save("before")
-    Workload().kernel("k", around(8 * MS), build=3, options="-DW=2").kernel("k", around(2 * MS), build=4, options="-DW=1").save("after")
+    Workload().kernel("k", around(MS), build=1, options="-DW=1").kernel(
+        "k", around(9 * MS), build=2, options="-DW=2"
+    ).save("before")
+    Workload().kernel("k", around(8 * MS), build=3, options="-DW=2").kernel(
+        "k", around(2 * MS), build=4, options="-DW=1"
+    ).save("after")
     assert alarms().count("\n") == 1 and "with W=1" in alarms()
 
 
 def test_scheduling_fails_only_when_it_is_named() -> None:
     for side, count in ("before", 1000), ("after", 9000):
-        Workload().kernel("k", around(MS), counts={"context-switches": count, "page-faults": count // 1000}).save(side)
+        Workload().kernel(
+            "k", around(MS), counts={"context-switches": count, "page-faults": count // 1000}
+        ).save(side)
     assert not alarms()
     assert all(f"{name} of k rose" in alarms("-e", name) for name in ["context-switches", "page-faults"])
 
@@ -119,7 +136,10 @@ def test_several_runs_see_through_a_machine_that_is_often_busy() -> None:
         for side, slowdown in ("a", 1), ("b", 1), ("slow", 1.2):
             save(f"{trial}{side}", slowdown)
         run(COMMAND, "diff", "--threshold", 5, f"{trial}a", f"{trial}b")
-        assert "time of k0 rose" in run(COMMAND, "diff", "--threshold", 5, f"{trial}a", f"{trial}slow", status=1).stderr
+        assert (
+            "time of k0 rose"
+            in run(COMMAND, "diff", "--threshold", 5, f"{trial}a", f"{trial}slow", status=1).stderr
+        )
 
 
 def test_several_runs_also_see_a_few_launches_that_became_slow() -> None:
@@ -158,6 +178,15 @@ def test_an_empty_recording_is_refused() -> None:
             assert empty in run(COMMAND, "diff", *sides, status=2).stderr
     for option in ["--skip-first"], ["--kernel", "other"]:
         assert "no launch to compare" in run(COMMAND, "diff", *option, "whole", "whole", status=2).stderr
+
+
+def test_a_launch_with_no_time_is_never_passed_over_in_silence() -> None:
+    Recording().launch().save("before/1.clpmu")
+    Recording().launch().add(5, 0, 2, 1, 0, 0, 1).save("after/1.clpmu", unfinished=1)
+    assert "time of k has no value any more" in alarms()
+    assert "The time of 1 cannot be compared" in " ".join(
+        run(COMMAND, "diff", "after", "before").stdout.split()
+    )
 
 
 def test_every_format_says_that_the_devices_differ() -> None:

@@ -21,11 +21,20 @@ def order(*words: Word) -> list[str]:
 
 
 def test_each_moment_of_the_wall_time_is_in_one_part() -> None:
-    recording = Recording().started(100 * MS, 0).launch(span=(200 * MS, 100 * MS)).launch(span=(250 * MS, 100 * MS))
+    recording = (
+        Recording().started(100 * MS, 0).launch(span=(200 * MS, 100 * MS)).launch(span=(250 * MS, 100 * MS))
+    )
     recording.transfer((300 * MS, 150 * MS), 1 << 30).wait((190 * MS, 310 * MS)).build((480 * MS, 320 * MS))
     recording.ended(1100 * MS).save("run/1.clpmu")
     parts = {row["part"]: int(row["time_ns"]) // MS for row in table("report", "--by", "wall", "run")}
-    assert parts == {"kernels": 150, "transfers": 100, "compiling": 0, "builds": 320, "waiting": 40, "host": 390}
+    assert parts == {
+        "kernels": 150,
+        "transfers": 100,
+        "compiling": 0,
+        "builds": 320,
+        "waiting": 40,
+        "host": 390,
+    }
     text = screen("run")
     assert text.startswith("\nWall time: 1.00 s\n") and "compiling" not in text
     assert line_of(text, "transfers") == ["100 ms", "10.0%", "██", "1.00 GiB to device"]
@@ -40,7 +49,9 @@ def test_activities_have_their_own_rows_and_the_default_has_none() -> None:
     recording = Recording().started(0, 0).launch(span=(0, 5 * MS)).wait((0, 6 * MS)).build((0, 7 * MS), "-DA")
     recording.transfer((0, MS), 3_000_000).transfer((0, 2 * MS), 3_000_000).save("run/1.clpmu")
     rows = table("report", "--by", "activity", "run")
-    assert [(row["activity"], row["name"], row["count"], int(row["time_ns"]) // MS, row["bytes"]) for row in rows] == [
+    assert [
+        (row["activity"], row["name"], row["count"], int(row["time_ns"]) // MS, row["bytes"]) for row in rows
+    ] == [
         ("kernel", "k", "1", 5, ""),
         ("transfer", "clEnqueueWriteBuffer", "2", 3, "6000000"),
         ("build", "clBuildProgram", "1", 7, ""),
@@ -66,7 +77,9 @@ def test_every_stall_reason_fits_the_screen_too() -> None:
     stalls = re.findall(r"smsp__average_warps\w+\.ratio", (ROOT / "src/model/metric/builtin.ini").read_text())
     many_kernels("GPU", stalls)
     text = screen("run")
-    assert sum(line.count("4,936") for line in text.splitlines() if line.startswith("k200")) == len(stalls) > 15
+    assert (
+        sum(line.count("4,936") for line in text.splitlines() if line.startswith("k200")) == len(stalls) > 15
+    )
     assert "scoreboard" in text and "__" not in text
 
 
@@ -79,7 +92,9 @@ def test_long_names_keep_both_ends() -> None:
 
 def test_rows_can_be_sorted_and_chosen() -> None:
     workload = Workload().kernel("b", [MS, MS, MS, 30 * MS], counts={"events": 5})
-    workload.kernel("c", around(2 * MS, 10), counts={"events": 1}).kernel("a", [9 * MS], counts={"events": 50}).save("run")
+    workload.kernel("c", around(2 * MS, 10), counts={"events": 1}).kernel(
+        "a", [9 * MS], counts={"events": 50}
+    ).save("run")
     for key, expected in {
         "time": "bca",
         "launches": "cba",
@@ -91,12 +106,19 @@ def test_rows_can_be_sorted_and_chosen() -> None:
         "Events": "abc",
     }.items():
         assert order("--sort", key) == list(expected), key
-        assert [line[0] for line in screen("--sort", key, "run").splitlines() if line[1:3] == "  " and line[0] != " "] == list(expected)
+        assert [
+            line[0]
+            for line in screen("--sort", key, "run").splitlines()
+            if line[1:3] == "  " and line[0] != " "
+        ] == list(expected)
     assert order("--top", 2) == ["b", "c"] and order("--kernel", "a,c") == ["c", "a"]
     assert order("--kernel", "a", "--per-launch") == ["a"]
     assert line_of(screen("--kernel", "a", "run"), "a")[2] == "14.5%"
     only(table("report", "run"), kernel="b", min_time_ns=MS, max_time_ns=30 * MS, min=5, max=5)
-    assert "nothing matched --kernel; the recording has c, b, a" in run(COMMAND, "report", "--kernel", "x", "run").stderr
+    assert (
+        "nothing matched --kernel; the recording has c, b, a"
+        in run(COMMAND, "report", "--kernel", "x", "run").stderr
+    )
 
 
 def test_an_option_that_cannot_work_is_refused_before_the_program_starts() -> None:
@@ -124,7 +146,10 @@ def test_compilation_is_shown_and_does_not_rank() -> None:
 def test_skip_first_says_what_it_dropped() -> None:
     Workload().kernel("k", [80 * MS, MS]).kernel("once", [20 * MS]).save("run")
     finished = run(COMMAND, "report", "--skip-first", "run")
-    assert finished.stderr == "clpmu: --skip-first left out 2 launches, which took 100 ms; nothing is left of once\n"
+    assert (
+        finished.stderr
+        == "clpmu: --skip-first left out 2 launches, which took 100 ms; nothing is left of once\n"
+    )
     assert line_of(finished.stdout, "kernels")[0] == "101 ms"
 
 
@@ -139,7 +164,9 @@ def tune() -> None:
     workload = Workload()
     for build in range(1, 301):
         times = 3 * [(10 + abs(build - 250)) * MS]
-        workload.kernel("gemm", times, build=build, options=f"-DTYPE=float -D TILE={build}", compile_ns=build * MS)
+        workload.kernel(
+            "gemm", times, build=build, options=f"-DTYPE=float -D TILE={build}", compile_ns=build * MS
+        )
     workload.save("run")
 
 
@@ -147,7 +174,10 @@ def test_a_tuner_shows_its_fastest_variants_by_their_options() -> None:
     tune()
     fastest = screen("run").split("Fastest of 300 variants of gemm\n")[1].splitlines()[1]
     assert fastest.split() == ["10.0", "ms", "10.0", "ms", "3", "TILE=250"]
-    assert only(table("report", "--by", "variant", "--sort", "fastest", "--top", 1, "run"))["options"] == "TILE=250"
+    assert (
+        only(table("report", "--by", "variant", "--sort", "fastest", "--top", 1, "run"))["options"]
+        == "TILE=250"
+    )
 
 
 def test_a_variants_source_can_be_printed() -> None:
@@ -178,4 +208,12 @@ def test_a_real_program_gets_the_same_screen_with_or_without_a_launcher() -> Non
     assert {row["options"] for row in table("report", "--by", "variant", "run")} == {"A", "B"}
     assert run(COMMAND, "source", "--variant", "B", "run").stdout == "kernel void twin(void) {}\n"
     run(COMMAND, "record", "-o", "timed", "-e", "time", "--", LAUNCHES, "variants")
-    assert line_of(screen("timed"), "kernel") == ["launches", "time", "share", "median", "min", "max", "spread"]
+    assert line_of(screen("timed"), "kernel") == [
+        "launches",
+        "time",
+        "share",
+        "median",
+        "min",
+        "max",
+        "spread",
+    ]

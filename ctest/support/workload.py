@@ -37,7 +37,16 @@ class Workload:
             compiling = compile_ns if index == 0 else 0
             span = self.takes(time_ns + compiling)
             self.recording.launch(
-                self.device, "a", counts, name, build << 32, span, size, self.device == "cpu", index == 0, compiling
+                self.device,
+                "a",
+                counts,
+                name,
+                build << 32,
+                span,
+                size,
+                self.device == "cpu",
+                index == 0,
+                compiling,
             )
         if options:
             self.recording.build(self.takes(1), options, f"kernel void {name}(void) {{}}", build << 32)

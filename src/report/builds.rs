@@ -139,7 +139,8 @@ impl Labels {
         let Some(variant) = variant else { return "later builds and sizes, together".to_owned() };
         let name = self.builds.get(&variant.build).and_then(|(_, name)| name.as_ref());
         let options = self.options(variant.build);
-        let shortened = || Vec::from_iter(options.split(' ').map(|word| text::fitted(word, LONGEST_WORD))).join(" ");
+        let shortened =
+            || Vec::from_iter(options.split(' ').map(|word| text::fitted(word, LONGEST_WORD))).join(" ");
         let mut parts = Vec::from_iter((!options.is_empty()).then(shortened));
         parts.extend(name.map(|name| format!("build {name}")));
         if parts.is_empty() && self.builds.len() > 1 {

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
 Examples:
-  clpmu stat -- ./app                          time and a useful set of counters for each kernel
+  clpmu stat -- ./app                          where the time went, and counters for each kernel
   clpmu stat -e cycles,page-faults -- ./app    the counters that you name
   clpmu explain -- ./app                       why each kernel is slow, and what to change
   clpmu record -o before -- ./app              keep a run, for `clpmu report` and `clpmu diff`

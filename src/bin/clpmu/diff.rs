@@ -121,9 +121,13 @@ fn failures(comparison: &Comparison<'_>) -> Vec<String> {
         }
     };
     for kernel in &comparison.kernels {
-        let has_failed_variant = kernel.variants.iter().flatten().any(|change| change.verdict.fails());
+        let has_slower_variant = kernel
+            .variants
+            .iter()
+            .flatten()
+            .any(|change| change.quantity.is_time && change.proven_percent.is_some());
         kernel.variants.iter().for_each(|changes| describe(&kernel.subject(), changes));
-        if !has_failed_variant {
+        if !has_slower_variant {
             describe(&kernel.subject(), &kernel.own);
         }
     }

@@ -1,6 +1,7 @@
 //! What people are shown of a comparison, as a table or as Markdown.
 
-use super::compare::{Change, Comparison, Figures, KernelChanges, Level};
+use super::change::{Change, Figures, KernelChanges, Level};
+use super::compare::Comparison;
 use super::noise::SEVERAL_RUNS;
 use super::verdict::Verdict;
 use clpmu::model::counter::Value;
@@ -196,7 +197,20 @@ pub fn conclusion(comparison: &Comparison<'_>) -> String {
         (text::counted(comparison.kernels.len() as u64, "kernel"), comparison.rules.threshold);
     let outcome =
         if parts.is_empty() { "no change that noise cannot explain".to_owned() } else { parts.join(", ") };
-    format!("Of {kernels}, at a threshold of {threshold}%: {outcome}.")
+    let lacks_time = |change: &Change<'_>| {
+        change.quantity.is_time && change.sides[0].is_some_and(|side| side.total.is_none())
+    };
+    let untimed = match comparison
+        .kernels
+        .iter()
+        .flat_map(|kernel| &kernel.own)
+        .filter(|change| lacks_time(change))
+        .count()
+    {
+        0 => String::new(),
+        count => format!(" The time of {count} cannot be compared, since launches from before have none."),
+    };
+    format!("Of {kernels}, at a threshold of {threshold}%: {outcome}.{untimed}")
 }
 
 /// What would settle the changes that are put down to noise, if there are any.

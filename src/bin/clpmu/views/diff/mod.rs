@@ -1,5 +1,6 @@
 //! How kernels changed between two sides, each of one or more runs. `docs/diff.md` gives the rules.
 
+mod change;
 mod compare;
 mod listing;
 mod markdown;
@@ -7,10 +8,12 @@ mod noise;
 mod pairing;
 mod rows;
 mod side;
+mod subject;
 mod table;
 mod verdict;
 
-pub use compare::{Change, Comparison, Level};
+pub use change::{Change, Level};
+pub use compare::Comparison;
 pub use markdown::write as write_markdown;
 pub use rows::write as write_rows;
 pub use side::Side;

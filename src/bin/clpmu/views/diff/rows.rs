@@ -1,6 +1,7 @@
 //! A comparison for programs.
 
-use super::compare::{Change, Comparison, Level};
+use super::change::{Change, Level};
+use super::compare::Comparison;
 use clpmu::report::{Cell, Format, Grouping, write_rows};
 use std::io::{self, Write};
 

@@ -23,7 +23,11 @@ pub fn write(comparison: &Comparison<'_>, in_detail: bool, out: &mut dyn Write) 
     let (lines, rest) = listing::lines(comparison, in_detail);
     for line in lines {
         let name = format!("{}{}", "  ".repeat(line.depth), line.name);
-        grid.row([if in_detail { name } else { text::fitted(&name, text::PAGE_WIDTH) }].into_iter().chain(line.cells));
+        grid.row(
+            [if in_detail { name } else { text::fitted(&name, text::PAGE_WIDTH) }]
+                .into_iter()
+                .chain(line.cells),
+        );
     }
     grid.flush(out)?;
     writeln!(out)?;

@@ -94,9 +94,13 @@ impl Rules {
         (self.floor / 100.0 * whole.abs()).max(fewest)
     }
 
+    pub fn counts(&self, rise: Rise, least_amount: f64) -> bool {
+        rise.percent() > self.threshold && rise.amount >= least_amount
+    }
+
     /// The verdict, and for a rise the percentage that is beyond doubt.
     pub fn judge(&self, evidence: &Evidence, least_amount: f64) -> (Verdict, Option<f64>) {
-        let counts = |rise: &&Rise| rise.percent() > self.threshold && rise.amount >= least_amount;
+        let counts = |rise: &&Rise| self.counts(**rise, least_amount);
         let proven = evidence.rises.iter().filter(counts).map(|rise| rise.percent()).reduce(f64::max);
         let verdict = match evidence.seen {
             _ if proven.is_some() => Verdict::Worse,
