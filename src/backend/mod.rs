@@ -5,6 +5,8 @@
 //! the front end supplies. It hands each result to a [`Delivery`] whenever that arrives.
 
 pub mod aqlprofile;
+#[cfg(feature = "interpose")]
+pub mod cpu_profile;
 pub mod cpu_trace;
 pub mod cupti;
 mod immediate;

@@ -1,9 +1,11 @@
 //! What happens in a measured process, as it is recorded and reported.
 
 mod activity;
+mod sampled;
 mod finding;
 
 pub use activity::{Build, BuildTarget, Direction, Range, Start, Transfer, Wait};
+pub use sampled::{Balance, Code, CodeKind, Hits, Sampled, Samples, SourceFile};
 pub use finding::{Facts, Finding};
 
 use super::counter::{Reading, Rollup, Scope, Span};
@@ -51,6 +53,8 @@ pub enum Event {
     Wait(Wait),
     /// A thread left a named range.
     Range(Range),
+    /// A CPU's workers were sampled by the clock.
+    Sampled(Sampled),
     /// The process started.
     Started(Start),
     /// The process ran its exit handlers.

@@ -38,6 +38,10 @@ pub mod tag {
     pub const RANGE: u8 = 14;
     pub const STARTED: u8 = 15;
     pub const ENDED: u8 = 16;
+    pub const PIECE: u8 = 20;
+    pub const SOURCE_FILE: u8 = 21;
+    pub const CODE: u8 = 22;
+    pub const SAMPLES: u8 = 23;
     pub const FACTS: u8 = 17;
     pub const FINDING: u8 = 18;
 }

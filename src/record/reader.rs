@@ -1,6 +1,7 @@
 //! Reading a recording as a stream, in bounded memory.
 
 mod activities;
+mod sampled;
 mod findings;
 
 use super::EXTENSION;
@@ -258,6 +259,10 @@ impl<R: BufRead> Iterator for Reader<R> {
                 tag::REASON => self.definitions.define_reason(body),
                 tag::NAME => self.definitions.define_name(body),
                 tag::SOURCE => body.text().and_then(|piece| self.definitions.sources.add_piece(&piece)),
+                tag::PIECE => self.definitions.add_piece(body.0),
+                tag::SOURCE_FILE | tag::CODE | tag::SAMPLES => {
+                    self.definitions.sampled(tag, body).map(|sampled| event = Some(Event::Sampled(sampled)))
+                }
                 tag::END => {
                     self.ending = Some(Ending::Normal);
                     Some(())
@@ -286,6 +291,8 @@ struct Definitions {
     reasons: Vec<Error>,
     names: Vec<Arc<str>>,
     sources: Assembler,
+    /// The bytes of the next source file or code.
+    pieces: Vec<u8>,
 }
 
 impl Definitions {

@@ -1,6 +1,7 @@
 //! Writing one process's recording as it goes.
 
 mod activities;
+mod sampled;
 mod findings;
 
 use super::codec::{self, Encoder, flag, tag};
@@ -122,6 +123,7 @@ impl Writer {
                 self.body.number(start.monotonic_ns).number(start.unix_ns);
                 self.emit(tag::STARTED)
             }
+            Event::Sampled(sampled) => self.write_sampled(sampled),
             Event::Ended { monotonic_ns } => {
                 self.body.number(*monotonic_ns);
                 self.emit(tag::ENDED)

@@ -5,6 +5,7 @@ use crate::sys::environment::is_privileged;
 use libloading::os::unix;
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -155,6 +156,40 @@ pub fn find_loaded(prefix: &str) -> Option<PathBuf> {
     // SAFETY: `collect` has the right signature, and `paths` outlives the call.
     unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut paths).cast()) };
     paths.into_iter().find(|path| name_starts_with(path, prefix))
+}
+
+/// Machine code that the dynamic loader has mapped.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Segment {
+    /// Where it is.
+    pub addresses: Range<u64>,
+    /// What was added to its file's virtual addresses.
+    pub bias: u64,
+    /// Its file, or an empty path for the program.
+    pub file: PathBuf,
+}
+
+/// Those of the program and of every library.
+pub fn executable_segments() -> Vec<Segment> {
+    unsafe extern "C" fn collect(info: *mut libc::dl_phdr_info, _: usize, segments: *mut c_void) -> c_int {
+        // SAFETY: the dynamic loader passes a valid record with its headers, and `segments` is the vector below.
+        unsafe {
+            let (info, segments) = (&*info, &mut *segments.cast::<Vec<Segment>>());
+            let name = if info.dlpi_name.is_null() { c"" } else { CStr::from_ptr(info.dlpi_name) };
+            for header in super::c_list(info.dlpi_phdr, info.dlpi_phnum.into()) {
+                if header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_X != 0 {
+                    let (bias, start) = (info.dlpi_addr, info.dlpi_addr.wrapping_add(header.p_vaddr));
+                    let addresses = start..start.wrapping_add(header.p_memsz);
+                    segments.push(Segment { addresses, bias, file: path_from(name) });
+                }
+            }
+        }
+        0
+    }
+    let mut segments: Vec<Segment> = Vec::new();
+    // SAFETY: `collect` has the right signature, and `segments` outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut segments).cast()) };
+    segments
 }
 
 /// Whether the last part of `path` starts with `prefix`.

@@ -20,16 +20,31 @@ pub struct Sample {
     pub cpu: u32,
 }
 
+/// A thread's totals at one of its samples.
+#[derive(Clone, Copy)]
+pub struct Counts {
+    /// Its CPU time, in the system too.
+    pub cpu_ns: u64,
+    /// Its page faults.
+    pub faults: u64,
+    /// Whether a page fault gave the sample, and not the timer.
+    pub is_of_a_fault: bool,
+}
+
 /// What a ring holds.
 pub enum Record {
     /// One sample.
     Sample(Sample),
+    /// One from [`Timer::open_with_faults`].
+    Counted(Sample, Counts),
     /// The kernel left samples out, because the ring was full or they came too fast.
     Gap,
 }
 
 /// A sample's header, address, process and thread, time and processor.
 const SAMPLE_BYTES: usize = 40;
+/// The same with the size of a group and its two counts. A page fault's sample has one more word.
+const COUNTED_BYTES: usize = SAMPLE_BYTES + 24;
 /// Small enough for the locked memory that every user may have for each processor.
 const RING_BYTES: usize = 64 << 10;
 
@@ -59,18 +74,28 @@ impl Timer {
     /// A stopped timer on `thread`. With `cpu` it fires only there, and also follows the threads that
     /// `thread` starts: the kernel gives no ring to an inherited event on every processor.
     pub fn open(thread: ThreadId, cpu: Option<u32>, period_ns: u32) -> io::Result<Self> {
-        let (kind, config) = (abi::PERF_TYPE_SOFTWARE, [abi::PERF_COUNT_SW_CPU_CLOCK.into(), 0, 0]);
-        let mut attr = Encoding { kind, config, exclude_user: false, exclude_kernel: true }.attributes();
-        attr.sample_type =
-            (abi::PERF_SAMPLE_IP | abi::PERF_SAMPLE_TID | abi::PERF_SAMPLE_TIME | abi::PERF_SAMPLE_CPU)
-                .into();
-        attr.sample_period = period_ns.into();
-        attr.clockid = libc::CLOCK_MONOTONIC;
-        attr.set_use_clockid(1);
+        let mut attr = sampling(abi::PERF_COUNT_SW_CPU_CLOCK, period_ns);
         attr.set_disabled(1);
         attr.set_inherit(cpu.is_some().into());
         attr.set_inherit_thread(cpu.is_some().into());
         Descriptor::open(&mut attr, thread, cpu, None).map(Self)
+    }
+
+    /// A stopped timer on `thread`, and an event that runs with it and gives a sample at every so many page faults.
+    /// The samples of both have [`Counts`].
+    pub fn open_with_faults(thread: ThreadId, period_ns: u32, fault_period: u32) -> io::Result<(Self, Self)> {
+        let mut clock = sampling(abi::PERF_COUNT_SW_CPU_CLOCK, period_ns);
+        let mut faults = sampling(abi::PERF_COUNT_SW_PAGE_FAULTS, fault_period);
+        for attr in [&mut clock, &mut faults] {
+            attr.sample_type |= u64::from(abi::PERF_SAMPLE_READ);
+            attr.read_format = abi::PERF_FORMAT_GROUP.into();
+        }
+        clock.set_disabled(1);
+        // Only so that its samples differ in length.
+        faults.sample_type |= u64::from(abi::PERF_SAMPLE_WEIGHT);
+        let clock = Descriptor::open(&mut clock, thread, None, None)?;
+        let faults = Descriptor::open(&mut faults, thread, None, Some(&clock))?;
+        Ok((Self(clock), Self(faults)))
     }
 
     /// Starts or stops it.
@@ -82,6 +107,17 @@ impl Timer {
     pub fn share_ring_of(&self, owner: &Self) -> io::Result<()> {
         self.0.set_output(&owner.0)
     }
+}
+
+/// A software event that gives a [`Sample`] of user space at every `period` of its count.
+fn sampling(event: u32, period: u32) -> abi::perf_event_attr {
+    let (kind, config) = (abi::PERF_TYPE_SOFTWARE, [event.into(), 0, 0]);
+    let mut attr = Encoding { kind, config, exclude_user: false, exclude_kernel: true }.attributes();
+    attr.sample_type = (abi::PERF_SAMPLE_IP | abi::PERF_SAMPLE_TID | abi::PERF_SAMPLE_TIME | abi::PERF_SAMPLE_CPU).into();
+    attr.sample_period = period.into();
+    attr.clockid = libc::CLOCK_MONOTONIC;
+    attr.set_use_clockid(1);
+    attr
 }
 
 /// A page of positions, and after it the samples.
@@ -128,23 +164,33 @@ impl Ring {
         let mut at = start;
         while at < end {
             let [a, b, c, d, _, _, low, high] = self.word(at).to_ne_bytes();
+            let bytes = usize::from(u16::from_ne_bytes([low, high]).max(8));
             match u32::from_ne_bytes([a, b, c, d]) {
-                abi::PERF_RECORD_SAMPLE => each(Record::Sample(Sample {
-                    address: self.word(at + 8),
-                    thread: halves(self.word(at + 16))[1],
-                    time_ns: self.word(at + 24),
-                    cpu: halves(self.word(at + 32))[0],
-                })),
+                abi::PERF_RECORD_SAMPLE => each(self.sample(at, bytes)),
                 abi::PERF_RECORD_LOST | abi::PERF_RECORD_THROTTLE => each(Record::Gap),
                 _ => {}
             }
-            at += u64::from(u16::from_ne_bytes([low, high]).max(8));
+            at += bytes as u64;
         }
         tail.store(end, Ordering::Release);
         // The kernel reports a loss only with the next sample, and there may be none.
         if (end - start) as usize + SAMPLE_BYTES >= self.data_bytes {
             each(Record::Gap);
         }
+    }
+
+    fn sample(&self, at: u64, bytes: usize) -> Record {
+        let sample = Sample {
+            address: self.word(at + 8),
+            thread: halves(self.word(at + 16))[1],
+            time_ns: self.word(at + 24),
+            cpu: halves(self.word(at + 32))[0],
+        };
+        if bytes < COUNTED_BYTES {
+            return Record::Sample(sample);
+        }
+        let (cpu_ns, faults) = (self.word(at + 48), self.word(at + 56));
+        Record::Counted(sample, Counts { cpu_ns, faults, is_of_a_fault: bytes > COUNTED_BYTES })
     }
 
     /// Records are made of whole words, so no word wraps around.

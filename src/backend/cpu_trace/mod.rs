@@ -3,7 +3,7 @@
 mod sources;
 mod store;
 
-pub use sources::probe;
+pub use sources::{explain, probe};
 
 use super::perf::Coverage;
 use crate::model::counter::{Scope, Span};

@@ -69,7 +69,7 @@ impl Sources {
         let (mut samples, mut has_gaps) = (Vec::new(), false);
         for ring in &mut self.rings {
             ring.drain(|record| match record {
-                Record::Sample(sample) => samples.push(sample),
+                Record::Sample(sample) | Record::Counted(sample, _) => samples.push(sample),
                 Record::Gap => has_gaps = true,
             });
         }
@@ -111,7 +111,8 @@ pub fn probe() -> Result<()> {
     open_ring(&[threads::current()], None, Options::default().period_ns, &mut Vec::new()).map(drop)
 }
 
-fn explain(error: &io::Error) -> Error {
+/// Why a timer could not be set up, and the fix.
+pub fn explain(error: &io::Error) -> Error {
     let fix = match error.raw_os_error() {
         Some(libc::EMFILE | libc::ENFILE) => "raise the limit on descriptors with `ulimit -n`",
         Some(libc::EACCES | libc::EPERM) => &explain_for_sampling(error).to_string(),
