@@ -5,6 +5,7 @@ use super::command::{Command, Correction, Enqueued, Repeatable, Shape, Stamps, W
 use super::numbering::{KernelLog, Kernels};
 use super::phase::Phase;
 use super::repeat::{Repeater, Turn};
+use super::sampling::Sampling;
 use super::settings::Settings;
 use crate::backend::{Delivery, Flush, OtherWork, Purpose};
 use crate::device::{Profiler, Selection};
@@ -19,6 +20,8 @@ pub struct DeviceSession {
     pub(super) profiler: Arc<Profiler>,
     /// Opened only when needed: a process whose kernels are all left out must not take a GPU's sampler.
     counters: OnceLock<Counters>,
+    /// Started by the first launch that is measured, if it is asked for and can be had.
+    sampling: OnceLock<Option<Arc<Sampling>>>,
     pub(super) kernels: Kernels,
     /// Set if launches may be repeated.
     repeater: Option<Repeater>,
@@ -55,6 +58,7 @@ impl DeviceSession {
         Self {
             profiler: Arc::clone(profiler),
             counters: OnceLock::new(),
+            sampling: OnceLock::new(),
             kernels: Kernels::default(),
             repeater: settings.repeat.map(Repeater::new),
             settings,
@@ -112,6 +116,10 @@ impl DeviceSession {
         if let Some(counters) = self.counters.get() {
             counters.selection.set().exclude(OtherWork::CallingThread(guards));
         }
+    }
+
+    pub(super) fn sampling(&self) -> Option<&Sampling> {
+        self.sampling.get()?.as_deref()
     }
 
     fn open_counters(&self) -> &Counters {
@@ -193,6 +201,8 @@ impl DeviceSession {
         let is_stamped = *needs_only_stamps && pass.is_none() && command.ask_for_stamps();
         let set = pass.unwrap_or(selection.set());
         let window = (!is_stamped).then(|| command.before().and_then(|position| set.begin(position)));
+        let start = || Sampling::start_if_asked(self.settings, &self.profiler, &self.activities.sink);
+        self.sampling.get_or_init(start).as_ref().inspect(|sampling| sampling.expect_launch());
         let window = match command.enqueue() {
             Enqueued::Yes => window,
             Enqueued::Alone(reason) => window.map(|window| window.and(Err(reason))),
@@ -261,6 +271,7 @@ impl DeviceSession {
         }
         let readings = self.open_counters().selection.readings(result);
         let launch = Launch { kernel, number, queue, first, span, compile_ns, readings, fragment };
+        self.sampling().inspect(|sampling| sampling.add(&launch));
         self.activities.sink.add(&Event::Launch(launch));
     }
 }

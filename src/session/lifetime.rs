@@ -7,7 +7,7 @@ use super::settings::Settings;
 use super::sink::Sink;
 use crate::backend::Flush;
 use crate::device::Profiler;
-use crate::model::event::Event;
+use crate::model::event::{Event, Sampled, SourceFile};
 use crate::sys::exit::{self, Stage};
 use crate::sys::library;
 use crate::sys::logging::tell_user;
@@ -130,6 +130,11 @@ impl Session {
         }
     }
 
+    /// Records text that a build was made from.
+    pub fn record_source(&self, file: SourceFile) {
+        self.activities.sink.add(&Event::Sampled(Sampled::Source(file)));
+    }
+
     /// Notes a launch that ran without passing through [`DeviceSession::submit`], because of `cause`.
     pub fn note_uncounted_launch(&self, cause: &str) {
         self.activities.sink.expect_launch();
@@ -210,6 +215,7 @@ impl Session {
 
     fn report(&self) {
         self.intervals.finish();
+        self.devices().iter().filter_map(|device| device.sampling()).for_each(|sampling| sampling.flush());
         self.activities.warn_of_unfinished();
         let mut filtered = BTreeMap::new();
         for (kernel, launches) in self.devices().iter().flat_map(|device| device.kernels.filtered()) {

@@ -16,6 +16,8 @@ mod activities;
 
 mod repeat;
 
+mod sampling;
+
 mod device_session;
 
 mod interval;

@@ -1,6 +1,8 @@
 //! Recording the clock samples of one CPU device's launches, added up by variant.
 
+use super::settings::Settings;
 use super::sink::Sink;
+use crate::device::Profiler;
 use crate::backend::cpu_profile::Profile;
 use crate::backend::perf::Coverage;
 use crate::model::counter::Status;
@@ -35,8 +37,14 @@ struct State {
 }
 
 impl Sampling {
-    /// Starts to sample `coverage`, until the process ends.
-    pub fn start(coverage: &Coverage, sink: &'static Sink) -> Result<Arc<Self>> {
+    /// Starts to sample `profiler`'s device until the process ends, if it is a CPU. A failure becomes a warning.
+    pub fn start_if_asked(settings: &Settings, profiler: &Profiler, sink: &'static Sink) -> Option<Arc<Self>> {
+        let coverage = profiler.threads().filter(|_| settings.samples_lines)?;
+        let warn = |error| sink.add(&Event::Warning(format!("{} has no source lines: {error}", profiler.name())));
+        Self::start(coverage, sink).map_err(warn).ok()
+    }
+
+    fn start(coverage: &Coverage, sink: &'static Sink) -> Result<Arc<Self>> {
         let (profile, written_code) = (Profile::start(coverage)?, HashSet::new());
         let state = Mutex::new(State { profile, unwritten: HashMap::new(), written_ns: 0, written_code });
         let sampling = Arc::new(Self { state, sink });
@@ -60,9 +68,6 @@ impl Sampling {
         let ran_alone = launch.readings.iter().all(|reading| reading.status() != Status::Overlapped);
         let state = &mut *lock(&self.state);
         let (samples, codes) = state.profile.take(&launch.kernel.name, span, ran_alone);
-        if codes.is_empty() {
-            return;
-        }
         for code in codes.into_values().filter(|code| state.written_code.insert(code.id)) {
             self.sink.add(&Event::Sampled(Sampled::Code(code)));
         }

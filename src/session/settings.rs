@@ -34,6 +34,8 @@ pub const INTERVAL: &str = "CLPMU_INTERVAL";
 pub const PASS: &str = "CLPMU_PASS";
 /// Which launches are repeated, to count several passes in one run.
 pub const REPEAT: &str = "CLPMU_REPEAT";
+/// Whether a recording gets the clock samples of a CPU's workers, with their code and source. `explain` sets it.
+pub const SAMPLE_LINES: &str = "CLPMU_SAMPLE_LINES";
 /// The loader's list of layers.
 pub const LAYERS: &str = "OPENCL_LAYERS";
 /// The libraries that the HSA runtime loads as tools, with spaces between them.
@@ -78,6 +80,8 @@ pub struct Settings {
     pub ranges: RangePatterns,
     /// Whether nothing is counted until the program resumes.
     pub starts_paused: bool,
+    /// Whether a CPU's workers are sampled, and programs are built with line tables.
+    pub samples_lines: bool,
     /// How often the process is also sampled by the clock.
     pub interval: Option<Duration>,
     /// Which pass of the counters this run is, if it is one of several.
@@ -151,6 +155,8 @@ impl Settings {
                     )));
                 }
             },
+            samples_lines: switch(SAMPLE_LINES, &text(SAMPLE_LINES))?.unwrap_or(false)
+                && matches!(output, Output::Recording(_)),
             counters,
             is_time_only,
             output,

@@ -121,7 +121,7 @@ impl Profile {
                 }
             }
         }
-        if self.pool_size > 0 && !codes.is_empty() {
+        if self.pool_size > 0 {
             samples.workers = vec![0; self.pool_size];
             work.iter().for_each(|&(_, thread, periods)| samples.workers[thread.min(self.pool_size - 1)] += periods);
             let (balance, busiest) = balance::of(&work, self.pool_size);

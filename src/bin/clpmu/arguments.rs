@@ -76,6 +76,8 @@ pub enum Explained {
     Name,
     /// Each build of a kernel at each work size
     Variant,
+    /// The source lines that take each kernel's time, on a CPU device
+    Line,
 }
 
 #[derive(Args)]
@@ -274,6 +276,7 @@ impl Collection {
             (settings::INTERVAL, self.interval.clone().map(Into::into)),
             (settings::PASS, self.pass.map(|pass| pass.to_string().into())),
             (settings::REPEAT, self.repetition().map(Into::into)),
+            (settings::SAMPLE_LINES, self.explains.then(|| "1".into())),
             (metric_files::VARIABLE, self.metric_files()),
         ];
         variables.into_iter().filter_map(|(name, value)| Some((name, value?)))
@@ -339,6 +342,8 @@ pub enum By {
     Activity,
     /// A part of the wall time
     Wall,
+    /// One source line of a kernel on a CPU device, in such a recording
+    Line,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

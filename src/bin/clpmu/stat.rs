@@ -19,6 +19,7 @@ pub fn explain(arguments: &Explain) -> Result<ExitCode> {
     let by = match arguments.by {
         Explained::Name => By::Finding,
         Explained::Variant => By::VariantFinding,
+        Explained::Line => By::Line,
     };
     child::exit_like(measure(&arguments.collection.explained(), &View::by(by), &arguments.output)?)
 }

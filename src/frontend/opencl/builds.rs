@@ -4,6 +4,7 @@
 
 mod saved_binaries;
 
+use super::line_tables;
 use super::quirks::nvidia;
 use crate::model::code_hash::hash;
 use crate::session::Build;
@@ -48,6 +49,7 @@ pub fn current(program: Program, device: Device) -> Build {
         let build =
             Build { hash: hash.unwrap_or(0), serial: Some(LAST_SERIAL.fetch_add(1, Ordering::Relaxed)) };
         if hash.is_ok() {
+            line_tables::record_source(program, build.hash);
             change(program, |known| known.builds.push((device.key(), build)));
         }
         build
@@ -123,7 +125,7 @@ pub fn identify(program: Program, device: Device) -> Result<u64, Code> {
             binary.to_le_bytes().into()
         }
     };
-    let options = program.options(device)?;
+    let options = line_tables::own_options(program, device)?;
     let whole = if code.is_empty() && options.is_empty() { 0 } else { hash(&[options.as_bytes(), &code]) };
     let extras = known.constants.into_values().chain(Some(known.headers).filter(|&headers| headers != 0));
     Ok(extras.fold(whole, |whole, extra| hash(&[&whole.to_le_bytes(), &extra.to_le_bytes()])))

@@ -27,21 +27,22 @@ pub fn are_wanted() -> bool {
 
 /// The options with which to build or compile `program` in place of `options`, if they differ. `headers` are those
 /// of `clCompileProgram`, each with its name.
-pub fn options_for(
+pub fn options_for<'a>(
     program: Program,
     options: &[u8],
-    headers: impl Iterator<Item = (String, Program)>,
+    headers: impl Iterator<Item = (&'a [u8], Program)>,
 ) -> Option<CString> {
+    let own = String::from_utf8_lossy(options);
     // They are ours if the call has come back through our layer.
-    if !are_wanted() || without_ours(options).is_some() {
+    if !are_wanted() || without_ours(&own).is_some() {
         return None;
     }
     FILES.lock().remove(&program.key());
     let flags = program.devices().ok()?.into_iter().map(|device| Quirks::of(device).ok()?.line_table_options);
     let flags = flags.collect::<Option<Vec<_>>>()?.pop()?;
     let mut files = vec![(String::new(), program.source().ok().filter(|source| !source.is_empty())?.into())];
-    files.extend(headers.map(|(name, header)| (name, header.source().unwrap_or_default().into())));
-    includes::add(&mut files, &String::from_utf8_lossy(options));
+    files.extend(headers.map(|(name, header)| (String::from_utf8_lossy(name).into(), header.source().unwrap_or_default().into())));
+    includes::add(&mut files, &own);
     let texts = hash(&Vec::from_iter(files.iter().map(|(_, text): &File| text.as_bytes())));
     FILES.lock().insert(program.key(), files);
     CString::new([format!("{flags}{MARK}{texts:0HASH_DIGITS$x} ").as_bytes(), options].concat()).ok()
@@ -67,11 +68,10 @@ pub fn record_source(program: Program, build: u64) {
 /// The options that the runtime would report for `program` if we had added none.
 pub fn own_options(program: Program, device: Device) -> Result<String, Code> {
     let reported = program.options(device)?;
-    Ok(without_ours(reported.as_bytes()).map_or(reported.clone(), |own| String::from_utf8_lossy(own).into_owned()))
+    Ok(without_ours(&reported).unwrap_or(&reported).to_owned())
 }
 
 /// What follows our options, if they are there. A runtime may have rewritten those ahead of the mark.
-pub fn without_ours(options: &[u8]) -> Option<&[u8]> {
-    let start = options.windows(MARK.len()).position(|window| window == MARK.as_bytes())?;
-    options.get(start + MARK.len() + HASH_DIGITS..).map(<[u8]>::trim_ascii_start)
+pub fn without_ours(options: &str) -> Option<&str> {
+    options.split_once(MARK)?.1.get(HASH_DIGITS..).map(str::trim_start)
 }

@@ -49,6 +49,9 @@ pub mod cleanup;
 pub mod callbacks;
 
 #[cfg(feature = "interpose")]
+pub mod line_tables;
+
+#[cfg(feature = "interpose")]
 pub mod builds;
 
 #[cfg(feature = "interpose")]

@@ -65,6 +65,7 @@ impl Definitions {
         self.metrics.push(Derived::time());
         self.add(include_str!("builtin.ini"))?;
         self.add(include_str!("amd.ini"))?;
+        self.add(include_str!("cpu_findings.ini"))?;
         self.add(include_str!("gpu_signs.ini"))?;
         self.add(include_str!("gpu_findings.ini"))
     }

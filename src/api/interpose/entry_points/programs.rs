@@ -1,8 +1,9 @@
 //! How each program is made and built, which takes time and tells apart kernels of one name.
 
+use crate::api::info::Answer;
 use crate::api::interpose::hook::{Call, Outcome, entry_points};
 use crate::frontend::opencl::build_calls::{BuildCall, Callback};
-use crate::frontend::opencl::{builds, reentry};
+use crate::frontend::opencl::{builds, line_tables, reentry};
 use crate::session::{Begun, Session};
 use crate::sys::c_list;
 use crate::sys::opencl::{Code, Device, Program, Runtime};
@@ -50,6 +51,8 @@ entry_points! { call if !Session::is_ruled_out() =>
             let built = Program::new(call.runtime, program);
             builds::note_rebuilt(built, std::iter::empty());
             let build = BuildCall::new(call.runtime, addresses(devices, device_count), text(options));
+            let with_lines = line_tables::options_for(built, text(options), std::iter::empty());
+            let options = with_lines.as_deref().map_or(options, CStr::as_ptr);
             build.run(session, ("clBuildProgram", program as usize), (notify, user_data), |notify, data| {
                 let code = reentry::as_program(|| next(program, device_count, devices, options, notify, data));
                 (Some(built), call.answer(code).succeeded())
@@ -66,6 +69,10 @@ entry_points! { call if !Session::is_ruled_out() =>
             let built = Program::new(call.runtime, program);
             builds::note_rebuilt(built, programs(call.runtime, headers, header_count));
             let build = BuildCall::new(call.runtime, addresses(devices, device_count), text(options));
+            let names = c_list(header_names, header_count as usize).iter().map(|&name| text(name));
+            let named = names.zip(programs(call.runtime, headers, header_count));
+            let with_lines = line_tables::options_for(built, text(options), named);
+            let options = with_lines.as_deref().map_or(options, CStr::as_ptr);
             build.run(session, ("clCompileProgram", program as usize), (notify, user_data), |notify, data| {
                 let code = reentry::as_program(|| {
                     next(program, device_count, devices, options, header_count, headers, header_names, notify, data)
@@ -88,8 +95,22 @@ entry_points! { call if !Session::is_ruled_out() =>
                     next(context, device_count, devices, options, input_count, inputs, notify, data, code)
                 }));
                 let linked = raw.succeeded().then(|| Program::new(call.runtime, raw));
+                linked.inspect(|&linked| line_tables::note_linked(linked, &parts));
                 (linked.inspect(|&linked| builds::note_linked(linked, hash)), raw.succeeded())
             });
+        }
+    }
+
+    clGetProgramBuildInfo(
+        program: cl_program, device: cl_device_id, name: cl_program_build_info, size: usize, value: *mut c_void,
+        size_ret: *mut usize
+    ) -> Code {
+        if name == CL_PROGRAM_BUILD_OPTIONS
+            && line_tables::are_wanted()
+            && let Ok(options) = Program::new(call.runtime, program).options(Device::new(call.runtime, device))
+            && let Some(own) = line_tables::without_ours(&options)
+        {
+            call.answer(Answer::new(size, value, size_ret).give_text(own).map_or(CL_INVALID_VALUE, |()| CL_SUCCESS));
         }
     }
 

@@ -71,6 +71,9 @@ impl<'a> Case<'a> {
 
     fn filled(&self, sentence: &Sentence) -> String {
         sentence.filled(|name| {
+            if let Some(phrase) = self.subject.phrases.get(&names::fold(name)) {
+                return phrase.clone();
+            }
             let shown = |(reading, unit): (Reading, &str)| match reading.value().ok()? {
                 value if unit == "%" => Some(format!("{:.0}%", value.as_f64())),
                 value => Some(text::quantity(value, unit)),

@@ -1,5 +1,6 @@
 //! Judging each kernel of a recording by the rules, and adding the findings to that recording.
 
+pub mod cpu;
 mod judge;
 mod subject;
 

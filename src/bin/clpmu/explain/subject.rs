@@ -1,5 +1,6 @@
 //! What a recording says of each variant: its mean launch, and its facts.
 
+use super::cpu;
 use clpmu::model::counter::{Reading, Rollup, Status, Value};
 use clpmu::model::error::Error;
 use clpmu::model::event::{Event, Kernel, Launch, Variant};
@@ -12,6 +13,8 @@ pub struct Subject {
     pub kernel: Arc<Kernel>,
     /// By folded name.
     pub facts: HashMap<String, f64>,
+    /// Facts that only sentences can use, by folded name.
+    pub phrases: HashMap<String, String>,
     /// Why a launch had no counts, if one had none.
     pub failure: Option<Error>,
     /// The counted launches, from the most telling kind to the least: later ones, first ones, which may include
@@ -120,10 +123,12 @@ pub struct Subjects {
     all: Vec<Subject>,
     /// The places of those with one name and variant, which differ in their device.
     places: BTreeMap<(String, Variant), Vec<usize>>,
+    profiles: cpu::Profiles,
 }
 
 impl Subjects {
     pub fn add(&mut self, event: &Event) {
+        self.profiles.add(event);
         match event {
             Event::Launch(launch) => self.of(&launch.kernel).add(launch),
             Event::Facts(facts) => {
@@ -143,6 +148,7 @@ impl Subjects {
             self.all.push(Subject {
                 kernel: Arc::clone(kernel),
                 facts: HashMap::new(),
+                phrases: HashMap::new(),
                 failure: None,
                 counted: Default::default(),
                 launches: 0,
@@ -157,7 +163,12 @@ impl Subjects {
     /// Those that were launched.
     pub fn finish(mut self) -> Vec<Subject> {
         self.all.retain(|subject| subject.launches > 0);
-        self.all.iter_mut().for_each(Subject::add_own_facts);
+        for subject in &mut self.all {
+            subject.add_own_facts();
+            let cpu::Facts { numbers, phrases } = self.profiles.facts(&subject.kernel);
+            subject.facts.extend(numbers);
+            subject.phrases.extend(phrases);
+        }
         self.all
     }
 }

@@ -12,6 +12,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 static ANY_RUNS_INSIDE_COMPLETION: AtomicBool = AtomicBool::new(false);
 
+/// With `-g`, PoCL 3 makes bitcode that is not valid. When it reads that back from its cache or a binary, it complains
+/// on stderr and drops the lines. This is `-g` without the tuning for gdb that causes it. PoCL refuses the compiler's
+/// own options, but looks only at what follows a space.
+const OLD_POCL_LINE_TABLES: &str = "-DCLPMU_LINES\t-debug-info-kind=limited\t-dwarf-version=4\t";
+
 /// What we must allow for on one device.
 #[derive(Clone, Copy)]
 pub struct Quirks {
@@ -46,6 +51,9 @@ pub struct Quirks {
     pub outlives_failures: bool,
     /// PoCL compiles a kernel at the first launch of each work-group size, between its submission and its start.
     pub compiles_at_launch: bool,
+    /// Options that add line tables and leave the machine code as it is, with a separator at their end. Intel's CPU
+    /// runtime has none: it optimises less under each of its own.
+    pub line_table_options: Option<&'static str>,
     /// Oclgrind stamps commands, and tells the program, even on a queue that has no profiling.
     pub stamps_unasked: bool,
     /// NVIDIA checks a launch that waits for a user event only once that event is set.
@@ -107,6 +115,7 @@ impl Quirks {
             crashes_on_unordered_failures: false,
             outlives_failures: false,
             compiles_at_launch: false,
+            line_table_options: None,
             stamps_unasked: false,
             refuses_late: device.vendor_id()? == NVIDIA,
             runs_on_hsa: device.runs_on_hsa()?,
@@ -124,6 +133,7 @@ impl Quirks {
                     callbacks_delay_commands: is_old,
                     frees_failed_events_early: is_old,
                     compiles_at_launch: true,
+                    line_table_options: is_cpu.then_some(if is_old { OLD_POCL_LINE_TABLES } else { "-g " }),
                     ..standard
                 }
             }

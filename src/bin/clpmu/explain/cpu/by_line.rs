@@ -3,6 +3,7 @@
 use super::Profiles;
 use super::sources::Line;
 use clpmu::model::counter::Value;
+use clpmu::model::event::Event;
 use clpmu::report::{self, Align, Cell, Format, Grid, text};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -25,8 +26,10 @@ struct Kernel<'a> {
 }
 
 /// Writes the kernels in order of their time.
-pub fn write(profiles: &Profiles, format: Format, out: &mut dyn Write) -> io::Result<()> {
-    let kernels = kernels(profiles);
+pub fn write(events: impl Iterator<Item = Event>, format: Format, out: &mut dyn Write) -> io::Result<()> {
+    let mut profiles = Profiles::default();
+    events.for_each(|event| profiles.add(&event));
+    let kernels = kernels(&profiles);
     if format == Format::Table {
         return kernels.iter().try_for_each(|kernel| write_table(kernel, out));
     }

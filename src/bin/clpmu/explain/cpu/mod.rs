@@ -1,6 +1,7 @@
 //! What the clock samples of a CPU's workers say of each kernel: its hot lines, and facts for the rules.
 
 pub mod by_line;
+mod compiling;
 mod facts;
 mod listing;
 mod locator;
@@ -12,6 +13,7 @@ mod strides;
 pub use facts::Facts;
 
 use clpmu::model::event::{Code, CodeKind, Event, Kernel, Sampled, Samples, SourceFile, Variant};
+use compiling::Compiling;
 use sources::Sources;
 use spots::Spot;
 use std::collections::{BTreeMap, HashMap};
@@ -25,13 +27,12 @@ pub struct Profiles {
     code: HashMap<u64, Arc<Code>>,
     /// By build.
     sources: HashMap<u64, Vec<SourceFile>>,
+    compiling: Compiling,
 }
 
 #[derive(Default)]
 struct Profile {
     time_ns: f64,
-    /// How many of its launches the runtime compiled it for.
-    compilations: u64,
     samples: Samples,
 }
 
@@ -41,8 +42,9 @@ impl Profiles {
             Event::Launch(launch) => {
                 let profile = self.variants.entry(key(&launch.kernel)).or_default();
                 profile.time_ns += launch.running_span().map_or(0.0, |span| span.duration_ns as f64);
-                profile.compilations += u64::from(launch.compile_ns > 0);
+                self.compiling.add_launch(launch);
             }
+            Event::Build(build) => self.compiling.add_build(build),
             Event::Sampled(Sampled::Samples(kernel, samples)) => {
                 self.variants.entry(key(kernel)).or_default().samples.add(samples);
             }
@@ -60,6 +62,7 @@ impl Profiles {
         let samples = self.variants.get(&key(kernel)).map(|profile| &profile.samples);
         let Some(samples) = samples.filter(|samples| samples.period_ns > 0) else { return Facts::default() };
         let mut facts = facts::of(samples, &self.spots(kernel.variant.build, samples));
+        self.compiling.add_facts(kernel, &mut facts);
         if let Some(groups) = self.groups(kernel.variant, samples) {
             facts.number("groups", groups);
         }
