@@ -8,7 +8,7 @@ mod code;
 use super::perf::Coverage;
 use crate::model::counter::Span;
 use crate::model::error::{Error, Result};
-use crate::model::event::{Code, CodeKind, Hits, Samples};
+use crate::model::event::{Balance, Code, CodeKind, Hits, Samples};
 use crate::sys::perf::without_keepers;
 use crate::sys::threads::{self, ThreadId};
 use clocks::{Clock, Clocks};
@@ -128,8 +128,9 @@ impl Profile {
             if ran_alone && balance.longest >= FEWEST_FOR_BALANCE {
                 let waits = each(&mut self.clocks).take(self.workers).map(Clock::newly_waited_ns).enumerate();
                 let waited_ns: u64 = waits.filter(|&(thread, _)| thread != busiest).map(|(_, ns)| ns).sum();
-                samples.balance = balance;
-                samples.balance.kept_waiting = waited_ns / u64::from(PERIOD_NS);
+                // As a share of the launch, since other programs stretch that too.
+                let waited = (balance.longest as f64 * waited_ns as f64 / span.duration_ns as f64).round();
+                samples.balance = Balance { kept_waiting: balance.idle.min(waited as u64), ..balance };
             }
         }
         if ran_alone {

@@ -98,7 +98,7 @@ pub struct Balance {
     pub taking_part: u64,
     /// For how long workers had run out of work while another still had some.
     pub idle: u64,
-    /// For how long the workers other than the busiest waited for a processor, which can look the same.
+    /// How much of `idle` may only be those workers waiting for a processor.
     pub kept_waiting: u64,
 }
 
