@@ -1,7 +1,9 @@
-/* Runs every kernel of ./kernels.cl, and prints all that it can see of the program. It knows nothing of clpmu.
+/* Runs every kernel of ./kernels.cl, and prints all that it can see of the program. It knows nothing of
+ * clpmu.
  *
- * A kernel takes (global uint *in, global uint *out, uint rounds). `in` is one random cycle through all its WORDS.
- * The arguments of each case are ITEMS GROUP ROUNDS LAUNCHES, where a GROUP of 0 leaves the choice to the runtime. */
+ * A kernel takes (global uint *in, global uint *out, uint rounds). `in` is one random cycle through all its
+ * WORDS. The arguments of each case are ITEMS GROUP ROUNDS LAUNCHES, where a GROUP of 0 leaves the choice to
+ * the runtime. */
 #include "rig.h"
 
 #include <stdio.h>
@@ -17,7 +19,8 @@ static cl_uint *results;
 
 static cl_mem buffer_over(void *memory) {
     cl_int error;
-    cl_mem buffer = clCreateBuffer(host.context, CL_MEM_USE_HOST_PTR, WORDS * sizeof(cl_uint), memory, &error);
+    cl_mem buffer =
+        clCreateBuffer(host.context, CL_MEM_USE_HOST_PTR, WORDS * sizeof(cl_uint), memory, &error);
     CHECK_OK(error);
     return buffer;
 }
@@ -136,7 +139,8 @@ CASE(link) {
     cl_program header = from_file("given.txt"), parts[] = {from_file("library.cl"), from_file("kernels.cl")};
     const char *name = "given.h";
     for (int i = 0; i < 2; i++) {
-        CHECK_OK(clCompileProgram(parts[i], 1, &host.device, getenv("BUILD_OPTIONS"), 1, &header, &name, NULL, NULL));
+        CHECK_OK(clCompileProgram(parts[i], 1, &host.device, getenv("BUILD_OPTIONS"), 1, &header, &name, NULL,
+                                  NULL));
         show(parts[i]);
     }
     cl_int error;
@@ -164,7 +168,8 @@ CASE(binary) {
     size = fread(bytes, 1, sizeof bytes, file);
     fclose(file);
     cl_int error;
-    cl_program program = clCreateProgramWithBinary(host.context, 1, &host.device, &size, &binary, NULL, &error);
+    cl_program program =
+        clCreateProgramWithBinary(host.context, 1, &host.device, &size, &binary, NULL, &error);
     CHECK_OK(error);
     CHECK_OK(clBuildProgram(program, 1, &host.device, NULL, NULL, NULL));
     run(program, 0, 0);

@@ -118,7 +118,9 @@ def test_atomic_contention(runtime: str) -> None:
     loop = "    uint own = 0;\n    for (uint i = 0; i < rounds + id % 2; i++)\n"
     each = f"{loop}        atomic_add(out, in[i] & 1);"
     once = f"{loop}        own += in[i] & 1;\n    atomic_add(out, own);"
-    check("atomic-contention", runtime, (each, Run(group=4, rounds=1000)), (once, Run(group=4, rounds=50_000)))
+    check(
+        "atomic-contention", runtime, (each, Run(group=4, rounds=1000)), (once, Run(group=4, rounds=50_000))
+    )
 
 
 @on_pocl
@@ -132,7 +134,10 @@ def test_runtime_overhead(runtime: str) -> None:
 def test_compilation(runtime: str) -> None:
     defined = SCALAR.replace("1.0f", "VALUE")
     ill, _ = check(
-        "compilation", runtime, (defined, Run("rebuild", rounds=500, launches=1)), (SCALAR, Run(rounds=20_000))
+        "compilation",
+        runtime,
+        (defined, Run("rebuild", rounds=500, launches=1)),
+        (SCALAR, Run(rounds=20_000)),
     )
     assert ill["evidence"].startswith("8 compilations")
 

@@ -105,7 +105,7 @@ def test_kernels_that_run_at_once_keep_their_own_lines(runtime: str) -> None:
 @on_pocl
 def test_the_program_sees_and_prints_what_it_does_without_clpmu(runtime: str) -> None:
     write_link()
-    for case, options in [("link", "-DA=1"), ("build", None), ("build", " -w  -D A=2 -g"), ("binary", "-w")]:
+    for case, options in [("link", "-DA=1"), ("build", None), ("build", " -w  -D A=2"), ("binary", "-w")]:
         how, env = Run(case, rounds=5), {"BUILD_OPTIONS": options} if options else {}
         if case != "link":
             Path("kernels.cl").write_text(kernel(CHASE))
@@ -121,7 +121,11 @@ def test_the_build_and_its_machine_code_stay_the_same(runtime: str) -> None:
     Path("kernels.cl").write_text(kernel(CHASE))
     builds, code = set(), set()
     for sampled in "01":
-        env = {"CLPMU_SAMPLE_LINES": sampled, "BUILD_OPTIONS": "-DA=1", "POCL_CACHE_DIR": Path(sampled).absolute()}
+        env = {
+            "CLPMU_SAMPLE_LINES": sampled,
+            "BUILD_OPTIONS": "-DA=1",
+            "POCL_CACHE_DIR": Path(sampled).absolute(),
+        }
         client(Run(), COMMAND, "stat", "--by", "variant", "-o", "stat.csv", "--", runtime=runtime, env=env)
         builds |= {row["build"] for row in rows(Path("stat.csv").read_text())}
         [library] = Path(sampled).rglob("work.so")
@@ -135,7 +139,10 @@ def test_where_there_are_no_lines_a_row_says_why() -> None:
     Path("kernels.cl").write_text(kernel(CHASE))
     binary = HOW._replace(case="binary")
     client(binary, runtime="pocl")
-    assert hottest(lines(binary, "pocl"))[1:] == ("", "(no lines: the program was not built from source in this run)")
+    assert hottest(lines(binary, "pocl"))[1:] == (
+        "",
+        "(no lines: the program was not built from source in this run)",
+    )
     for runtime in ["rusticl", "intel"]:
         assert hottest(lines(HOW, runtime))[2].startswith("(no lines: this runtime gives none")
     client(Run(), COMMAND, "record", "-o", "run", "--", runtime="pocl")

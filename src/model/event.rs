@@ -1,12 +1,12 @@
 //! What happens in a measured process, as it is recorded and reported.
 
 mod activity;
-mod sampled;
 mod finding;
+mod sampled;
 
 pub use activity::{Build, BuildTarget, Direction, Range, Start, Transfer, Wait};
-pub use sampled::{Balance, Code, CodeKind, Hits, Sampled, Samples, SourceFile};
 pub use finding::{Facts, Finding};
+pub use sampled::{Balance, Code, CodeKind, Hits, Sampled, Samples, SourceFile};
 
 use super::counter::{Reading, Rollup, Scope, Span};
 use super::device_id::DeviceId;

@@ -1,8 +1,8 @@
 //! Reading a recording as a stream, in bounded memory.
 
 mod activities;
-mod sampled;
 mod findings;
+mod sampled;
 
 use super::EXTENSION;
 use super::codec::{self, Decoder, flag, tag};

@@ -1,8 +1,8 @@
 //! Writing one process's recording as it goes.
 
 mod activities;
-mod sampled;
 mod findings;
+mod sampled;
 
 use super::codec::{self, Encoder, flag, tag};
 use super::{EXTENSION, is_temporary_folder};

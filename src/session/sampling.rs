@@ -2,9 +2,9 @@
 
 use super::settings::Settings;
 use super::sink::Sink;
-use crate::device::Profiler;
 use crate::backend::cpu_profile::Profile;
 use crate::backend::perf::Coverage;
+use crate::device::Profiler;
 use crate::model::counter::Status;
 use crate::model::error::Result;
 use crate::model::event::{Event, Kernel, Launch, Sampled, Samples};
@@ -38,9 +38,14 @@ struct State {
 
 impl Sampling {
     /// Starts to sample `profiler`'s device until the process ends, if it is a CPU. A failure becomes a warning.
-    pub fn start_if_asked(settings: &Settings, profiler: &Profiler, sink: &'static Sink) -> Option<Arc<Self>> {
+    pub fn start_if_asked(
+        settings: &Settings,
+        profiler: &Profiler,
+        sink: &'static Sink,
+    ) -> Option<Arc<Self>> {
         let coverage = profiler.threads().filter(|_| settings.samples_lines)?;
-        let warn = |error| sink.add(&Event::Warning(format!("{} has no source lines: {error}", profiler.name())));
+        let warn =
+            |error| sink.add(&Event::Warning(format!("{} has no source lines: {error}", profiler.name())));
         Self::start(coverage, sink).map_err(warn).ok()
     }
 

@@ -26,13 +26,17 @@ pub fn of(work: &[Work], size: usize) -> (Balance, usize) {
     idle.sort_unstable();
     idle.resize(size, longest);
     let busiest = done.iter().position(|&done| done == longest).unwrap_or(0);
-    (Balance { longest, taking_part: longest * taking_part, idle: idle.iter().sum(), kept_waiting: 0 }, busiest)
+    (
+        Balance { longest, taking_part: longest * taking_part, idle: idle.iter().sum(), kept_waiting: 0 },
+        busiest,
+    )
 }
 
 #[test]
 fn only_a_worker_that_did_less_and_stopped_early_was_idle() {
     let idle = |order: &str, size| {
-        let work = order.bytes().enumerate().map(|(time, worker)| (time as u64, usize::from(worker - b'a'), 1));
+        let work =
+            order.bytes().enumerate().map(|(time, worker)| (time as u64, usize::from(worker - b'a'), 1));
         let (Balance { longest, taking_part, idle, .. }, _) = of(&Vec::from_iter(work), size);
         (idle, longest, taking_part / longest)
     };

@@ -46,7 +46,10 @@ impl Clocks {
                     "cannot map a ring for samples ({error}); raise `ulimit -l` or kernel.perf_event_mlock_kb"
                 ))
             })?;
-            faults.share_ring_of(&clock).and_then(|()| clock.set_running(true)).map_err(|error| explain(&error))?;
+            faults
+                .share_ring_of(&clock)
+                .and_then(|()| clock.set_running(true))
+                .map_err(|error| explain(&error))?;
             timers.extend([clock, faults]);
             let waited_ns = threads::waited_for_processor_ns(thread).unwrap_or(0);
             clocks.push(Clock { thread, ring, tally: Tally::default(), waited_ns });
@@ -104,9 +107,16 @@ impl Tally {
 fn samples_that_the_system_swallowed_count_once_and_only_beside_faults() {
     let mut tally = Tally::default();
     let mut add = |periods: f64, faults, is_of_a_fault| {
-        let hits = tally.add(Counts { cpu_ns: (periods * f64::from(PERIOD_NS)) as u64, faults, is_of_a_fault });
+        let hits =
+            tally.add(Counts { cpu_ns: (periods * f64::from(PERIOD_NS)) as u64, faults, is_of_a_fault });
         [hits.running, hits.in_faults, hits.faults]
     };
-    assert_eq!([add(1.1, 0, false), add(2.0, 3, false), add(5.0, 3, false)], [[1, 0, 0], [1, 0, 3], [1, 0, 0]]);
-    assert_eq!([add(7.5, 64, true), add(7.9, 128, true), add(10.0, 130, false)], [[0, 2, 61], [0, 0, 64], [1, 2, 2]]);
+    assert_eq!(
+        [add(1.1, 0, false), add(2.0, 3, false), add(5.0, 3, false)],
+        [[1, 0, 0], [1, 0, 3], [1, 0, 0]]
+    );
+    assert_eq!(
+        [add(7.5, 64, true), add(7.9, 128, true), add(10.0, 130, false)],
+        [[0, 2, 61], [0, 0, 64], [1, 2, 2]]
+    );
 }

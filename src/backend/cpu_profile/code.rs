@@ -80,12 +80,15 @@ impl CodeMap {
 pub fn is_of_another_kernel(code: &Code, name: &str) -> bool {
     let file = Path::new(&code.name).file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
     // PoCL cuts a long name short, and adds a dot and a hash.
-    code.kind == CodeKind::Object && file.split_once('.').map_or(file != name, |(start, _)| !name.starts_with(start))
+    code.kind == CodeKind::Object
+        && file.split_once('.').map_or(file != name, |(start, _)| !name.starts_with(start))
 }
 
 fn of_file(file: &Path) -> Arc<Code> {
     match Code::work_group_of(file) {
-        Some(_) => new_code(CodeKind::Object, file.display().to_string(), std::fs::read(file).unwrap_or_default()),
+        Some(_) => {
+            new_code(CodeKind::Object, file.display().to_string(), std::fs::read(file).unwrap_or_default())
+        }
         None => {
             let name = file.file_name().map_or("the program".into(), |name| name.to_string_lossy());
             new_code(CodeKind::Library, name.into_owned(), Vec::new())

@@ -22,6 +22,9 @@ const PERIOD_NS: u32 = 503_000;
 const MOST_WAITING: usize = 1 << 19;
 /// A worker may miss a launch with fewer samples than this just because it is slow to wake.
 const FEWEST_FOR_BALANCE: u64 = 4;
+/// The same while other programs compete for the processors, which is when a worker waits for this share of a launch.
+const FEWEST_WHEN_CROWDED: u64 = 30;
+const CROWDED: f64 = 0.25;
 /// How many threads are sampled besides the workers.
 const MOST_GUESTS: usize = 64;
 
@@ -42,6 +45,8 @@ pub struct Profile {
     /// How many threads share a launch, or 0 if that is not known.
     pool_size: usize,
     takes_guests: bool,
+    /// A bit for each of the latest launches. The system tells of a wait only once it is over, which can be a launch late.
+    crowded_launches: u8,
     code: CodeMap,
     /// In order of time.
     waiting: VecDeque<Waiting>,
@@ -59,6 +64,7 @@ impl Profile {
             workers,
             pool_size: workers + usize::from(coverage.includes_waiters()),
             takes_guests: !is_pool || coverage.includes_waiters(),
+            crowded_launches: 0,
             code: CodeMap::default(),
             waiting: VecDeque::new(),
         })
@@ -91,7 +97,8 @@ impl Profile {
             // A guest's other work is the program's own.
             if thread < self.workers || code.kind != CodeKind::Library {
                 let place = self.waiting.partition_point(|earlier| earlier.time_ns <= tick.time_ns);
-                self.waiting.insert(place, Waiting { time_ns: tick.time_ns, thread, code, offset, hits: tick.hits });
+                self.waiting
+                    .insert(place, Waiting { time_ns: tick.time_ns, thread, code, offset, hits: tick.hits });
             }
         }
         self.waiting.drain(..self.waiting.len().saturating_sub(MOST_WAITING));
@@ -123,20 +130,33 @@ impl Profile {
         }
         if self.pool_size > 0 {
             samples.workers = vec![0; self.pool_size];
-            work.iter().for_each(|&(_, thread, periods)| samples.workers[thread.min(self.pool_size - 1)] += periods);
-            let (balance, busiest) = balance::of(&work, self.pool_size);
-            if ran_alone && balance.longest >= FEWEST_FOR_BALANCE {
-                let waits = each(&mut self.clocks).take(self.workers).map(Clock::newly_waited_ns).enumerate();
-                let waited_ns: u64 = waits.filter(|&(thread, _)| thread != busiest).map(|(_, ns)| ns).sum();
-                // As a share of the launch, since other programs stretch that too.
-                let waited = (balance.longest as f64 * waited_ns as f64 / span.duration_ns as f64).round();
-                samples.balance = Balance { kept_waiting: balance.idle.min(waited as u64), ..balance };
+            work.iter()
+                .for_each(|&(_, thread, periods)| samples.workers[thread.min(self.pool_size - 1)] += periods);
+            if ran_alone {
+                samples.balance = self.balance(&work, span).unwrap_or_default();
             }
         }
         if ran_alone {
             self.forget(end_ns);
         }
         (samples, codes)
+    }
+
+    /// `None` if the launch was too short to tell its own unevenness from the scheduler's.
+    fn balance(&mut self, work: &[balance::Work], span: Span) -> Option<Balance> {
+        let (balance, busiest) = balance::of(work, self.pool_size);
+        if balance.longest < FEWEST_FOR_BALANCE {
+            return None;
+        }
+        // As shares of the launch, since other programs stretch that too.
+        let waits = each(&mut self.clocks).take(self.workers).map(Clock::newly_waited_ns);
+        let waits = Vec::from_iter(waits.map(|waited_ns| waited_ns as f64 / span.duration_ns as f64));
+        let is_crowded = waits.iter().any(|&waited| waited > CROWDED);
+        self.crowded_launches = self.crowded_launches << 1 | u8::from(is_crowded);
+        let others = waits.iter().sum::<f64>() - waits.get(busiest).unwrap_or(&0.0);
+        let kept_waiting = balance.idle.min((balance.longest as f64 * others).round() as u64);
+        (self.crowded_launches == 0 || balance.longest >= FEWEST_WHEN_CROWDED)
+            .then_some(Balance { kept_waiting, ..balance })
     }
 }
 

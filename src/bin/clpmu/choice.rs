@@ -1,6 +1,6 @@
 //! Which launches a report leaves out, and what the user is told of them.
 
-use clpmu::model::event::{Event, Launch};
+use clpmu::model::event::{Event, Launch, Sampled};
 use clpmu::model::filter::KernelPatterns;
 use clpmu::report::text;
 use std::collections::HashMap;
@@ -44,6 +44,9 @@ impl Choice {
             _ if !self.skips_first && self.kernels == KernelPatterns::default() => Fate::Wanted,
             Event::Launch(launch) | Event::Interval(launch) => self.decide_launch(launch),
             Event::Finding(finding) if !self.kernels.admit(&finding.kernel.name) => Fate::OtherKernel,
+            Event::Sampled(Sampled::Samples(kernel, _)) if !self.kernels.admit(&kernel.name) => {
+                Fate::OtherKernel
+            }
             _ => Fate::Wanted,
         }
     }

@@ -2,6 +2,7 @@
 
 use crate::arguments::{By, Report, View};
 use crate::choice::{Choice, Fate};
+use crate::explain::cpu;
 use crate::output::{Output, Stream};
 use crate::recordings::{self, Launches};
 use crate::views::{activity, explanation, findings, html, imbalance, per_launch, ranges, trace, wall};
@@ -78,6 +79,9 @@ pub fn write(files: Vec<PathBuf>, view: &View, kernels: KernelPatterns, output: 
             format,
             out,
         ),
+        _ if view.by == By::Line => {
+            cpu::by_line::write(launches.events().map(|(_, event)| event), format, out)
+        }
         _ if view.by == By::Range => {
             ranges::write(launches.events().map(|(_, event)| event), &selection, format, out)
         }

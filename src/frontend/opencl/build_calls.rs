@@ -48,7 +48,8 @@ impl BuildCall {
     /// A link of `inputs`, and the hash of its result. They are asked now, as they may be gone by the callback.
     pub fn link(runtime: Runtime, devices: Vec<usize>, options: &[u8], inputs: &[Program]) -> (Self, u64) {
         let (own, hash) = (Self::new(runtime, devices, options), builds::link_hash(inputs, options));
-        let of_input = |input: &Program| line_tables::own_options(*input, *input.devices().ok()?.first()?).ok();
+        let of_input =
+            |input: &Program| line_tables::own_options(*input, *input.devices().ok()?.first()?).ok();
         let options = inputs.iter().filter_map(of_input).chain([own.options]);
         let options = Vec::from_iter(options.filter(|options| !options.trim().is_empty())).join(" ");
         let source = Vec::from_iter(inputs.iter().map(|&input| builds::source(input))).join("\n");

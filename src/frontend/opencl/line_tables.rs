@@ -38,30 +38,40 @@ pub fn options_for<'a>(
         return None;
     }
     FILES.lock().remove(&program.key());
-    let flags = program.devices().ok()?.into_iter().map(|device| Quirks::of(device).ok()?.line_table_options);
-    let flags = flags.collect::<Option<Vec<_>>>()?.pop()?;
+    let flags = flags_for(program)?;
     let mut files = vec![(String::new(), program.source().ok().filter(|source| !source.is_empty())?.into())];
-    files.extend(headers.map(|(name, header)| (String::from_utf8_lossy(name).into(), header.source().unwrap_or_default().into())));
+    files.extend(headers.map(|(name, header)| {
+        (String::from_utf8_lossy(name).into(), header.source().unwrap_or_default().into())
+    }));
     includes::add(&mut files, &own);
-    let texts = hash(&Vec::from_iter(files.iter().map(|(_, text): &File| text.as_bytes())));
+    let options = joined(flags, &files, options);
     FILES.lock().insert(program.key(), files);
-    CString::new([format!("{flags}{MARK}{texts:0HASH_DIGITS$x} ").as_bytes(), options].concat()).ok()
+    options
 }
 
-/// Notes that `program` is being linked from `inputs`.
+/// The same for a link of `inputs`, from which PoCL 7 would otherwise strip the tables.
+pub fn link_options(inputs: &[Program], options: &[u8]) -> Option<CString> {
+    if !are_wanted() || without_ours(&String::from_utf8_lossy(options)).is_some() {
+        return None;
+    }
+    let files = Some(files_of(inputs)).filter(|files| !files.is_empty())?;
+    joined(flags_for(*inputs.first()?)?, &files, options)
+}
+
+/// Notes that `program` has been linked from `inputs`.
 pub fn note_linked(program: Program, inputs: &[Program]) {
     if are_wanted() {
-        let mut files = FILES.lock();
-        let all = inputs.iter().filter_map(|input| files.get(&input.key())).flatten().cloned().collect();
-        files.insert(program.key(), all);
+        let files = files_of(inputs);
+        FILES.lock().insert(program.key(), files);
     }
 }
 
 /// Records what `program` was made from, as one of its kernels is first launched. `build` is its hash.
 pub fn record_source(program: Program, build: u64) {
     if let Some(session) = Session::running().filter(|_| are_wanted()) {
-        let files = FILES.lock().get(&program.key()).cloned().unwrap_or_default();
-        files.into_iter().for_each(|(name, text)| session.record_source(SourceFile { build, name, text }));
+        files_of(&[program])
+            .into_iter()
+            .for_each(|(name, text)| session.record_source(SourceFile { build, name, text }));
     }
 }
 
@@ -74,4 +84,20 @@ pub fn own_options(program: Program, device: Device) -> Result<String, Code> {
 /// What follows our options, if they are there. A runtime may have rewritten those ahead of the mark.
 pub fn without_ours(options: &str) -> Option<&str> {
     options.split_once(MARK)?.1.get(HASH_DIGITS..).map(str::trim_start)
+}
+
+/// The options that ask for line tables, if every device of `program` takes them.
+fn flags_for(program: Program) -> Option<&'static str> {
+    let flags = program.devices().ok()?.into_iter().map(|device| Quirks::of(device).ok()?.line_table_options);
+    flags.collect::<Option<Vec<_>>>()?.pop()
+}
+
+fn joined(flags: &str, files: &[File], options: &[u8]) -> Option<CString> {
+    let texts = hash(&Vec::from_iter(files.iter().map(|(_, text)| text.as_bytes())));
+    CString::new([format!("{flags}{MARK}{texts:0HASH_DIGITS$x} ").as_bytes(), options].concat()).ok()
+}
+
+fn files_of(programs: &[Program]) -> Vec<File> {
+    let files = FILES.lock();
+    programs.iter().filter_map(|program| files.get(&program.key())).flatten().cloned().collect()
 }

@@ -85,7 +85,10 @@ impl Hits {
 
     /// Adds `more`.
     pub fn add(&mut self, more: Self) {
-        add_each([&mut self.running, &mut self.in_faults, &mut self.faults], [more.running, more.in_faults, more.faults]);
+        add_each(
+            [&mut self.running, &mut self.in_faults, &mut self.faults],
+            [more.running, more.in_faults, more.faults],
+        );
     }
 }
 
@@ -123,7 +126,10 @@ impl Samples {
         self.workers.resize(self.workers.len().max(more.workers.len()), 0);
         add_each(&mut self.workers, more.workers.iter().copied());
         let (Balance { longest, taking_part, idle, kept_waiting }, more) = (&mut self.balance, more.balance);
-        add_each([longest, taking_part, idle, kept_waiting], [more.longest, more.taking_part, more.idle, more.kept_waiting]);
+        add_each(
+            [longest, taking_part, idle, kept_waiting],
+            [more.longest, more.taking_part, more.idle, more.kept_waiting],
+        );
     }
 }
 

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 impl Definitions {
     pub(super) fn add_piece(&mut self, piece: &[u8]) -> Option<()> {
-        (self.pieces.len() + piece.len() <= codec::MAX_SOURCE_BYTES).then(|| self.pieces.extend_from_slice(piece))
+        (self.pieces.len() + piece.len() <= codec::MAX_SOURCE_BYTES)
+            .then(|| self.pieces.extend_from_slice(piece))
     }
 
     pub(super) fn sampled(&mut self, kind: u8, body: &mut Decoder<'_>) -> Option<Sampled> {

@@ -39,8 +39,10 @@ impl Writer {
         // Records add up, so only the first has the totals.
         let mut totals = Some((samples.balance, &samples.workers[..]));
         for places in places.chunks(PLACES_PER_RECORD).chain(places.is_empty().then_some(&[][..])) {
-            let (Balance { longest, taking_part, idle, kept_waiting }, workers) = totals.take().unwrap_or_default();
-            let head = [kernel, samples.period_ns, longest, taking_part, idle, kept_waiting, workers.len() as u64];
+            let (Balance { longest, taking_part, idle, kept_waiting }, workers) =
+                totals.take().unwrap_or_default();
+            let head =
+                [kernel, samples.period_ns, longest, taking_part, idle, kept_waiting, workers.len() as u64];
             for &number in head.iter().chain(workers) {
                 self.body.number(number);
             }

@@ -59,7 +59,12 @@ pub fn name(thread: ThreadId) -> io::Result<String> {
 
 /// For how long the thread has been ready to run but had no processor, if the system keeps track.
 pub fn waited_for_processor_ns(thread: ThreadId) -> Option<u64> {
-    std::fs::read_to_string(format!("/proc/self/task/{thread}/schedstat")).ok()?.split(' ').nth(1)?.parse().ok()
+    std::fs::read_to_string(format!("/proc/self/task/{thread}/schedstat"))
+        .ok()?
+        .split(' ')
+        .nth(1)?
+        .parse()
+        .ok()
 }
 
 /// Starts a thread of our own. It takes no signals: those are for the host's threads.

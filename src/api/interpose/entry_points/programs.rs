@@ -90,6 +90,8 @@ entry_points! { call if !Session::is_ruled_out() =>
         if let (Some(session), Some(next)) = (Session::start(), call.runtime.table().clLinkProgram) {
             let parts = Vec::from_iter(programs(call.runtime, inputs, input_count));
             let (link, hash) = BuildCall::link(call.runtime, addresses(devices, device_count), text(options), &parts);
+            let with_lines = line_tables::link_options(&parts, text(options));
+            let options = with_lines.as_deref().map_or(options, CStr::as_ptr);
             link.run(session, ("clLinkProgram", inputs as usize), (notify, user_data), |notify, data| {
                 let raw = call.answer(reentry::as_program(|| {
                     next(context, device_count, devices, options, input_count, inputs, notify, data, code)

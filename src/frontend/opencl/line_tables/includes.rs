@@ -23,9 +23,11 @@ pub fn add(files: &mut Vec<File>, options: &str) {
         next += 1;
         for included in text.lines().filter_map(|line| included(line, &macros)) {
             let beside = Path::new(&name).parent();
-            let mut paths = beside.into_iter().chain(folders.iter().map(PathBuf::as_path)).map(|at| at.join(included));
+            let mut paths =
+                beside.into_iter().chain(folders.iter().map(PathBuf::as_path)).map(|at| at.join(included));
             // A program's own source is in no folder. Only plain files, as reading anything else could take its data.
-            let is_plain = |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.len() <= MOST_BYTES);
+            let is_plain =
+                |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.len() <= MOST_BYTES);
             let found = paths.by_ref().skip(usize::from(beside == Some(Path::new("")))).find(is_plain);
             if let Some(path) = found.and_then(|path| std::path::absolute(path).ok())
                 && seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))
@@ -44,7 +46,8 @@ fn included<'a>(line: &'a str, macros: &[&'a str]) -> Option<&'a str> {
         Some(name) => name.split(['"', '>']).next(),
         None => {
             let name = rest.split_whitespace().next()?;
-            let value = macros.iter().find_map(|definition| definition.strip_prefix(name)?.strip_prefix('='))?;
+            let value =
+                macros.iter().find_map(|definition| definition.strip_prefix(name)?.strip_prefix('='))?;
             Some(value.trim_matches(['<', '>']))
         }
     }
@@ -77,7 +80,8 @@ fn includes_are_followed_through_folders_and_circles() {
     std::fs::write(at("sub/one.h"), "#include \"two.h\"").unwrap();
     std::fs::write(at("sub/two.h"), "#include \"../sub/one.h\"\n#include \"absent.h\"").unwrap();
     std::fs::write(at("named.h"), "").unwrap();
-    let mut files = vec![(String::new(), " # include <sub/one.h> // x\n#include NAME\n#include \"sub\"".into())];
+    let mut files =
+        vec![(String::new(), " # include <sub/one.h> // x\n#include NAME\n#include \"sub\"".into())];
     add(&mut files, &format!("-w -I \"{}\" -DNAME=\"named.h\"", at("").display()));
     let names = Vec::from_iter(files[1..].iter().map(|(name, _)| PathBuf::from(name)));
     assert_eq!(names, ["sub/one.h", "named.h", "sub/two.h"].map(at));

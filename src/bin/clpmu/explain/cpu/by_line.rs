@@ -14,7 +14,8 @@ const MOST_SHOWN: usize = 10;
 const LEAST_SHOWN: f64 = 1.0;
 /// With fewer samples, the table warns that the shares are rough.
 const ENOUGH_SAMPLES: f64 = 100.0;
-const UNSAMPLED: &str = "no samples: they need a CPU device, `clpmu explain` and a few ms of the kernel's time";
+const UNSAMPLED: &str =
+    "no samples: they need a CPU device, `clpmu explain` and a few ms of the kernel's time";
 
 /// One kernel on one device, with all its variants.
 struct Kernel<'a> {
@@ -36,11 +37,21 @@ pub fn write(events: impl Iterator<Item = Event>, format: Format, out: &mut dyn 
     let unsampled = [(Line::remark(UNSAMPLED), 0.0)];
     report::write_rows(format, &COLUMNS, out, |row| {
         for kernel in &kernels {
-            for (Line { file, number, text }, samples) in if kernel.lines.is_empty() { &unsampled[..] } else { &kernel.lines } {
+            for (Line { file, number, text }, samples) in
+                if kernel.lines.is_empty() { &unsampled[..] } else { &kernel.lines }
+            {
                 let percent = (*samples > 0.0).then(|| (1e4 * samples / kernel.samples).round() / 100.0);
                 let (number, samples) = (Cell::from(number.map(u64::from)), Cell::from(*samples as u64));
                 let (text, file) = (text.as_str().into(), file.as_str().into());
-                row(&[kernel.name.into(), number, percent.into(), text, file, samples, kernel.device.into()])?;
+                row(&[
+                    kernel.name.into(),
+                    number,
+                    percent.into(),
+                    text,
+                    file,
+                    samples,
+                    kernel.device.into(),
+                ])?;
             }
         }
         Ok(())
@@ -67,19 +78,26 @@ fn kernels(profiles: &Profiles) -> Vec<Kernel<'_>> {
 }
 
 fn write_table(kernel: &Kernel<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let (time, samples) = (text::quantity(Value::Real(kernel.time_ns), "ns"), text::counted(kernel.samples as u64, "sample"));
+    let (time, samples) =
+        (text::quantity(Value::Real(kernel.time_ns), "ns"), text::counted(kernel.samples as u64, "sample"));
     let samples = match kernel.samples {
         0.0 => UNSAMPLED.to_owned(),
         few if few < ENOUGH_SAMPLES => format!("only {samples}, so the shares are rough"),
         _ => samples,
     };
-    writeln!(out, "\n{}", text::wrapped("", &format!("{} on {}: {time}, {samples}", kernel.name, kernel.device)))?;
+    writeln!(
+        out,
+        "\n{}",
+        text::wrapped("", &format!("{} on {}: {time}, {samples}", kernel.name, kernel.device))
+    )?;
     if kernel.lines.is_empty() {
         return Ok(());
     }
-    let mut grid = Grid::new([("  share", Align::Right), ("line", Align::Right), ("source", Align::Left)]).with_open_end();
+    let mut grid = Grid::new([("  share", Align::Right), ("line", Align::Right), ("source", Align::Left)])
+        .with_open_end();
     let is_large = |(_, samples): &&(Line, f64)| 100.0 * samples >= LEAST_SHOWN * kernel.samples;
-    let (shown, rest) = kernel.lines.split_at(kernel.lines.iter().take(MOST_SHOWN).take_while(is_large).count().max(1));
+    let (shown, rest) =
+        kernel.lines.split_at(kernel.lines.iter().take(MOST_SHOWN).take_while(is_large).count().max(1));
     for (Line { file, number, text }, samples) in shown {
         let place = match (file.rsplit('/').next().unwrap_or_default(), number) {
             (_, None) => String::new(),

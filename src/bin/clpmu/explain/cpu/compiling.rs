@@ -25,7 +25,9 @@ struct Launches {
 
 impl Compiling {
     pub fn add_build(&mut self, build: &Build) {
-        for hash in HashSet::<_>::from_iter(build.targets.iter().map(|target| target.hash).filter(|&hash| hash != 0)) {
+        for hash in
+            HashSet::<_>::from_iter(build.targets.iter().map(|target| target.hash).filter(|&hash| hash != 0))
+        {
             let (calls, time_ns) = self.builds.entry(hash).or_default();
             *calls += 1.0;
             *time_ns += build.span.duration_ns as f64;

@@ -28,7 +28,9 @@ const SHARES: [(&str, Test); 4] = [
 
 /// Shares that need the instructions.
 const INSTRUCTION_SHARES: [(&str, Test); 6] = [
-    ("scalar", |used| matches!(used, Use::Instruction { cost: Cost::Computing | Cost::Streaming, is_vectorised: false })),
+    ("scalar", |used| {
+        matches!(used, Use::Instruction { cost: Cost::Computing | Cost::Streaming, is_vectorised: false })
+    }),
     ("vector", |used| matches!(used, Use::Instruction { cost: Cost::Computing, is_vectorised: true })),
     ("streaming", |used| matches!(used, Use::Instruction { cost: Cost::Streaming, is_vectorised: true })),
     ("scattered", |used| matches!(used, Use::Instruction { cost: Cost::Scattered, .. })),
@@ -50,13 +52,17 @@ pub fn of(samples: &Samples, spots: &[Spot]) -> Facts {
             facts.phrases.push((format!("samples.{name}-place"), place(chosen)));
         }
     }
-    let (Balance { longest, taking_part, idle, kept_waiting }, workers) = (samples.balance, samples.workers.len() as f64);
+    let (Balance { longest, taking_part, idle, kept_waiting }, workers) =
+        (samples.balance, samples.workers.len() as f64);
     if workers > 0.0 {
         facts.number("workers", workers);
         facts.number("balance-count", longest as f64);
         if longest > 0 {
             facts.number("workers-used", taking_part as f64 / longest as f64);
-            facts.number("idle", 100.0 * idle.saturating_sub(kept_waiting) as f64 / (longest as f64 * workers));
+            facts.number(
+                "idle",
+                100.0 * idle.saturating_sub(kept_waiting) as f64 / (longest as f64 * workers),
+            );
         }
     }
     facts
@@ -75,7 +81,8 @@ fn place<'a>(spots: impl Iterator<Item = &'a Spot>) -> String {
     match lines.into_iter().max_by(|left, right| left.1.total_cmp(&right.1)) {
         Some((Line { file, number: Some(number), text }, _)) => {
             let of_file = if file.is_empty() { String::new() } else { format!(" of {file}") };
-            let (start, rest) = text.split_at(text.char_indices().nth(QUOTED).map_or(text.len(), |(end, _)| end));
+            let (start, rest) =
+                text.split_at(text.char_indices().nth(QUOTED).map_or(text.len(), |(end, _)| end));
             format!("at line {number}{of_file}, `{start}{}`", if rest.is_empty() { "" } else { "..." })
         }
         Some((line, _)) if line.text.starts_with("(in ") => line.text[1..line.text.len() - 1].to_owned(),

@@ -2,7 +2,8 @@
 
 use super::strides;
 use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
+    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind,
+    Register,
 };
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -38,20 +39,27 @@ impl Listing {
     /// Decodes `bytes`, which are at `start`. Instructions are known to begin at `sampled`, which corrects a decoder
     /// that has started in the middle of one.
     pub fn decode(bytes: &[u8], start: u64, sampled: &BTreeSet<u64>) -> Self {
-        let (mut decoder, mut instructions) = (Decoder::with_ip(64, bytes, start, DecoderOptions::NONE), Vec::new());
+        let (mut decoder, mut instructions) =
+            (Decoder::with_ip(64, bytes, start, DecoderOptions::NONE), Vec::new());
         while decoder.can_decode() {
             let instruction = decoder.decode();
             let next = sampled.range(instruction.ip().saturating_add(1)..).next();
             match next.filter(|&&next| next < instruction.next_ip()) {
-                Some(&inside) if decoder.set_position((inside - start) as usize).is_ok() => decoder.set_ip(inside),
+                Some(&inside) if decoder.set_position((inside - start) as usize).is_ok() => {
+                    decoder.set_ip(inside)
+                }
                 _ => instructions.push(instruction),
             }
         }
         let mut listing = Self { instructions, loops: Vec::new() };
         let branches = listing.instructions.iter().enumerate().filter(|(_, instruction)| {
-            matches!(instruction.flow_control(), FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch)
+            matches!(
+                instruction.flow_control(),
+                FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch
+            )
         });
-        let loops = branches.filter_map(|(last, branch)| Some(listing.index_of(branch.near_branch_target())?..=last));
+        let loops =
+            branches.filter_map(|(last, branch)| Some(listing.index_of(branch.near_branch_target())?..=last));
         listing.loops = loops.filter(|body| !body.is_empty()).collect();
         listing
     }
@@ -94,7 +102,9 @@ impl Listing {
             Some(0) => Cost::Computing,
             Some(stride) if stride > CACHE_LINE.max(UNROLLING * size.size() as u64) => Cost::Scattered,
             // Scalar arithmetic is slower than memory is at streaming.
-            Some(_) if !is_store && !size.is_packed() && !name(instruction).contains("mov") => Cost::Computing,
+            Some(_) if !is_store && !size.is_packed() && !name(instruction).contains("mov") => {
+                Cost::Computing
+            }
             Some(_) => Cost::Streaming,
             None => Cost::Scattered,
         }
@@ -104,12 +114,17 @@ impl Listing {
     pub fn is_vectorised(&self, index: usize) -> bool {
         let nearby = index.saturating_sub(NEIGHBOURS)..=(index + NEIGHBOURS).min(self.instructions.len() - 1);
         let around = &self.instructions[self.innermost_loop(index).unwrap_or(nearby)];
-        let count = |is: fn(&Instruction) -> bool| around.iter().filter(|&instruction| is(instruction)).count();
+        let count =
+            |is: fn(&Instruction) -> bool| around.iter().filter(|&instruction| is(instruction)).count();
         count(works_on_vectors) >= count(is_scalar_arithmetic).max(1)
     }
 
     fn innermost_loop(&self, index: usize) -> Option<RangeInclusive<usize>> {
-        self.loops.iter().filter(|body| body.contains(&index)).min_by_key(|body| body.end() - body.start()).cloned()
+        self.loops
+            .iter()
+            .filter(|body| body.contains(&index))
+            .min_by_key(|body| body.end() - body.start())
+            .cloned()
     }
 }
 
@@ -143,7 +158,8 @@ fn works_on_vectors(instruction: &Instruction) -> bool {
     // Scalar code too uses whole registers to copy, clear, select and change a sign.
     const HOUSEKEEPING: [&str; 8] = ["mov", "or", "and", "blend", "shuf", "unpck", "perm", "ternlog"];
     let (name, size) = (name(instruction), instruction.memory_size());
-    let is_work = touches_buffer(instruction).is_some() || !HOUSEKEEPING.iter().any(|part| name.contains(part));
+    let is_work =
+        touches_buffer(instruction).is_some() || !HOUSEKEEPING.iter().any(|part| name.contains(part));
     instruction.is_vsib() || ((size.is_packed() || size.is_broadcast()) && is_work)
 }
 
@@ -171,8 +187,14 @@ mod tests {
     #[test]
     fn an_access_is_judged_by_how_its_address_moves() {
         assert_eq!(in_loop(&[LOAD_EAX_FROM_RSI_AT_RAX], 0), (Cost::Scattered, false));
-        assert_eq!(in_loop(&[LOAD_EAX_FROM_RDI, LOAD_EAX_FROM_RSI_AT_RAX, ADD_4_TO_RDI], 0).0, Cost::Streaming);
-        assert_eq!(in_loop(&[LOAD_EAX_FROM_RDI, LOAD_EAX_FROM_RSI_AT_RAX, ADD_4_TO_RDI], 1).0, Cost::Scattered);
+        assert_eq!(
+            in_loop(&[LOAD_EAX_FROM_RDI, LOAD_EAX_FROM_RSI_AT_RAX, ADD_4_TO_RDI], 0).0,
+            Cost::Streaming
+        );
+        assert_eq!(
+            in_loop(&[LOAD_EAX_FROM_RDI, LOAD_EAX_FROM_RSI_AT_RAX, ADD_4_TO_RDI], 1).0,
+            Cost::Scattered
+        );
         assert_eq!(in_loop(&[ADDSS_FROM_RDI, ADD_4096_TO_RDI], 0), (Cost::Scattered, false));
         assert_eq!(in_loop(&[ADDSS_FROM_RDI, XORPS, ADD_4_TO_RDI], 0), (Cost::Computing, false));
         assert_eq!(in_loop(&[VADDPS_FROM_RDI, ADD_4_TO_RDI], 0), (Cost::Streaming, true));

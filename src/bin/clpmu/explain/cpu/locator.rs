@@ -30,7 +30,8 @@ impl<'a> Locator<'a> {
         let instructions = listing.map_or(&[][..], |listing| &listing.instructions);
         let mut locator = Self { object, instructions, twins: HashMap::new() };
         for running in object.functions.iter().filter(|_| object.has_lines()) {
-            let named = |function: &&Function<'_>| running.name.strip_suffix("_workgroup") == Some(function.name);
+            let named =
+                |function: &&Function<'_>| running.name.strip_suffix("_workgroup") == Some(function.name);
             if let Some(original) = object.functions.iter().find(named) {
                 locator.twins.extend(pair_up(&locator.body(running), &locator.body(original)));
             }
@@ -47,7 +48,9 @@ impl<'a> Locator<'a> {
             for address in addresses {
                 let mut locations = self.object.locations(address);
                 if locations.is_empty() {
-                    locations.extend(self.twins.get(&address).into_iter().flat_map(|&twin| self.object.locations(twin)));
+                    locations.extend(
+                        self.twins.get(&address).into_iter().flat_map(|&twin| self.object.locations(twin)),
+                    );
                 }
                 match locations.is_empty() {
                     true => callers.extend(self.calls_to(address)),
@@ -63,13 +66,16 @@ impl<'a> Locator<'a> {
     fn calls_to(&self, address: u64) -> impl Iterator<Item = u64> {
         let callee = self.object.function_at(address).map(|function| &function.addresses);
         let enters = move |call: &&Instruction| {
-            callee.is_some_and(|callee| call.near_branch_target() == callee.start && !callee.contains(&call.ip()))
+            callee.is_some_and(|callee| {
+                call.near_branch_target() == callee.start && !callee.contains(&call.ip())
+            })
         };
         self.instructions.iter().filter(enters).map(Instruction::ip)
     }
 
     fn body(&self, function: &Function<'_>) -> Vec<&'a Instruction> {
-        let inside = self.instructions.iter().filter(|instruction| function.addresses.contains(&instruction.ip()));
+        let inside =
+            self.instructions.iter().filter(|instruction| function.addresses.contains(&instruction.ip()));
         inside.filter(|instruction| instruction.mnemonic() != Mnemonic::Nop).collect()
     }
 }
@@ -78,7 +84,12 @@ impl<'a> Locator<'a> {
 fn pair_up(running: &[&Instruction], original: &[&Instruction]) -> Vec<(u64, u64)> {
     let shapes = |body: &[&Instruction]| Vec::from_iter(body.iter().map(|instruction| shape(instruction)));
     let (left, right) = (shapes(running), shapes(original));
-    let steps = similar::capture_diff_slices_deadline(Algorithm::Myers, &left, &right, Some(Instant::now() + PATIENCE));
+    let steps = similar::capture_diff_slices_deadline(
+        Algorithm::Myers,
+        &left,
+        &right,
+        Some(Instant::now() + PATIENCE),
+    );
     let (mut twins, mut is_taken) = (vec![None; left.len()], vec![false; right.len()]);
     let in_order = steps.iter().filter(|step| matches!(step, DiffOp::Equal { .. }));
     for (index, twin) in in_order.flat_map(|step| step.old_range().zip(step.new_range())) {
@@ -94,7 +105,11 @@ fn pair_up(running: &[&Instruction], original: &[&Instruction]) -> Vec<(u64, u64
         let alike = near.filter(|&other| right[other] == *shape);
         *twin = twin.or_else(|| alike.min_by_key(|&other| (is_taken[other], other.abs_diff(expected))));
     }
-    running.iter().zip(twins).filter_map(|(instruction, twin)| Some((instruction.ip(), original[twin?].ip()))).collect()
+    running
+        .iter()
+        .zip(twins)
+        .filter_map(|(instruction, twin)| Some((instruction.ip(), original[twin?].ip())))
+        .collect()
 }
 
 /// An instruction without its registers and addresses.

@@ -71,17 +71,31 @@ impl Profiles {
 
     /// How many work-groups a launch has. Where the runtime chose their size, only its code can tell.
     fn groups(&self, Variant { global, local, .. }: Variant, samples: &Samples) -> Option<f64> {
-        let objects = samples.places.keys().filter_map(|(id, _)| self.code.get(id)).filter(|code| code.kind == CodeKind::Object);
+        let objects = samples
+            .places
+            .keys()
+            .filter_map(|(id, _)| self.code.get(id))
+            .filter(|code| code.kind == CodeKind::Object);
         let compiled = objects.filter_map(|code| Code::work_group_of(code.name.as_ref()));
         let group = [local].into_iter().chain(compiled).find(|group| group[0] > 0 && global[0] > 0)?;
-        Some(global.into_iter().zip(group).map(|(items, group)| items.div_ceil(group.max(1)).max(1) as f64).product())
+        Some(
+            global
+                .into_iter()
+                .zip(group)
+                .map(|(items, group)| items.div_ceil(group.max(1)).max(1) as f64)
+                .product(),
+        )
     }
 
     fn spots(&self, build: u64, samples: &Samples) -> Vec<Spot> {
         let sources = Sources::new(self.sources.get(&build).map_or(&[], Vec::as_slice));
         let mut by_code = BTreeMap::<_, Vec<_>>::new();
-        samples.places.iter().for_each(|(&(code, offset), &hits)| by_code.entry(code).or_default().push((offset, hits)));
-        let spots = by_code.iter().filter_map(|(id, places)| Some(spots::of(self.code.get(id)?, places, &sources)));
+        samples
+            .places
+            .iter()
+            .for_each(|(&(code, offset), &hits)| by_code.entry(code).or_default().push((offset, hits)));
+        let spots =
+            by_code.iter().filter_map(|(id, places)| Some(spots::of(self.code.get(id)?, places, &sources)));
         spots.flatten().collect()
     }
 }

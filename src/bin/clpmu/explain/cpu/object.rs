@@ -38,15 +38,20 @@ impl<'a> Object<'a> {
             let (bytes, compression) = file.section_data(&header).ok()?;
             compression.is_none().then_some((bytes, header.sh_addr))
         };
-        let endian = if file.ehdr.endianness.is_little() { RunTimeEndian::Little } else { RunTimeEndian::Big };
+        let endian =
+            if file.ehdr.endianness.is_little() { RunTimeEndian::Little } else { RunTimeEndian::Big };
         let Ok(dwarf) = Dwarf::load(|id| {
-            Ok::<_, std::convert::Infallible>(EndianSlice::new(section(id.name()).unwrap_or_default().0, endian))
+            Ok::<_, std::convert::Infallible>(EndianSlice::new(
+                section(id.name()).unwrap_or_default().0,
+                endian,
+            ))
         });
         let (symbols, names) = file.symbol_table().ok()?.or(file.dynamic_symbol_table().ok()?)?;
-        let functions = symbols.iter().filter(|symbol| symbol.st_symtype() == elf::abi::STT_FUNC).filter_map(|symbol| {
-            let addresses = symbol.st_value..symbol.st_value.checked_add(symbol.st_size)?;
-            Some(Function { name: names.get(symbol.st_name as usize).ok()?, addresses })
-        });
+        let functions =
+            symbols.iter().filter(|symbol| symbol.st_symtype() == elf::abi::STT_FUNC).filter_map(|symbol| {
+                let addresses = symbol.st_value..symbol.st_value.checked_add(symbol.st_size)?;
+                Some(Function { name: names.get(symbol.st_name as usize).ok()?, addresses })
+            });
         Some(Self {
             text: section(".text")?,
             functions: functions.collect(),
@@ -69,7 +74,9 @@ impl<'a> Object<'a> {
         let frames = self.lines.as_ref().and_then(|lines| lines.find_frames(address).skip_all_loads().ok());
         let Some(mut frames) = frames else { return Vec::new() };
         let places = std::iter::from_fn(|| frames.next().ok()?).filter_map(|frame| frame.location);
-        places.filter_map(|place| Some(Location { file: place.file?.to_owned(), line: place.line? })).collect()
+        places
+            .filter_map(|place| Some(Location { file: place.file?.to_owned(), line: place.line? }))
+            .collect()
     }
 }
 
@@ -85,8 +92,10 @@ fn definitions(dwarf: &Dwarf<Bytes<'_>>) -> gimli::Result<Vec<(Location, String)
                 && entry.attr_value(gimli::DW_AT_declaration).is_none()
                 && let Some(AttributeValue::FileIndex(file)) = entry.attr_value(gimli::DW_AT_decl_file)
                 && let Some(file) = unit.line_program.as_ref().and_then(|program| program.header().file(file))
-                && let Some(line) = entry.attr_value(gimli::DW_AT_decl_line).and_then(|line| line.udata_value())
-                && let Some((file, name)) = text(file.path_name()).zip(entry.attr_value(gimli::DW_AT_name).and_then(text))
+                && let Some(line) =
+                    entry.attr_value(gimli::DW_AT_decl_line).and_then(|line| line.udata_value())
+                && let Some((file, name)) =
+                    text(file.path_name()).zip(entry.attr_value(gimli::DW_AT_name).and_then(text))
             {
                 found.push((Location { file, line: line as u32 }, name));
             }

@@ -64,7 +64,11 @@ impl<'a> Sources<'a> {
             let mut texts = candidates.iter().map(|text| text.lines.get(&location.line).copied().flatten());
             let first = texts.next()??;
             let file = candidates[0].name.to_owned();
-            texts.all(|other| other == Some(first)).then(|| Line { file, number: Some(location.line), text: first.into() })
+            texts.all(|other| other == Some(first)).then(|| Line {
+                file,
+                number: Some(location.line),
+                text: first.into(),
+            })
         });
         with_text.or_else(|| {
             let Location { file, line } = locations.first()?;
@@ -79,7 +83,9 @@ impl<'a> Sources<'a> {
         let fit = |text: &Text<'_>| match is_own_source(file) {
             false => shared_ending(text.name, file),
             true if text.name.is_empty() => {
-                let lines = defined.clone().filter_map(|(place, name)| Some(((*text.lines.get(&place.line)?)?, name)));
+                let lines = defined
+                    .clone()
+                    .filter_map(|(place, name)| Some(((*text.lines.get(&place.line)?)?, name)));
                 1 + lines.filter(|(line, name)| line.contains(*name) && !line.ends_with(");")).count()
             }
             true => 0,
@@ -110,7 +116,12 @@ fn line_directive(line: &str) -> Option<(u32, Option<&str>)> {
 
 #[test]
 fn a_line_has_the_text_of_the_one_file_that_fits() {
-    let files = [("", "void f();\nb\n#line 7 \"part.cl\"\n c\r\n"), ("", "void f() {\ne"), ("/x/a.h", "g"), ("/y/a.h", "h")];
+    let files = [
+        ("", "void f();\nb\n#line 7 \"part.cl\"\n c\r\n"),
+        ("", "void f() {\ne"),
+        ("/x/a.h", "g"),
+        ("/y/a.h", "h"),
+    ];
     let files = files.map(|(name, text)| SourceFile { build: 1, name: name.into(), text: text.into() });
     let at = |file: &str, line| Location { file: file.into(), line };
     let (sources, definitions) = (Sources::new(&files), [(at("tempfile_1.cl", 1), "f".to_owned())]);

@@ -15,7 +15,10 @@ const RUNTIMES: [&str; 5] = ["libpocl", "libintelocl", "libtbb", "libRusticl", "
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Use {
     /// An instruction of the kernel.
-    Instruction { cost: Cost, is_vectorised: bool },
+    Instruction {
+        cost: Cost,
+        is_vectorised: bool,
+    },
     /// The kernel, in code that could not be read.
     Unread,
     /// The system's handling of page faults.
@@ -36,25 +39,42 @@ pub struct Spot {
 pub fn of(code: &Code, places: &[(u64, Hits)], sources: &Sources<'_>) -> Vec<Spot> {
     if code.kind == CodeKind::Library {
         let is_among = |names: &[&str]| names.iter().any(|name| code.name.starts_with(name));
-        let used_for =
-            if is_among(&COMPILERS) { Use::Compiler } else if is_among(&RUNTIMES) { Use::Runtime } else { Use::Library };
-        let spot = |used_for, samples: u64| Spot { line: Line::remark(format!("in {}", code.name)), used_for, samples: samples as f64 };
+        let used_for = if is_among(&COMPILERS) {
+            Use::Compiler
+        } else if is_among(&RUNTIMES) {
+            Use::Runtime
+        } else {
+            Use::Library
+        };
+        let spot = |used_for, samples: u64| Spot {
+            line: Line::remark(format!("in {}", code.name)),
+            used_for,
+            samples: samples as f64,
+        };
         // The compiler's and the runtime's faults are no kernel's.
         let faults = if used_for == Use::Library { Use::Faults } else { used_for };
-        let spots = places.iter().flat_map(|(_, hits)| [spot(used_for, hits.running), spot(faults, hits.in_faults)]);
+        let spots =
+            places.iter().flat_map(|(_, hits)| [spot(used_for, hits.running), spot(faults, hits.in_faults)]);
         return spots.filter(|spot| spot.samples > 0.0).collect();
     }
     let object = (code.kind == CodeKind::Object).then(|| Object::parse(&code.bytes)).flatten();
-    let text = object.as_ref().map(|object| object.text).or((code.kind == CodeKind::Generated).then_some((&code.bytes, 0)));
+    let text = object
+        .as_ref()
+        .map(|object| object.text)
+        .or((code.kind == CodeKind::Generated).then_some((&code.bytes, 0)));
     let sampled = BTreeSet::from_iter(places.iter().map(|&(offset, _)| offset));
-    let listing = text.filter(|_| code.architecture == "x86_64").map(|(bytes, start)| Listing::decode(bytes, start, &sampled));
+    let listing = text
+        .filter(|_| code.architecture == "x86_64")
+        .map(|(bytes, start)| Listing::decode(bytes, start, &sampled));
     let locator = object.as_ref().map(|object| (object, Locator::new(object, listing.as_ref())));
     let line_at = |address| match &locator {
         Some((object, locator)) if object.has_lines() => sources
             .line(&locator.locations(address), &object.definitions)
             .unwrap_or_else(|| without_line(object.function_at(address).map(|function| function.name))),
         Some(_) => Line::remark("no lines: the program was not built from source in this run"),
-        None if code.kind == CodeKind::Object => Line::remark("no lines: the runtime deleted the kernel's file too soon"),
+        None if code.kind == CodeKind::Object => {
+            Line::remark("no lines: the runtime deleted the kernel's file too soon")
+        }
         None => Line::remark("no lines: this runtime gives none for its optimised code; PoCL does"),
     };
     let mut spots = Vec::new();
@@ -63,9 +83,14 @@ pub fn of(code: &Code, places: &[(u64, Hits)], sources: &Sources<'_>) -> Vec<Spo
             spots.push(Spot { line: line_at(offset), used_for: Use::Faults, samples: in_faults as f64 });
         }
         if running > 0 {
-            let decoded = listing.as_ref().and_then(|listing| Some((listing, listing.cause_of(listing.index_of(offset)?))));
+            let decoded = listing
+                .as_ref()
+                .and_then(|listing| Some((listing, listing.cause_of(listing.index_of(offset)?))));
             let (address, used_for) = decoded.map_or((offset, Use::Unread), |(listing, cause)| {
-                let used_for = Use::Instruction { cost: listing.cost(cause), is_vectorised: listing.is_vectorised(cause) };
+                let used_for = Use::Instruction {
+                    cost: listing.cost(cause),
+                    is_vectorised: listing.is_vectorised(cause),
+                };
                 (listing.instructions[cause].ip(), used_for)
             });
             spots.push(Spot { line: line_at(address), used_for, samples: running as f64 });

@@ -32,7 +32,8 @@ impl Strides {
     }
 
     fn of_address(&self, instruction: &Instruction) -> Option<i64> {
-        let scaled = self.of(instruction.memory_index())?.checked_mul(instruction.memory_index_scale().into())?;
+        let scaled =
+            self.of(instruction.memory_index())?.checked_mul(instruction.memory_index_scale().into())?;
         scaled.checked_add(self.of(instruction.memory_base())?)
     }
 
@@ -45,7 +46,8 @@ impl Strides {
     }
 
     fn of_result(&self, instruction: &Instruction) -> Option<i64> {
-        let (operand, constant) = (|index| self.of_operand(instruction, index), |index| constant(instruction, index));
+        let (operand, constant) =
+            (|index| self.of_operand(instruction, index), |index| constant(instruction, index));
         match instruction.mnemonic() {
             Mnemonic::Mov | Mnemonic::Movsxd | Mnemonic::Movzx => operand(1),
             Mnemonic::Cdqe => self.of(Register::RAX),
@@ -75,11 +77,16 @@ fn step(instruction: &Instruction) -> Option<i64> {
 }
 
 fn constant(instruction: &Instruction, operand: u32) -> Option<i64> {
-    (operand < instruction.op_count()).then(|| instruction.try_immediate(operand).ok())?.map(|bits| (bits as i32).into())
+    (operand < instruction.op_count())
+        .then(|| instruction.try_immediate(operand).ok())?
+        .map(|bits| (bits as i32).into())
 }
 
 /// The registers that `instruction` reads, and those that it writes.
-fn registers(factory: &mut InstructionInfoFactory, instruction: &Instruction) -> (Vec<Register>, Vec<Register>) {
+fn registers(
+    factory: &mut InstructionInfoFactory,
+    instruction: &Instruction,
+) -> (Vec<Register>, Vec<Register>) {
     let used = factory.info(instruction).used_registers();
     let without = |left_out: [OpAccess; 2]| {
         let others = used.iter().filter(|used| !left_out.contains(&used.access()));
