@@ -27,6 +27,8 @@ WAYS: dict[str, list[Word]] = {
     "left out by --kernel": [*STAT, "--kernel", "other", "--", *SERVER],
     "left out by --launches": [*STAT, "--launches", "1", "--", *SERVER],
     "stat": [*STAT, "--", *SERVER],
+    "time alone": [COMMAND, "stat", "-e", "time", "-o", "/dev/null", "--", *SERVER],
+    "profiling events": [*SERVER, 6],
     "bare, out of order": [*SERVER, 0, 1],
     "stat, out of order": [*STAT, "--", *SERVER, 0, 1],
     "clFinish and reads": [*SERVER, 1],
@@ -105,6 +107,14 @@ def counting(runtime: str) -> None:
         show(f"added by stat / by clFinish and reads, {per_finish} a clFinish", ours, theirs, target)
 
 
+def time_alone(runtime: str) -> None:
+    for per_finish in (100, 1):
+        times = race(runtime, Work(1000, per_finish), "stat", "time alone", "profiling events")
+        ours, counted, least = (times[way] - times["bare"] for way in ("time alone", "stat", "profiling events"))
+        show(f"added by -e time / by counting, {per_finish} a clFinish", ours, counted, 0.25)
+        show(f"added by profiling events / by counting, {per_finish} a clFinish", least, counted)
+
+
 def out_of_order(runtime: str) -> None:
     for pending, generations in [(2000, 10), (20_000, 3)]:
         ways = ["stat", "bare, out of order", "stat, out of order"]
@@ -129,7 +139,7 @@ def long_kernels(runtime: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (idle, counting, out_of_order, long_kernels)}
+    parts = {part.__name__: part for part in (idle, counting, time_alone, out_of_order, long_kernels)}
     runtime, *chosen = sys.argv[1:] or ["pocl"]
     for name in chosen or parts:
         parts[name](runtime)

@@ -7,8 +7,9 @@
 
 static int leaders[1024], leader_count;
 
-/* What the program itself does about counters. From OPEN on, each is a step towards the least that works. */
-enum { BARE, BLOCKING, OPEN, COMMAND, COMMAND_READS, CALLBACK_READS };
+/* What the program itself does about counters. From OPEN on, each is a step towards the least that works.
+ * STAMPS counts nothing, and is the least that timing takes. */
+enum { BARE, BLOCKING, OPEN, COMMAND, COMMAND_READS, CALLBACK_READS, STAMPS };
 
 static void read_all(void *unused) {
     (void)unused;
@@ -35,12 +36,19 @@ static void mark_boundary(const rig *rig, long way) {
     }
 }
 
+static void read_stamps(const cl_event *events, int count) {
+    for (cl_ulong stamp; count--; CHECK_OK(clReleaseEvent(*events++)))
+        CHECK_OK(clGetEventProfilingInfo(*events, CL_PROFILING_COMMAND_START, sizeof stamp, &stamp, NULL) |
+                 clGetEventProfilingInfo(*events, CL_PROFILING_COMMAND_END, sizeof stamp, &stamp, NULL));
+}
+
 /* serve WAY OUT_OF_ORDER. Each line is: launches, launches for each clFinish, and the kernel's loop count or
  * 0. */
 CASE(serve) {
-    rig rig = open_rig(CL_DEVICE_TYPE_CPU, case_argument(1, 0) ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
     long way = case_argument(0, BARE);
-    leader_count = way == BARE ? 0 : open_bare_groups_on_workers(leaders, 1024, 2);
+    rig rig = open_rig(CL_DEVICE_TYPE_CPU, (case_argument(1, 0) ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0) |
+                                               (way == STAMPS ? CL_QUEUE_PROFILING_ENABLE : 0));
+    leader_count = way == BARE || way == STAMPS ? 0 : open_bare_groups_on_workers(leaders, 1024, 2);
     cl_uint workers, loops;
     CHECK_OK(clGetDeviceInfo(rig.device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof workers, &workers, NULL));
     size_t one = 1, items = 64 * (size_t)workers;
@@ -50,20 +58,23 @@ CASE(serve) {
 
     for (int launches, batch; scanf("%d %d %u", &launches, &batch, &loops) == 3;) {
         CHECK_OK(clSetKernelArg(spin, 1, sizeof loops, &loops));
+        cl_event events[batch];
         uint64_t start = now_ns();
         for (int launch = 1; launch <= launches; launch++) {
             if (way == BLOCKING || (launch - 1) % batch == 0)
                 mark_boundary(&rig, way);
-            cl_event done;
+            cl_event *done = way >= CALLBACK_READS ? &events[launch % batch] : NULL;
             CHECK_OK(clEnqueueNDRangeKernel(rig.queue, loops ? spin : empty, 1, NULL, loops ? &items : &one,
-                                            &one, 0, NULL, way == CALLBACK_READS ? &done : NULL));
+                                            &one, 0, NULL, done));
             if (way == CALLBACK_READS) {
-                CHECK_OK(clSetEventCallback(done, CL_COMPLETE, read_on_event, NULL));
-                CHECK_OK(clReleaseEvent(done));
+                CHECK_OK(clSetEventCallback(*done, CL_COMPLETE, read_on_event, NULL));
+                CHECK_OK(clReleaseEvent(*done));
             }
             mark_boundary(&rig, way);
             if (way != BLOCKING && launch % batch == 0)
                 CHECK_OK(clFinish(rig.queue));
+            if (way == STAMPS && launch % batch == 0)
+                read_stamps(events, batch);
         }
         printf("%.1f\n", (double)(now_ns() - start) / launches);
         fflush(stdout);

@@ -25,10 +25,11 @@ class Batch:
     serializes: bool = True
     kernel: str | None = None
     launches: tuple[range, ...] | None = None
+    events: str = "page-faults"
 
     def options(self) -> list[str]:
         """For `clpmu stat`."""
-        options = [] if self.serializes else ["--no-serialize"]
+        options = ["-e", self.events, *([] if self.serializes else ["--no-serialize"])]
         if self.kernel:
             options += ["--kernel", self.kernel]
         if self.launches:
@@ -67,4 +68,5 @@ def batches(runtime: str, seeds: range) -> Iterator[Batch]:
                 kernel="touch_a" if chance.random() < 0.15 else None,
                 launches=launch_ranges(chance) if chance.random() < 0.15 else None,
                 devices=choices[0] if chance.random() < 0.25 else chance.choice(choices),
+                events="time" if chance.random() < 0.15 else "page-faults",
             )

@@ -67,7 +67,7 @@ def variables(batch: Batch, settings: Settings) -> dict[str, str]:
 
 def command(batch: Batch, settings: Settings, report: Path | None) -> list[str]:
     program = [PROGRAM, "run", batch.seeds.start, len(batch.seeds), settings.patience]
-    stat = [COMMAND, "stat", "-e", "page-faults", "--per-launch", *batch.options(), "-o", report, "--"]
+    stat = [COMMAND, "stat", "--per-launch", *batch.options(), "-o", report, "--"]
     return [str(word) for word in (stat + program if report else program)]
 
 

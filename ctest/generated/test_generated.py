@@ -18,6 +18,7 @@ def check(runtime: str, size: int) -> None:
         plain,
         *(replace(plain, devices=devices) for devices in several),
         replace(plain, serializes=False),
+        replace(plain, events="time"),
         replace(plain, kernel="touch_a", launches=tuple(range(n, n + 5) for n in range(1, 1000, 7))),
     ]
     campaign = Campaign()
@@ -56,6 +57,7 @@ def fault_kinds(*changes: Row) -> set[str]:
     outcome = Outcome(1, is_sequential=True, allowance=2, results={}, launches=launches)
     right = {
         "kernel": "touch_a",
+        "counter": "page-faults",
         "value": "40",
         "status": "exact",
         "reason": "",

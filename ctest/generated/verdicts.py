@@ -59,6 +59,8 @@ def value_fault(outcome: Outcome, launch: Launch, row: Row) -> str | None:
         return None if (row["status"], row["value"]) == ("lost", "") else "failed launch not lost"
     if row["status"] not in ("exact", "overlapped"):
         return "no value"
+    if row["counter"] == "time":
+        return None if int(row["value"]) > 0 else "no time"
     excess = int(row["value"]) - launch.pages
     if excess < 0:
         return "too few faults"
@@ -77,7 +79,7 @@ class Report:
         self.process = process
         self.rows: dict[int, list[Row]] = defaultdict(list)
         for row in process.report:
-            # What a command buffer holds need not be reported.
+            # The programs do not list the launches of their command buffers.
             if row["kernel"] != "recorded":
                 self.rows[int(row["global_size"].split("x")[0])].append(row)
 
@@ -134,7 +136,8 @@ class Report:
         tally: Counter[str] = Counter()
         for outcome in self.process.outcomes.values():
             for launch, row in self.pairs(outcome):
-                if outcome.seed != WARM_UP and not launch.warms_up and not launch.failed:
+                is_counted = row["counter"] != "time" and not launch.failed
+                if is_counted and outcome.seed != WARM_UP and not launch.warms_up:
                     status = "first" if row["first"] == "true" else row["status"]
                     tally[f"{'sequential' if outcome.is_sequential else 'concurrent'} {status}"] += 1
         return tally

@@ -35,6 +35,13 @@ def test_each_launch_is_right_on_the_real_rocclr() -> None:
     check_each_launch(real_rocclr(), "two_queues", *SQ_BLOCK)
 
 
+def test_transfers_builds_and_waits_come_from_the_opencl_calls() -> None:
+    table = stat("--by", "activity", "--", PROGRAM, "one_queue", runtime="none", env=opencl_stand_in().on("90a"))
+    only(table, activity="transfer", count=20, bytes=20 << 20)
+    only(table, activity="wait", name="clFinish", count=2)
+    only(table, activity="build", count=1)
+
+
 def preloaded(env: Variables, **variables: Word) -> dict[str, Word]:
     return {**env, "LD_PRELOAD": f"{env['LD_PRELOAD']}:{LIBRARY}", **variables}
 

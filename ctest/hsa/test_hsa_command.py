@@ -41,6 +41,13 @@ def test_without_turns_nothing_claims_to_be_exact() -> None:
     assert (lost["status"], lost["value"]) == ("lost", "") and "--no-serialize" in lost["reason"]
 
 
+def test_time_alone_needs_no_turns_and_no_aqlprofile() -> None:
+    env = simulated("driver", SIMULATED_KERNEL_US=500)
+    table = stat("--per-launch", "-e", "time", "--", PROGRAM, "two_queues", runtime="none", env=env)
+    times = values(table, FIRST, "time") + values(table, SECOND, "time")
+    assert len(times) == 80 and min(times) >= 500_000
+
+
 def test_a_full_queue_may_wait_for_a_later_kernel() -> None:
     table = launches("waits_for_a_later_kernel", 63)
     assert (values(table, FIRST, "SQ_WAVES"), values(table, SECOND, "SQ_WAVES")) == ([10] * 63, [7])

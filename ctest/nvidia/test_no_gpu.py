@@ -50,6 +50,14 @@ def test_a_chips_catalogue_needs_no_gpu() -> None:
     assert "GH100" in run(COMMAND, "list", "--chip", "GH1000", env=PIP_PACKAGE, status=2).stderr
 
 
+def test_time_alone_does_not_load_cupti() -> None:
+    program: list[Word] = [BIN / "gpu_launches", "stream", 200, 5, 400]
+    for events, is_loaded in [("time", False), (GROUPS, True)]:
+        env = {**stand_in(), "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": f"{events}-loads"}
+        only(stat("-e", events, "--", *program, env=env), launches=208, counter=events, status="exact")
+        assert any("libcupti" in log.read_text() for log in Path().glob(f"{events}-loads.*")) == is_loaded
+
+
 def test_a_set_of_two_passes_is_refused_before_the_program_starts() -> None:
     counters = "sm__inst_executed,sm__ctas_launched,sm__warps_launched"
     refusal = run(COMMAND, "stat", "-e", counters, "--", "touch", "started", env=stand_in(), status=2).stderr

@@ -64,6 +64,12 @@ def test_so_has_each_of_an_image_or_of_shared_memory() -> None:
         check_transfers(runtime, case)
 
 
+def test_so_has_an_extensions_copy() -> None:
+    recorded, _ = record(BIN / "other_work", "known_extension", events="page-faults", runtime="pocl_current")
+    assert set(described(recorded.transfers)) == {f"clEnqueueMemcpyINTEL unknown {1 << 20}"}
+    assert len(named(recorded.waits, "clEnqueueMemcpyINTEL")) == len(recorded.transfers)
+
+
 def test_each_route_records_everything_once() -> None:
     routes: list[Variables] = [
         {"LD_PRELOAD": LIBRARY},
@@ -151,10 +157,10 @@ def test_threads_lose_nothing() -> None:
 
 
 def test_what_is_refused_or_fails_is_no_transfer() -> None:
-    for runtime, events in product(POCLS, MODES):
+    for runtime, events in product(STAMPING, MODES):
         recorded, _ = record(PROGRAM, "failures", events=events, runtime=runtime)
         assert described(recorded.transfers) == ["clEnqueueWriteBuffer to-device 10"]
-        assert len(recorded.waits) == 1 and not recorded.warnings
+        assert [wait.name for wait in recorded.waits] == ["clEnqueueWriteBuffer", "clFinish"] and not recorded.warnings
 
 
 def test_an_early_end_keeps_what_was_waited_for() -> None:

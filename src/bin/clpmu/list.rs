@@ -3,7 +3,7 @@
 use crate::arguments::List;
 use crate::output::{Output, Stream};
 use clpmu::device::{self, Column, Profiler, Resolution, Runs, metric_files};
-use clpmu::model::counter::Counter;
+use clpmu::model::counter::{Counter, Rollup, Scope};
 use clpmu::model::error::{Error, ErrorKind, Result};
 use clpmu::model::metric::Derived;
 use clpmu::model::names;
@@ -126,9 +126,9 @@ fn metrics(device: &Profiler, pattern: &str, members: &[Derived]) -> Vec<Entry> 
         let runs =
             resolution.refusal().is_none().then(|| Runs::of(device, &resolution.working()).ok()).flatten();
         // A CPU multiplexes what does not fit.
-        let passes = runs.map(|runs| if device.capabilities().multiplexes { 1 } else { runs.count() });
-        let counter =
-            Counter { name, unit, description, id: None, ..resolution.columns.first()?.counter.clone() };
+        let passes = runs.map(|runs| if device.capabilities().multiplexes { 1 } else { runs.count().max(1) });
+        let scope = resolution.columns.first().map_or(Scope::Device, |column| column.counter.scope);
+        let counter = Counter { name, unit, description, id: None, scope, rollup: Rollup::Mean };
         Some((Column { counter, refusal: resolution.refusal().cloned() }, passes))
     };
     BTreeSet::from_iter(

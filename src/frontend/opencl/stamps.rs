@@ -53,6 +53,8 @@ pub struct Awaited {
     /// From before its enqueue call to after it.
     pub call_ns: Range<u64>,
     pub may_compile: bool,
+    /// See [`Quirks::hides_failures`].
+    pub hides_failure: bool,
     pub receiver: StampReceiver,
 }
 
@@ -71,7 +73,11 @@ impl Awaited {
         let elapsed_ns = monotonic_ns() - called_ns;
         let unstamped =
             |code| Error::unavailable(format!("the driver gives no time stamps: OpenCL error {code}"));
-        let Range { start, end } = possible(event.stamps().map_err(unstamped)?, elapsed_ns)?;
+        let stamps = event.stamps().map_err(unstamped)?;
+        if self.hides_failure && stamps.start == 0 {
+            return Err(Error::lost("the command never ran; check the events that it waited for"));
+        }
+        let Range { start, end } = possible(stamps, elapsed_ns)?;
         let before_start =
             |name| event.stamp(name).ok().and_then(|stamp| possible(stamp..start, elapsed_ns).ok());
         let offset = match before_start(CL_PROFILING_COMMAND_QUEUED) {

@@ -117,7 +117,8 @@ impl Facts {
         receiver: StampReceiver,
     ) {
         let may_compile = is_first && self.quirks.compiles_at_launch;
-        Awaited { clock: self.clock, call_ns, may_compile, receiver }.watch(event);
+        let hides_failure = self.quirks.hides_failures;
+        Awaited { clock: self.clock, call_ns, may_compile, hides_failure, receiver }.watch(event);
     }
 
     /// Tells the back end of work that may be running from now until `progress` says that it is over.

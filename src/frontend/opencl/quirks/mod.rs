@@ -56,6 +56,8 @@ pub struct Quirks {
     pub line_table_options: Option<&'static str>,
     /// Oclgrind stamps commands, and tells the program, even on a queue that has no profiling.
     pub stamps_unasked: bool,
+    /// Intel's CPU runtime calls a failed command complete. Its start is then stamped as 0.
+    pub hides_failures: bool,
     /// NVIDIA checks a launch that waits for a user event only once that event is set.
     pub refuses_late: bool,
     /// AMD's runtime dispatches its kernels through the HSA runtime, where they can be counted better.
@@ -116,6 +118,7 @@ impl Quirks {
             outlives_failures: false,
             compiles_at_launch: false,
             line_table_options: None,
+            hides_failures: false,
             stamps_unasked: false,
             refuses_late: device.vendor_id()? == NVIDIA,
             runs_on_hsa: device.runs_on_hsa()?,
@@ -157,7 +160,9 @@ impl Quirks {
                 callbacks_delay_commands: false,
                 ..standard
             },
-            "Intel(R) OpenCL" if is_cpu => Self { crashes_on_unordered_failures: true, ..standard },
+            "Intel(R) OpenCL" if is_cpu => {
+                Self { crashes_on_unordered_failures: true, hides_failures: true, ..standard }
+            }
             _ => standard,
         })
     }
