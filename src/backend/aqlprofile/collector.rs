@@ -107,14 +107,15 @@ impl Schedule {
     }
 
     /// Takes the registers for a window on `lane`. On one lane, windows follow each other by themselves.
-    fn claim(&self, lane: u64) -> Result<()> {
+    /// One that counts nothing can run beside another lane's.
+    fn claim(&self, lane: u64, counts: bool) -> Result<()> {
         let mut windows = lock(&self.windows);
         if windows.is_open {
             return Err(Error::state(
                 "this GPU counts one window at a time, and another is open; end that first",
             ));
         }
-        if windows.ended.iter().any(|ended| ended.lane != lane && !ended.slot.done.is_done()) {
+        if counts && windows.ended.iter().any(|ended| ended.lane != lane && !ended.slot.done.is_done()) {
             return Err(Error::state(
                 "this GPU counts one window at a time, and one on another queue has not finished; wait for it",
             ));
@@ -171,7 +172,7 @@ impl CounterSet {
             Some(_) => Some(loan::use_registers(&slot.done)?),
             None => None,
         };
-        self.schedule.claim(lane).map(|()| registers)
+        self.schedule.claim(lane, slot.profile.is_some()).map(|()| registers)
     }
 
     fn decode(&self, slot: &mut Slot, span: Span) -> Result<Measurement> {

@@ -94,7 +94,7 @@ impl BuildCall {
     fn record(self, session: &Session, build: Build, program: Option<Program>, was_taken: bool) {
         let all = program.and_then(|program| program.devices().ok());
         // A call on something that is no program has built nothing.
-        if all.is_none() && self.linked.is_none() {
+        if all.is_none() && !was_taken && self.linked.is_none() {
             return;
         }
         let mut devices = all.unwrap_or_default();
