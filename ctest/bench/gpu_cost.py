@@ -66,7 +66,12 @@ def main() -> None:
     show("free-running / bare", figure("free", "queue_ns") / bare, "", "at most 1.05")
     show("profiling events alone / bare", figure("stamped", "queue_ns") / bare)
     show("-e time / bare", figure("time", "queue_ns") / bare)
-    show("added by -e time / by exact mode", added("time", "queue_ns") / added("exact", "queue_ns"), "", "at most 0.25")
+    show(
+        "added by -e time / by exact mode",
+        added("time", "queue_ns") / added("exact", "queue_ns"),
+        "",
+        "at most 0.25",
+    )
     show("start-up", added("exact", "warm_up_ns") / 1e9, "s", "under 0.5")
     show("added host memory", added("exact", "peak_kib") / 1024, "MiB", "under 256")
     show("triggered, added to the queue", added("triggered", "queue_ns") / LAUNCHES / 1e3, "us")

@@ -110,7 +110,9 @@ def counting(runtime: str) -> None:
 def time_alone(runtime: str) -> None:
     for per_finish in (100, 1):
         times = race(runtime, Work(1000, per_finish), "stat", "time alone", "profiling events")
-        ours, counted, least = (times[way] - times["bare"] for way in ("time alone", "stat", "profiling events"))
+        ours, counted, least = (
+            times[way] - times["bare"] for way in ("time alone", "stat", "profiling events")
+        )
         show(f"added by -e time / by counting, {per_finish} a clFinish", ours, counted, 0.25)
         show(f"added by profiling events / by counting, {per_finish} a clFinish", least, counted)
 

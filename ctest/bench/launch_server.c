@@ -46,8 +46,9 @@ static void read_stamps(const cl_event *events, int count) {
  * 0. */
 CASE(serve) {
     long way = case_argument(0, BARE);
-    rig rig = open_rig(CL_DEVICE_TYPE_CPU, (case_argument(1, 0) ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0) |
-                                               (way == STAMPS ? CL_QUEUE_PROFILING_ENABLE : 0));
+    rig rig =
+        open_rig(CL_DEVICE_TYPE_CPU, (case_argument(1, 0) ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0) |
+                                         (way == STAMPS ? CL_QUEUE_PROFILING_ENABLE : 0));
     leader_count = way == BARE || way == STAMPS ? 0 : open_bare_groups_on_workers(leaders, 1024, 2);
     cl_uint workers, loops;
     CHECK_OK(clGetDeviceInfo(rig.device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof workers, &workers, NULL));

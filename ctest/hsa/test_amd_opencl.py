@@ -36,10 +36,12 @@ def test_each_launch_is_right_on_the_real_rocclr() -> None:
 
 
 def test_transfers_builds_and_waits_come_from_the_opencl_calls() -> None:
-    table = stat("--by", "activity", "--", PROGRAM, "one_queue", runtime="none", env=opencl_stand_in().on("90a"))
+    table = stat(
+        "--by", "activity", "--", PROGRAM, "one_queue", runtime="none", env=opencl_stand_in().on("90a")
+    )
     only(table, activity="transfer", count=20, bytes=20 << 20)
     only(table, activity="wait", name="clFinish", count=2)
-    only(table, activity="build", count=1)
+    only(table, activity="build", name="clBuildProgram", count=2)
 
 
 def preloaded(env: Variables, **variables: Word) -> dict[str, Word]:

@@ -42,7 +42,8 @@ CASE(buffers) {
     CHECK_OK(MOVES("fill", 700, clEnqueueFillBuffer, a, host, 4, 0, 700, NO_EVENTS));
     CHECK_OK(MOVES("to-device", 96, clEnqueueWriteBufferRect, a, CL_FALSE, zero, zero, region, 64, 0, 0, 0,
                    host, NO_EVENTS));
-    CHECK_OK(MOVES("on-device", 96, clEnqueueCopyBufferRect, a, b, zero, zero, region, 64, 0, 64, 0, NO_EVENTS));
+    CHECK_OK(
+        MOVES("on-device", 96, clEnqueueCopyBufferRect, a, b, zero, zero, region, 64, 0, 64, 0, NO_EVENTS));
     CHECK_OK(MOVES("to-host", 96, clEnqueueReadBufferRect, b, CL_TRUE, zero, zero, region, 64, 0, 0, 0,
                    other_host, NO_EVENTS));
     void *mapped = MOVES("map", 600, clEnqueueMapBuffer, a, CL_TRUE, CL_MAP_READ, 0, 600, NO_EVENTS, NULL);
@@ -65,9 +66,10 @@ CASE(images) {
     CHECK_OK(MOVES("on-device", 240, clEnqueueCopyImage, a, b, zero, zero, region, NO_EVENTS));
     CHECK_OK(MOVES("on-device", 240, clEnqueueCopyImageToBuffer, b, buffer, zero, region, 0, NO_EVENTS));
     CHECK_OK(MOVES("on-device", 240, clEnqueueCopyBufferToImage, buffer, a, 0, zero, region, NO_EVENTS));
-    CHECK_OK(MOVES("to-host", 240, clEnqueueReadImage, a, CL_TRUE, zero, region, 0, 0, other_host, NO_EVENTS));
-    void *mapped =
-        MOVES("map", 240, clEnqueueMapImage, a, CL_TRUE, CL_MAP_READ, zero, region, &row, NULL, NO_EVENTS, NULL);
+    CHECK_OK(
+        MOVES("to-host", 240, clEnqueueReadImage, a, CL_TRUE, zero, region, 0, 0, other_host, NO_EVENTS));
+    void *mapped = MOVES("map", 240, clEnqueueMapImage, a, CL_TRUE, CL_MAP_READ, zero, region, &row, NULL,
+                         NO_EVENTS, NULL);
     CHECK_OK(MOVES("map", -1, clEnqueueUnmapMemObject, a, mapped, NO_EVENTS) | clFinish(cpu.queue));
 }
 
@@ -89,8 +91,8 @@ static void *open_after_a_nap(void *gate) {
     return NULL;
 }
 
-/* Three waits, each for a large read that a user event holds for a while. It prints when each begins, when its
- * read is let go, when it ends, and the read's own time if ARGUMENT asks for profiling. */
+/* Three waits, each for a large read that a user event holds for a while. It prints when each begins, when
+ * its read is let go, when it ends, and the read's own time if ARGUMENT asks for profiling. */
 CASE(waits) {
     int is_profiled = (int)case_argument(0, 0);
     cpu = open_rig(CL_DEVICE_TYPE_CPU, is_profiled ? CL_QUEUE_PROFILING_ENABLE : 0);
@@ -135,7 +137,8 @@ CASE(builds) {
     void *data = callback ? &built : NULL;
     cpu = open_rig(CL_DEVICE_TYPE_CPU, 0);
     sem_init(&built, 0, 0);
-    cl_program whole = from_source("kernel void whole(void) {}"), part = from_source("kernel void part(void) {}");
+    cl_program whole = from_source("kernel void whole(void) {}"),
+               part = from_source("kernel void part(void) {}");
     CHECK_OK(clBuildProgram(whole, 0, NULL, "-DWHOLE=1", callback, data) || (callback && sem_wait(&built)));
     launch(whole, "whole");
     CHECK_OK(clCompileProgram(part, 1, &cpu.device, "-DPART=2", 0, NULL, NULL, callback, data) ||
@@ -167,7 +170,8 @@ static int open_counters(void) {
     return count;
 }
 
-/* Prints the time of each of its launches, by the runtime's own stamps, and then how many counters are open. */
+/* Prints the time of each of its launches, by the runtime's own stamps, and then how many counters are open.
+ */
 CASE(stamped_launches) {
     cpu = open_rig(CL_DEVICE_TYPE_CPU, CL_QUEUE_PROFILING_ENABLE);
     cl_kernel spin = new_spinner(50000);
@@ -222,7 +226,8 @@ CASE(failures) {
     cpu = open_rig(CL_DEVICE_TYPE_CPU, 0);
     cl_mem buffer = new_buffer(BYTES);
     cl_event gate = new_user_event(&cpu), doomed, untouched = NULL;
-    CHECK_EQ(clEnqueueReadBuffer(cpu.queue, buffer, CL_TRUE, 1, BYTES, host, 0, NULL, &untouched), CL_INVALID_VALUE);
+    CHECK_EQ(clEnqueueReadBuffer(cpu.queue, buffer, CL_TRUE, 1, BYTES, host, 0, NULL, &untouched),
+             CL_INVALID_VALUE);
     CHECK(!untouched && clEnqueueReadImage(cpu.queue, NULL, CL_TRUE, NULL, NULL, 0, 0, host, NO_EVENTS) < 0);
     CHECK(clFinish(NULL) < 0 && clWaitForEvents(0, &gate) < 0);
     CHECK_OK(clEnqueueWriteBuffer(cpu.queue, buffer, CL_TRUE, 0, 10, host, NO_EVENTS));
@@ -232,7 +237,8 @@ CASE(failures) {
     CHECK(event_status(doomed) < 0 || platform_is(&cpu, "Intel"));
 }
 
-/* One write has been waited for, a child has come and gone, and one write never starts. ARGUMENT is for _exit. */
+/* One write has been waited for, a child has come and gone, and one write never starts. ARGUMENT is for
+ * _exit. */
 CASE(ends_early) {
     cpu = open_rig(CL_DEVICE_TYPE_CPU, 0);
     cl_mem buffer = new_buffer(BYTES);
@@ -267,8 +273,9 @@ CASE(command_buffers) {
         if (!buffer)
             skip("no command buffers on this queue");
         for (int i = 0; i < kernels; i++)
-            CHECK_OK(EXTENSION(record_function, "clCommandNDRangeKernelKHR")(
-                buffer, NULL, NULL, touchers[i].kernel, 1, NULL, &touchers[i].pages, &group, 0, NULL, NULL, NULL));
+            CHECK_OK(EXTENSION(record_function,
+                               "clCommandNDRangeKernelKHR")(buffer, NULL, NULL, touchers[i].kernel, 1, NULL,
+                                                            &touchers[i].pages, &group, 0, NULL, NULL, NULL));
         CHECK_OK(EXTENSION(finalize_function, "clFinalizeCommandBufferKHR")(buffer));
         for (int round = 0; round < 20; round++) {
             for (int i = 0; i < kernels; i++)

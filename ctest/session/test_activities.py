@@ -160,7 +160,10 @@ def test_what_is_refused_or_fails_is_no_transfer() -> None:
     for runtime, events in product(STAMPING, MODES):
         recorded, _ = record(PROGRAM, "failures", events=events, runtime=runtime)
         assert described(recorded.transfers) == ["clEnqueueWriteBuffer to-device 10"]
-        assert [wait.name for wait in recorded.waits] == ["clEnqueueWriteBuffer", "clFinish"] and not recorded.warnings
+        assert [wait.name for wait in recorded.waits] == [
+            "clEnqueueWriteBuffer",
+            "clFinish",
+        ] and not recorded.warnings
 
 
 def test_an_early_end_keeps_what_was_waited_for() -> None:

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from tool import BIN, COMMAND, LAUNCHES, LIBRARY, Row, Variables, Word, launch_counts, rows, run, stat
+from tool import BIN, LAUNCHES, LIBRARY, Row, Variables, Word, launch_counts, rows, run, stat
 
 OTHER_WORK = BIN / "other_work"
 POCLS = ["pocl", "pocl_current"]
