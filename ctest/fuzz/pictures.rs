@@ -46,9 +46,7 @@ fn check_trace(trace: &str, events: &[Event]) {
 fn check_page(page: &str) {
     const VOID: [&str; 4] = ["!DOCTYPE", "meta", "input", "wbr"];
     assert_eq!(page.matches("<script").count(), page.matches(" 'sha256-").count());
-    let pieces =
-        page.split("<script type=\"module\">").map(|piece| piece.rsplit("</script>").next().unwrap());
-    let page: String = pieces.collect();
+    let page: String = page.split("<script").map(|piece| piece.rsplit("</script>").next().unwrap()).collect();
     let mut open = Vec::new();
     for rest in page.split('<').skip(1) {
         let (tag, _) = rest.split_once('>').unwrap();
