@@ -152,7 +152,7 @@ def test_a_brief_kernel_gets_no_guess(runtime: str) -> None:
 @on_x86
 def test_intels_runtime_gets_findings_with_no_lines() -> None:
     chased = findings(CHASE, Run(rounds=400), "intel")[0]
-    assert chased["finding"] == "load-wait" and "no lines" in chased["evidence"]
+    assert chased["finding"] == "load-wait" and "no source line" in chased["evidence"]
     assert findings(VECTOR, Run(rounds=20_000), "intel")[0]["finding"] == "arithmetic"
 
 

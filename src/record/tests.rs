@@ -118,6 +118,34 @@ fn every_kind_of_activity_comes_back() {
 }
 
 #[test]
+fn samples_come_back_with_their_code_and_source_however_large() {
+    let (bytes, text) = (vec![0xcc; 3 << 20], "é".repeat(1 << 20).into());
+    let code =
+        Code { id: 7, kind: CodeKind::Object, architecture: "x86_64".into(), name: "k.so".into(), bytes };
+    let hits = Hits { running: u64::MAX, in_faults: u64::MAX - 1, faults: u64::MAX - 2 };
+    let samples = Samples {
+        period_ns: 5,
+        places: (0..50_000).map(|offset| ((offset % 3, !offset), hits)).collect(),
+        workers: vec![1, 2],
+        balance: Balance { longest: 3, taking_part: 4, idle: 5, kept_waiting: 6 },
+    };
+    let events = [
+        Sampled::Source(SourceFile { build: 1, name: "a.h".into(), text }),
+        Sampled::Code(code.into()),
+        Sampled::Samples(kernel("idle", 1), Samples::default()),
+        Sampled::Samples(kernel("k", 1), samples.clone()),
+    ];
+    let events = events.map(Event::Sampled);
+    let (read, mut sum) = (read_back(&events), Samples::default());
+    assert!(read[..3] == events[..3]);
+    for event in &read[3..] {
+        let Event::Sampled(Sampled::Samples(_, part)) = event else { panic!("{event:?}") };
+        sum.add(part);
+    }
+    assert!(sum == samples);
+}
+
+#[test]
 fn more_names_than_ids_come_back() {
     let wait = |number: usize| {
         let (call, range) = (format!("call {}", number % 3).into(), number.to_string().into());

@@ -27,13 +27,14 @@ const SHARES: [(&str, Test); 4] = [
 ];
 
 /// Shares that need the instructions.
-const INSTRUCTION_SHARES: [(&str, Test); 6] = [
+const INSTRUCTION_SHARES: [(&str, Test); 7] = [
     ("scalar", |used| {
         matches!(used, Use::Instruction { cost: Cost::Computing | Cost::Streaming, is_vectorised: false })
     }),
     ("vector", |used| matches!(used, Use::Instruction { cost: Cost::Computing, is_vectorised: true })),
     ("streaming", |used| matches!(used, Use::Instruction { cost: Cost::Streaming, is_vectorised: true })),
-    ("scattered", |used| matches!(used, Use::Instruction { cost: Cost::Scattered, .. })),
+    ("scattered", |used| matches!(used, Use::Instruction { cost: Cost::Scattered | Cost::Gathered, .. })),
+    ("gathered", |used| matches!(used, Use::Instruction { cost: Cost::Gathered, .. })),
     ("atomic", |used| matches!(used, Use::Instruction { cost: Cost::Atomic, .. })),
     ("unread", |used| used == Use::Unread),
 ];
@@ -86,7 +87,7 @@ fn place<'a>(spots: impl Iterator<Item = &'a Spot>) -> String {
             format!("at line {number}{of_file}, `{start}{}`", if rest.is_empty() { "" } else { "..." })
         }
         Some((line, _)) if line.text.starts_with("(in ") => line.text[1..line.text.len() - 1].to_owned(),
-        Some((line, _)) => format!("in the kernel {}", line.text),
+        Some(_) => "in code with no source line".to_owned(),
         None => "nowhere".to_owned(),
     }
 }

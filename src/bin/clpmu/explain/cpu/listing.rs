@@ -20,6 +20,8 @@ const UNROLLING: u64 = 16;
 pub enum Cost {
     /// A load or store whose address depends on data, or jumps by more than a cache line.
     Scattered,
+    /// A gather or a scatter. Its addresses may be neighbours, if the compiler could not prove it.
+    Gathered,
     /// A load or store of the next few bytes.
     Streaming,
     /// An atomic operation.
@@ -92,8 +94,11 @@ impl Listing {
         }
         let size = instruction.memory_size();
         let stride = match self.innermost_loop(index) {
-            _ if instruction.is_vsib() => None,
-            Some(body) => strides::of_address(&self.instructions[body.clone()], index - body.start()),
+            _ if instruction.is_vsib() => return Cost::Gathered,
+            Some(body) => {
+                let (before, index) = (&self.instructions[..*body.start()], index - body.start());
+                strides::of_address(before, &self.instructions[body], index)
+            }
             // A whole work-group's loop is often unrolled, and then nothing is known but the width.
             None if size.is_packed() => Some(size.size() as i64),
             None => return Cost::Computing,
@@ -199,6 +204,17 @@ mod tests {
         assert_eq!(in_loop(&[ADDSS_FROM_RDI, XORPS, ADD_4_TO_RDI], 0), (Cost::Computing, false));
         assert_eq!(in_loop(&[VADDPS_FROM_RDI, ADD_4_TO_RDI], 0), (Cost::Streaming, true));
         assert_eq!(in_loop(&[&[0xf0, 0xff, 0x07]], 0).0, Cost::Atomic);
+    }
+
+    #[test]
+    fn a_stride_may_wait_in_a_register() {
+        let cost = |stride: u32| {
+            let (set_esi, add_rsi_to_rdi) =
+                ([&[0xbe], &stride.to_le_bytes()[..]].concat(), [0x48, 0x01, 0xf7]);
+            let bytes = [&set_esi, VADDPS_FROM_RDI, &add_rsi_to_rdi, &[0x75, 0xf7]].concat();
+            Listing::decode(&bytes, 0, &BTreeSet::new()).cost(1)
+        };
+        assert_eq!([cost(32), cost(4096)], [Cost::Streaming, Cost::Scattered]);
     }
 
     #[test]

@@ -7,14 +7,27 @@ use std::collections::HashMap;
 #[derive(Default)]
 struct Strides(HashMap<Register, Option<i64>>);
 
-/// The stride in bytes of the memory operand of `body[index]`, or `None` if it is no constant.
-pub fn of_address(body: &[Instruction], index: usize) -> Option<i64> {
+/// How many instructions ahead of a loop are searched for the constants that it adds.
+const PRELUDE: usize = 32;
+
+/// The stride in bytes of the memory operand of `body[index]`, or `None` if it is no constant. `before` is the code
+/// ahead of the loop.
+pub fn of_address(before: &[Instruction], body: &[Instruction], index: usize) -> Option<i64> {
     let (mut factory, mut strides) = (InstructionInfoFactory::new(), Strides::default());
+    let mut constants = HashMap::new();
+    for instruction in &before[before.len().saturating_sub(PRELUDE)..] {
+        let value = constant(instruction, 1).filter(|_| instruction.mnemonic() == Mnemonic::Mov);
+        constants
+            .extend(registers(&mut factory, instruction).1.into_iter().map(|register| (register, value)));
+    }
+    for instruction in body {
+        registers(&mut factory, instruction).1.iter().for_each(|changed| _ = constants.remove(changed));
+    }
     // A register counts the rounds if the loop only ever adds constants to it.
     for instruction in body {
         for register in registers(&mut factory, instruction).1 {
             let stride = strides.0.entry(register).or_insert(Some(0));
-            *stride = stride.and_then(|stride| stride.checked_add(step(instruction)?));
+            *stride = stride.and_then(|stride| stride.checked_add(step(instruction, &constants)?));
         }
     }
     for instruction in &body[..index] {
@@ -66,12 +79,19 @@ impl Strides {
 }
 
 /// The constant that `instruction` adds to its register, if that is what it does.
-fn step(instruction: &Instruction) -> Option<i64> {
+fn step(instruction: &Instruction, constants: &HashMap<Register, Option<i64>>) -> Option<i64> {
+    let amount = || {
+        constant(instruction, 1).or_else(|| *constants.get(&instruction.op1_register().full_register())?)
+    };
+    let is_own_base = instruction.memory_base().full_register() == instruction.op0_register().full_register();
     match instruction.mnemonic() {
         Mnemonic::Inc => Some(1),
         Mnemonic::Dec => Some(-1),
-        Mnemonic::Add => constant(instruction, 1),
-        Mnemonic::Sub => constant(instruction, 1)?.checked_neg(),
+        Mnemonic::Add => amount(),
+        Mnemonic::Sub => amount()?.checked_neg(),
+        Mnemonic::Lea if is_own_base && instruction.memory_index() == Register::None => {
+            Some(instruction.memory_displacement64() as i64)
+        }
         _ => None,
     }
 }
@@ -79,7 +99,7 @@ fn step(instruction: &Instruction) -> Option<i64> {
 fn constant(instruction: &Instruction, operand: u32) -> Option<i64> {
     (operand < instruction.op_count())
         .then(|| instruction.try_immediate(operand).ok())?
-        .map(|bits| (bits as i32).into())
+        .map(|bits| bits as i64)
 }
 
 /// The registers that `instruction` reads, and those that it writes.
