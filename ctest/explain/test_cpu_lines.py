@@ -139,10 +139,7 @@ def test_where_there_are_no_lines_a_row_says_why() -> None:
     Path("kernels.cl").write_text(kernel(CHASE))
     binary = HOW._replace(case="binary")
     client(binary, runtime="pocl")
-    assert hottest(lines(binary, "pocl"))[1:] == (
-        "",
-        "(no lines: the program was not built from source in this run)",
-    )
+    assert hottest(lines(binary, "pocl"))[2].startswith("(no lines: it ran from a binary")
     for runtime in ["rusticl", "intel"]:
         assert hottest(lines(HOW, runtime))[2].startswith("(no lines: this runtime gives none")
     client(Run(), COMMAND, "record", "-o", "run", "--", runtime="pocl")

@@ -71,7 +71,9 @@ pub fn of(code: &Code, places: &[(u64, Hits)], sources: &Sources<'_>) -> Vec<Spo
         Some((object, locator)) if object.has_lines() => sources
             .line(&locator.locations(address), &object.definitions)
             .unwrap_or_else(|| without_line(object.function_at(address).map(|function| function.name))),
-        Some(_) => Line::remark("no lines: the program was not built from source in this run"),
+        Some(_) => Line::remark(
+            "no lines: it ran from a binary; turn off the program's cache, as with PYOPENCL_NO_CACHE=1",
+        ),
         None if code.kind == CodeKind::Object => {
             Line::remark("no lines: the runtime deleted the kernel's file too soon")
         }
@@ -105,4 +107,39 @@ fn without_line(function: Option<&str>) -> Line {
     };
     let plain = cpp_demangle::Symbol::new(function).ok().and_then(|symbol| symbol.demangle().ok());
     Line::remark(format_args!("in {}", plain.as_deref().unwrap_or(function).trim_start_matches("_cl_")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #[test]
+        fn every_sample_has_a_spot_whatever_the_code(
+            bytes in prop::collection::vec(any::<u8>(), 0..600),
+            offsets in prop::collection::vec(prop_oneof![0..700u64, any::<u64>()], 1..40),
+            kind in prop::sample::select(vec![CodeKind::Library, CodeKind::Object, CodeKind::Generated]),
+        ) {
+            let code = Code { id: 0, kind, architecture: "x86_64".into(), name: String::new(), bytes };
+            let places = Vec::from_iter(offsets.iter().map(|&offset| (offset, Hits { running: 2, in_faults: 1, faults: 9 })));
+            let samples: f64 = of(&code, &places, &Sources::new(&[])).iter().map(|spot| spot.samples).sum();
+            prop_assert_eq!(samples, 3.0 * offsets.len() as f64);
+        }
+    }
+
+    #[test]
+    fn another_processors_instructions_are_not_read() {
+        let code = Code {
+            id: 0,
+            kind: CodeKind::Generated,
+            architecture: "aarch64".into(),
+            name: String::new(),
+            bytes: vec![0x90; 8],
+        };
+        assert_eq!(
+            of(&code, &[(4, Hits { running: 1, ..Hits::default() })], &Sources::new(&[]))[0].used_for,
+            Use::Unread
+        );
+    }
 }
