@@ -109,7 +109,7 @@ def test_the_program_sees_and_prints_what_it_does_without_clpmu(runtime: str) ->
         how, env = Run(case, rounds=5), {"BUILD_OPTIONS": options} if options else {}
         if case != "link":
             Path("kernels.cl").write_text(kernel(CHASE))
-        # The second of each is from the runtime's cache, and the last from a binary that was saved under clpmu.
+        # The second run is from the runtime's cache. The last loads any binary that was saved under clpmu.
         runs = [[COMMAND, "explain", "-o", "explained.csv", "--"]] * 2 + [[]]
         seen = [client(how, *before, runtime=runtime, env=env) for before in runs]
         assert len({(finished.stdout, finished.stderr) for finished in seen}) == 1, seen
