@@ -148,3 +148,11 @@ KERNEL(stage_cured) { STAGE(256); }
 
 KERNEL(tiny) { out[ID] += 1; }
 KERNEL(tiny_cured) { out[ID] += 1; }
+
+#define LENGTHS(length) \
+    float x = ID; \
+    for (uint round = 0; round < (length); round++) \
+        TIMES(16) x = x * x + 0.5f; \
+    out[ID] = x
+KERNEL(straggler) { LENGTHS(get_group_id(0) % 1000 ? rounds / 100 : rounds); }
+KERNEL(straggler_cured) { LENGTHS(rounds / 90); }

@@ -93,7 +93,8 @@ CASE(fork_child) {
     CHECK_EQ(value.count, groups_of(0));
 }
 
-/* signal_masks THREADS: a stream takes three, and triggered windows one. */
+/* signal_masks THREADS: a stream takes three, and triggered windows one. A thread that the driver starts from one
+ * of ours inherits its name and its mask, so each name counts once. */
 CASE(signal_masks) {
     rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
     clpmu_device *device;
@@ -101,6 +102,7 @@ CASE(signal_masks) {
     /* The ordinary signals, less the two that cannot be blocked. */
     const unsigned long wanted = 0x7fffffff & ~(1 << (SIGKILL - 1) | 1 << (SIGSTOP - 1));
     int ours = 0;
+    char names[4096] = "";
     DIR *threads = opendir("/proc/self/task");
     for (struct dirent *thread; (thread = readdir(threads));) {
         char path[300], status[4096] = "";
@@ -108,11 +110,14 @@ CASE(signal_masks) {
         FILE *file = thread->d_name[0] == '.' ? NULL : fopen(path, "r");
         if (file && fread(status, 1, sizeof status - 1, file) && strstr(status, "Name:\tclpmu-")) {
             CHECK_EQ(strtoul(strstr(status, "SigBlk:") + strlen("SigBlk:"), NULL, 16) & wanted, wanted);
-            ours++;
+            strchr(status, '\n')[1] = '\0';
+            if (!strstr(names, status) && ours++ < 8)
+                strcat(names, status);
         }
         if (file)
             fclose(file);
     }
+    fputs(names, stdout);
     CHECK_EQ(ours, case_argument(0, 1));
     sigset_t own;
     pthread_sigmask(SIG_BLOCK, NULL, &own);

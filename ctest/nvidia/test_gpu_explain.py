@@ -23,6 +23,7 @@ AILMENTS = {
     "bank-conflicts": ["columns 4224 256 16 1", "columns_by_four 4224 256 64 1", "columns_cured 4224 256 64 1"],
     "divergence": ["branches 4224 256 16 1", "long_tails 4224 256 64 1", "branches_cured 4224 256 64 1"],
     "too-few-groups": ["few 8 256 1024 1", "few_cured 8192 256 4 1"],
+    "uneven-groups": ["straggler 4224 256 2000 1", "straggler_cured 4224 256 2000 1"],
     "small-groups": ["narrow 67584 4 16 1", "narrow_cured 1056 256 64 1"],
     "atomic-contention": ["histogram 4096 256 8 1", "tickets 4096 256 1 1", "histogram_cured 4096 256 32 1"],
     "private-memory": ["table 2048 256 32 1", "table_cured 2048 256 256 1"],

@@ -67,7 +67,8 @@ impl Definitions {
         self.add(include_str!("amd.ini"))?;
         self.add(include_str!("cpu_findings.ini"))?;
         self.add(include_str!("gpu_signs.ini"))?;
-        self.add(include_str!("gpu_findings.ini"))
+        self.add(include_str!("gpu_findings.ini"))?;
+        self.add(include_str!("amd_findings.ini"))
     }
 
     /// The definitions of one file.
