@@ -1,1 +1,2 @@
 add_program(two_kernels two_kernels.c OpenCL::OpenCL)
+add_program(brighten brighten.c OpenCL::OpenCL)

@@ -156,3 +156,57 @@ KERNEL(tiny_cured) { out[ID] += 1; }
     out[ID] = x
 KERNEL(straggler) { LENGTHS(get_group_id(0) % 1000 ? rounds / 100 : rounds); }
 KERNEL(straggler_cured) { LENGTHS(rounds / 90); }
+
+/* The rules were not tuned on the kernels from here on. */
+KERNEL(particles) {
+    global const float *particle = (global const float *)in + 24 * ID;
+    out[24 * ID] = particle[0] + particle[9] * particle[18];
+}
+
+KERNEL(gravity) {
+    float pull = 0;
+    ROUNDS TIMES(8) pull = pull * 0.99 + (ID - 0.1 * step) * (round + 0.3);
+    out[ID] = pull;
+}
+
+KERNEL(butterfly) {
+    local volatile float line[2048];
+    ROUNDS TIMES(4) line[(ITEM * 8 + step) % 2048] += line[(ITEM * 8 + step + round) % 2048];
+    KEEP(line[ITEM]);
+}
+
+KERNEL(escapes) {
+    float x = 0;
+    const float c = 0.25f + (in[ID] % 4096) * (in[ID] % 4096) * 1e-8f;
+    for (uint round = 0; round < rounds && x < 2; round++)
+        x = x * x + c;
+    out[ID] = x;
+}
+
+KERNEL(chase) {
+    uint place = ID;
+    ROUNDS place = (place + ITEMS + (in[place] >> 30)) & (n - 1);
+    out[ID] = place;
+}
+
+KERNEL(sorts) {
+    uint list[48];
+    for (uint filled = 0; filled < rounds; filled++) {
+        const uint next = in[filled];
+        uint place = filled;
+        for (; place > 0 && list[place - 1] > next; place--)
+            list[place] = list[place - 1];
+        list[place] = next;
+    }
+    out[ID] = list[rounds / 2];
+}
+
+KERNEL(maximum) { atomic_max((global uint *)out + ID / 32 % 4 + in[ID] % 2 * 4, in[ID]); }
+
+KERNEL(triad) { ((global float4 *)out)[ID] = 3 * ((global const float4 *)in)[ID] + ((global const float4 *)in)[ITEMS + ID]; }
+
+KERNEL(hashes) {
+    uint x = ID;
+    ROUNDS TIMES(16) x = (x ^ x >> 7) + (x << 3 | step);
+    out[ID] = x;
+}

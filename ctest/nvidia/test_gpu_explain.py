@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from repeated import REPEATED, check_repeated, check_spread, check_waits
-from tool import BIN, COMMAND, Row, Variables, Word, need, rows, run
+from tool import BIN, COMMAND, Row, Variables, Word, need, only, rows, run
 
 HERE = Path(__file__).parent
 # Each finding, with its ailing kernels and last their cured twin: name, work-groups, their size, rounds, launches.
@@ -34,6 +34,21 @@ AILMENTS = {
     "launch-overhead": ["tiny 4 64 1 100", "tiny_cured 65536 256 1 1"],
 }
 
+# Other kernels and sizes than the rules were tuned on. They have no twins.
+UNSEEN = {
+    "dram-bandwidth": ["triad 50000 192 1 1", "sweep 30000 96 3 1"],
+    "uncoalesced-access": ["particles 20000 128 1 1", "rows 9000 96 24 1"],
+    "arithmetic": ["hashes 5000 192 12 1"],
+    "double-precision": ["gravity 3000 384 40 1", "doubles 20000 64 5 1"],
+    "bank-conflicts": ["butterfly 3000 256 20 1", "columns 9000 64 12 1"],
+    "divergence": ["escapes 6000 128 2000 1", "branches 3000 96 40 1"],
+    "too-few-groups": ["few 40 1024 300 1", "horner 132 64 500 1"],
+    "atomic-contention": ["maximum 9000 128 1 1", "histogram 900 512 3 1"],
+    "private-memory": ["sorts 3000 128 48 1"],
+    "latency": ["chase 400 512 200 1"],
+    "barriers": ["phases 2000 640 9 1"],
+}
+
 
 def explain(*words: Word, env: Variables | None = None) -> tuple[list[Row], str]:
     """The leading findings, and what the program printed."""
@@ -41,22 +56,35 @@ def explain(*words: Word, env: Variables | None = None) -> tuple[list[Row], str]
     return [row for row in rows(Path("out.csv").read_text()) if row["rank"] == "1"], printed
 
 
-def check_ailments(ailments: dict[str, list[str]]) -> None:
+def check_findings(ailments: dict[str, list[str]], has_twins: bool) -> None:
     Path("launches").write_text("\n".join(launch for launches in ailments.values() for launch in launches))
     variables: Variables = {"SOURCE": HERE / "ailments.cl", "LAUNCHES": "launches"}
     found = {row["kernel"]: row for row in explain("--", BIN / "gpu_ailments", "run", env=variables)[0]}
     wrong = []
     for finding, launches in ailments.items():
         for launch in launches:
-            row = found[launch.split()[0]]
+            row, is_cured = found[launch.split()[0]], has_twins and launch == launches[-1]
             print(f"{launch:<32}{row['finding']:<20}{row['evidence']}")
-            if (row["finding"] == finding) == (launch == launches[-1]) or row["status"] != "exact":
+            if (row["finding"] == finding) == is_cured or row["status"] != "exact":
                 wrong.append(launch)
     assert not wrong
 
 
 def test_each_ailment_is_found_and_not_in_its_cured_twin() -> None:
-    check_ailments(AILMENTS)
+    check_findings(AILMENTS, has_twins=True)
+
+
+def test_ailments_are_found_in_other_kernels_and_sizes() -> None:
+    check_findings(UNSEEN, has_twins=False)
+
+
+def test_following_the_advice_makes_the_example_twice_as_fast() -> None:
+    table, printed = explain("--", BIN / "brighten")
+    assert (only(table)["finding"], printed) == ("uncoalesced-access", "result: 10\n")
+    for folder, words in [("before", []), ("after", ["fixed"])]:
+        run(COMMAND, "record", "-e", "time", "-o", folder, "--", BIN / "brighten", *words, runtime="nvidia")
+    time = only(rows(run(COMMAND, "diff", "--format", "csv", "before", "after").stdout), kernel="brighten", counter="time")
+    assert float(time["before"]) >= 2 * float(time["after"]) > 0
 
 
 def test_repeated_launches_leave_results_alone() -> None:

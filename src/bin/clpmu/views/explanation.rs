@@ -47,7 +47,7 @@ impl Conclusions {
     }
 
     /// The variants of `run` that have findings: for each device, its costliest kernel first.
-    pub fn of(mut self, run: &Run) -> Vec<Explanation> {
+    pub fn of(&self, run: &Run) -> Vec<Explanation> {
         let (kernels, mut all) = (run.summary.kernels(), Vec::new());
         for kernels in clpmu::report::KernelTotals::by_device(&kernels) {
             let kernels = kernels.iter().filter(|kernel| !kernel.is_interval);
@@ -60,7 +60,7 @@ impl Conclusions {
                 let explained = variants.iter().filter_map(|&(variant, totals)| {
                     let key = (kernel.device.name.clone(), kernel.name.to_owned(), variant?);
                     let (findings, values) =
-                        self.0.remove(&key).filter(|(findings, _)| !findings.is_empty())?;
+                        self.0.get(&key).cloned().filter(|(findings, _)| !findings.is_empty())?;
                     Some(Explanation {
                         device: key.0,
                         kernel: key.1,

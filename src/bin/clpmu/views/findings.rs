@@ -94,7 +94,7 @@ pub fn describe(variant: &Explanation) -> String {
         Some(format!("{} of {kind} memory", text::quantity(Value::Count(bytes?), "bytes")))
     };
     let used = [
-        registers.map(|count| text::counted(count, "register")),
+        registers.map(|count| format!("about {}", text::counted(count, "register"))),
         memory(local, "local"),
         memory(private, "private"),
     ];

@@ -4,6 +4,7 @@
 mod activities;
 mod builds;
 mod escape;
+mod findings;
 mod kernels;
 mod name;
 mod overview;
@@ -12,6 +13,7 @@ mod ranges;
 mod table;
 mod timeline;
 
+use super::explanation::Conclusions;
 use askama::Template;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clpmu::model::event::{Event, Process};
@@ -26,6 +28,7 @@ use std::sync::Arc;
 
 const STYLE: &str = concat!(
     include_str!("templates/page.css"),
+    include_str!("templates/findings.css"),
     include_str!("templates/table.css"),
     include_str!("templates/timeline.css")
 );
@@ -81,6 +84,7 @@ pub struct Gathered {
     timeline: timeline::Timeline,
     sources: builds::Sources,
     ranges: ranges::Ranges,
+    conclusions: Conclusions,
 }
 
 impl Gathered {
@@ -90,6 +94,7 @@ impl Gathered {
         self.timeline.add(process, event);
         self.sources.add(event);
         self.ranges.add(event);
+        self.conclusions.add(event);
     }
 
     /// The totals, ready for an event of `process`. One that is not to be shown must still take its share of them.
@@ -122,8 +127,10 @@ impl Gathered {
     fn sections<'a>(&'a self, kernels: &[KernelTotals<'a>], shown: &KernelPatterns) -> Vec<Section<'a>> {
         let (run, palette) =
             (&self.run, Palette::of(kernels.iter().filter(|kernel| shown.admit(kernel.name))));
+        let explained = self.conclusions.of(run);
         vec![
             Section::of("overview", "Overview", overview::of(run, kernels)),
+            Section::of("findings", "Findings", findings::of(explained.iter().filter(|variant| shown.admit(&variant.kernel)))),
             Section::of("timeline", "Timeline", self.timeline.plot(run, kernels, &palette)),
             Section::of("kernels", "Kernels", kernels::tables(run, kernels, shown, &palette)),
             Section::of("ranges", "Ranges", self.ranges.table()),
