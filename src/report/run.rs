@@ -6,7 +6,7 @@ use super::summary::{Grouping, KernelTotals, Summary};
 use super::text;
 use super::wall_time::{Part, Split, WallTime};
 use crate::model::counter::Value;
-use crate::model::event::{Build, Direction, Event};
+use crate::model::event::{Build, Direction, Event, Wait};
 
 /// The totals of one or more processes, gathered one event at a time.
 #[derive(Default)]
@@ -116,7 +116,9 @@ impl Run {
     }
 
     fn describe_waiting(&self) -> &'static str {
-        if self.has_uncounted_launches {
+        if self.activities.waits.contains_key(Wait::REPEATING) {
+            "mostly for clpmu, which repeated launches to count them"
+        } else if self.has_uncounted_launches {
             "for launches that were left out, or the runtime"
         } else if self.activities.transfers.values().any(|tally| tally.time_ns.is_none()) {
             "for transfers that have no time, or the runtime"

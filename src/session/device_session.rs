@@ -1,6 +1,6 @@
 //! The path of every command through the session: number it, filter it, measure it, record it.
 
-use super::activities::Activities;
+use super::activities::{Activities, Begun};
 use super::command::{Command, Correction, Enqueued, Repeatable, Shape, Stamps, Work};
 use super::numbering::{KernelLog, Kernels};
 use super::phase::Phase;
@@ -11,7 +11,7 @@ use crate::backend::{Delivery, Flush, OtherWork, Purpose};
 use crate::device::{Profiler, Selection};
 use crate::model::counter::{Measurement, Span};
 use crate::model::error::Result;
-use crate::model::event::{self, Direction, Event, Facts, Kernel, Launch, Transfer};
+use crate::model::event::{self, Direction, Event, Facts, Kernel, Launch, Transfer, Wait};
 use crate::sys::exit;
 use std::sync::{Arc, OnceLock};
 
@@ -193,11 +193,15 @@ impl DeviceSession {
         (command, repeatable): (&mut dyn Command, Option<&dyn Repeatable>),
     ) -> bool {
         let Counters { selection, description, needs_only_stamps } = self.open_counters();
-        let turn = self
-            .repeater
-            .as_ref()
-            .map(|repeater| repeater.prepare(selection.passes(), (name, shape()), repeatable));
-        let Turn { set: pass, correction: with_passes, is_new } = turn.unwrap_or_default();
+        let turn = self.repeater.as_ref().map(|repeater| {
+            let begun = Begun::now(Wait::REPEATING, self.settings);
+            let turn = repeater.prepare(selection.passes(), (name, shape()), repeatable);
+            if turn.was_due && repeatable.is_some() {
+                self.activities.add_wait(begun);
+            }
+            turn
+        });
+        let Turn { set: pass, correction: with_passes, is_new, .. } = turn.unwrap_or_default();
         let is_stamped = *needs_only_stamps && pass.is_none() && command.ask_for_stamps();
         let set = pass.unwrap_or(selection.set());
         let window = (!is_stamped).then(|| command.before().and_then(|position| set.begin(position)));

@@ -62,6 +62,8 @@ pub struct Turn<'a> {
     pub correction: Option<Correction>,
     /// Whether this is its variant's first launch.
     pub is_new: bool,
+    /// Whether it was to be counted, which holds up its enqueue call.
+    pub was_due: bool,
 }
 
 impl Repeater {
@@ -92,7 +94,7 @@ impl Repeater {
             let readings = vec![Reading::unavailable(reason); passes.counter_count()];
             Turn { correction: Some(with_readings(readings)), ..Turn::default() }
         });
-        Turn { is_new, ..turn }
+        Turn { is_new, was_due: is_due, ..turn }
     }
 
     /// Gives whether the variant is new, and whether this launch is to be counted.
@@ -198,7 +200,7 @@ impl Repeater {
             };
             Ok(Measurement { readings, fragment: None, ..own })
         };
-        Ok(Turn { set: Some(set), correction: Some(Box::new(join)), is_new: false })
+        Ok(Turn { set: Some(set), correction: Some(Box::new(join)), ..Turn::default() })
     }
 }
 

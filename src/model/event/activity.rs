@@ -107,6 +107,11 @@ pub struct Wait {
     pub range: Arc<str>,
 }
 
+impl Wait {
+    /// The `call` of the time for which clpmu held an enqueue call, to repeat its launch.
+    pub const REPEATING: &str = "repeating launches";
+}
+
 /// One stay of a thread in a range that the program named.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Range {

@@ -47,7 +47,8 @@ pub fn of<'a>(variants: impl Iterator<Item = &'a Explanation>) -> Vec<Findings> 
     let leading = Vec::from_iter(variants.filter(|variant| variant.is_leading));
     let device = |variants: &[&Explanation]| {
         let kernels = variants.iter().take(MOST_KERNELS).enumerate();
-        let kernels = Vec::from_iter(kernels.map(|(place, variant)| kernel(variant, place < LEADING_KERNELS)));
+        let kernels =
+            Vec::from_iter(kernels.map(|(place, variant)| kernel(variant, place < LEADING_KERNELS)));
         Findings {
             device: variants[0].device.clone(),
             left_out: variants.len() - kernels.len(),
@@ -83,7 +84,8 @@ fn kernel(variant: &Explanation, is_leading: bool) -> Kernel {
 }
 
 fn stalls(variant: &Explanation) -> Option<Vec<(&'static str, &'static str, String)>> {
-    let [issuing, memory, barrier] = ["stall-none", "stall-memory", "stall-barrier"].map(|sign| variant.values.get(sign).copied());
+    let [issuing, memory, barrier] =
+        ["stall-none", "stall-memory", "stall-barrier"].map(|sign| variant.values.get(sign).copied());
     let (issuing, memory, barrier) = (issuing?, memory?, barrier?);
     let parts = [
         ("issuing", "k1", issuing),

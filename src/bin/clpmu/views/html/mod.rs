@@ -90,11 +90,14 @@ pub struct Gathered {
 impl Gathered {
     /// Adds the next event. Those of one process must come together.
     pub fn add(&mut self, process: &Arc<Process>, event: &Event) {
+        // The findings come in a file of the command's own, which is no process of the program.
+        if let Event::Facts(_) | Event::Finding(_) = event {
+            return self.conclusions.add(event);
+        }
         self.run_of(process).add(event);
         self.timeline.add(process, event);
         self.sources.add(event);
         self.ranges.add(event);
-        self.conclusions.add(event);
     }
 
     /// The totals, ready for an event of `process`. One that is not to be shown must still take its share of them.
@@ -130,7 +133,11 @@ impl Gathered {
         let explained = self.conclusions.of(run);
         vec![
             Section::of("overview", "Overview", overview::of(run, kernels)),
-            Section::of("findings", "Findings", findings::of(explained.iter().filter(|variant| shown.admit(&variant.kernel)))),
+            Section::of(
+                "findings",
+                "Findings",
+                findings::of(explained.iter().filter(|variant| shown.admit(&variant.kernel))),
+            ),
             Section::of("timeline", "Timeline", self.timeline.plot(run, kernels, &palette)),
             Section::of("kernels", "Kernels", kernels::tables(run, kernels, shown, &palette)),
             Section::of("ranges", "Ranges", self.ranges.table()),
