@@ -2,7 +2,7 @@
 
 use crate::reports::written;
 use crate::views::{html, trace};
-use clpmu::model::event::{Event, Process};
+use clpmu::model::event::{Event, Process, Start};
 use serde_json::value::RawValue;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,7 +15,16 @@ pub fn check(process: &Process, events: &[Event]) {
     };
     check_trace(&written(|out| trace::write(each(), 1000, out)), events);
     let mut page = html::Gathered::default();
-    each().for_each(|(process, event)| page.add(&process, &event));
+    let mut started = Arc::default();
+    for (process, event) in each() {
+        // Only processes with a start have an overview, and few inputs begin with one.
+        if events.len().is_multiple_of(2)
+            && !Arc::ptr_eq(&std::mem::replace(&mut started, process.clone()), &process)
+        {
+            page.add(&process, &Event::Started(Start { monotonic_ns: 1, unix_ns: 1000 }));
+        }
+        page.add(&process, &event);
+    }
     check_page(&written(|out| page.write(&Default::default(), std::slice::from_ref(&process.host), out)));
 }
 
@@ -44,7 +53,7 @@ fn check_trace(trace: &str, events: &[Event]) {
 
 /// No text from the recording has become markup: every tag is whole and closed, and the only scripts are ours.
 fn check_page(page: &str) {
-    const VOID: [&str; 4] = ["!DOCTYPE", "meta", "input", "wbr"];
+    const VOID: [&str; 5] = ["!DOCTYPE", "br", "meta", "input", "wbr"];
     assert_eq!(page.matches("<script").count(), page.matches(" 'sha256-").count());
     let page: String = page.split("<script").map(|piece| piece.rsplit("</script>").next().unwrap()).collect();
     let mut open = Vec::new();
