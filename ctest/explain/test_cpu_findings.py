@@ -63,7 +63,7 @@ def check(finding: str, runtime: str, ailing: tuple[str, Run], cured: tuple[str,
 @on_pocl
 def test_page_faults(runtime: str) -> None:
     touch = "    out[id * 1024] = id;"
-    ailing, cured = Run("fresh_pages", 16384, 64, launches=8), Run("build", 16384, 64, launches=1500)
+    ailing, cured = Run("fresh_pages", 16384, 64, launches=8), Run("build", 16384, 64, launches=2500)
     ill, _ = check("page-faults", runtime, (touch, ailing), (touch, cured))
     counted = float(ill["evidence"].split()[1].replace(",", ""))
     assert counted == pytest.approx(8 * 16384 * 4096 / os.sysconf("SC_PAGESIZE"), rel=0.02)

@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 /// How often the rings are emptied. Some runtimes keep a kernel's code only while it runs.
-const COLLECT_EVERY: Duration = Duration::from_millis(20);
+const COLLECT_EVERY: Duration = Duration::from_millis(40);
 /// How often samples are written, which is also the most that a killed process loses.
 const WRITE_EVERY_NS: u64 = 250_000_000;
 /// How long samples are kept while no launch is expected. One may start before its enqueue call has returned.

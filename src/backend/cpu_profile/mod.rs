@@ -16,14 +16,15 @@ use code::CodeMap;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-/// A thread's CPU time between two samples. It is no round number, so that it keeps step with no other timer.
-const PERIOD_NS: u32 = 503_000;
+/// A thread's CPU time between two samples. It is no round number, so that it keeps step with no other timer. In a
+/// virtual machine a sample can cost 35 µs, so a shorter one would slow kernels by too much.
+const PERIOD_NS: u32 = 1_511_000;
 /// How many samples wait for their launch's end. Beyond that the earliest are dropped.
 const MOST_WAITING: usize = 1 << 19;
 /// A worker may miss a launch with fewer samples than this just because it is slow to wake.
-const FEWEST_FOR_BALANCE: u64 = 4;
+const FEWEST_FOR_BALANCE: u64 = 3;
 /// The same while other programs compete for the processors, which is when a worker waits for this share of a launch.
-const FEWEST_WHEN_CROWDED: u64 = 30;
+const FEWEST_WHEN_CROWDED: u64 = 12;
 const CROWDED: f64 = 0.25;
 /// How many threads are sampled besides the workers.
 const MOST_GUESTS: usize = 64;

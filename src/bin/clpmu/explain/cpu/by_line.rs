@@ -15,7 +15,7 @@ const LEAST_SHOWN: f64 = 1.0;
 /// With fewer samples, the table warns that the shares are rough.
 const ENOUGH_SAMPLES: f64 = 100.0;
 const UNSAMPLED: &str =
-    "no samples: they need a CPU device, `clpmu explain` and a few ms of the kernel's time";
+    "no samples: they need a CPU device, `clpmu explain` and several ms of the kernel's time";
 
 /// One kernel on one device, with all its variants.
 struct Kernel<'a> {
