@@ -217,3 +217,25 @@ def test_a_real_program_gets_the_same_screen_with_or_without_a_launcher() -> Non
         "max",
         "spread",
     ]
+
+
+def test_a_value_that_is_not_exact_is_marked_and_a_missing_one_explained() -> None:
+    recording = Recording().launch(kernel="exact").add(4, 0, "the buffer overflowed")
+    everything = 0x3F800000
+    for kernel, reading in {
+        "scaled": (1, 7, 0x3F000000),
+        "overlapped": (3, 8, everything),
+        "lost": (4, 0),
+    }.items():
+        recording.add(3, 0, 0, kernel, 1, 64, 0, 0, 0, 0, 0).add(5, 0, 1, 1, 2, 0, 1000, *reading)
+    recording.save("run/1.clpmu", unfinished=3)
+    text = screen("run")
+    assert [line_of(text, name)[-1] for name in ["exact", "scaled", "overlapped", "lost"]] == [
+        "1",
+        "~7",
+        "*8",
+        "lost [1]",
+    ]
+    assert all(note in text for note in ["[1] the buffer overflowed", "~ is scaled", "* is overlapped"])
+    old = screen(Path(__file__).with_name("version1.clpmu"))
+    assert "page-faults: unavailable: no counter is called" in old and "2.50 GiB" in old

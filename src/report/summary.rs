@@ -144,9 +144,9 @@ impl<'a> KernelTotals<'a> {
         variants
     }
 
-    /// Whether a GPU's own stamps time it. Those leave compilation out.
+    /// Whether its device's own stamps time it, as on a GPU or with `-e time`. Those leave compilation out.
     pub fn is_on_gpu(&self) -> bool {
-        self.device.counters.iter().any(|counter| counter.scope == Scope::Device)
+        self.device.counters.iter().all(|counter| counter.scope == Scope::Device)
     }
 
     /// Whether it has as many builds or work-group sizes as a tuner tries. Variants that differ only in their

@@ -9,8 +9,9 @@ const GAP: usize = 2;
 const NARROW_NAMES: usize = 16;
 const WIDE_NAMES: usize = 28;
 const LONGEST_TITLE_WORD: usize = 40;
-/// A counter whose own name is no longer than this goes by that, if there is room.
+/// A counter whose own name is no longer than this goes by that, if the columns up to this rank leave room.
 const SHORT_NAME: usize = 16;
+const NAMES_AFTER_RANK: u8 = 1;
 const LAST_RANK: u8 = 3;
 
 /// How much a column is needed.
@@ -55,7 +56,7 @@ impl Column {
     /// Names such as `page-faults` read as well as any title, and are what the user types.
     fn under_own_name(&self) -> Self {
         match &self.name {
-            Some(name) if name.len() <= SHORT_NAME && !name.contains('_') => {
+            Some(name) if self.need <= Need::Somewhere && name.len() <= SHORT_NAME && !name.contains('_') => {
                 Self::of_counter(name, name, self.need, self.cells.clone())
             }
             _ => self.clone(),
@@ -107,7 +108,9 @@ pub fn write(names: &[Name], mut columns: Vec<Column>, out: &mut dyn Write) -> i
                 .for_each(|column| column.need = Need::First);
         }
         let named = Vec::from_iter(columns.iter().map(Column::under_own_name));
-        if rank == 0 && width(named.iter().filter(|column| column.need <= Need::Somewhere)) <= wide_room {
+        if rank >= NAMES_AFTER_RANK
+            && width(named.iter().filter(|column| column.need <= Need::Somewhere)) <= wide_room
+        {
             columns = named;
         }
     }

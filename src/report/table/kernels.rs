@@ -1,10 +1,10 @@
 //! One line for each of a device's costliest kernels, and one for the rest.
 
 use super::columns::{self, Column, Name, Need};
+use super::footer::Footer;
 use crate::model::counter::{Scope, Status};
 use crate::model::event::Device;
 use crate::report::distribution::Distribution;
-use crate::report::layout::Footnotes;
 use crate::report::ranking::{Entry, Selection, SortKey};
 use crate::report::running::Running;
 use crate::report::summary::Grouping;
@@ -35,26 +35,20 @@ impl<'a> KernelTable<'a> {
         Some(Self { device: entries.first()?.kernel.device, entries, whole_ns, selection })
     }
 
-    /// Writes the first `top` entries. What cells refer to goes to `notes`, and what else must be said to `remarks`.
-    pub fn write(
-        &self,
-        top: usize,
-        notes: &mut Footnotes,
-        remarks: &mut Vec<String>,
-        out: &mut dyn Write,
-    ) -> io::Result<()> {
+    /// Writes the first `top` entries.
+    pub fn write(&self, top: usize, footer: &mut Footer, out: &mut dyn Write) -> io::Result<()> {
         // One line for the rest would take the room of the last kernel.
         let top = if self.selection.top.is_none() && self.entries.len() - 1 == top { top + 1 } else { top };
         let (shown, rest) = self.entries.split_at(top.min(self.entries.len()));
         let name =
             |entry: &Entry<'_>| Name { name: entry.kernel.name.to_owned(), label: entry.label.clone() };
         let mut names = Vec::from_iter(shown.iter().map(name));
-        let sums = self.sums(rest, remarks);
+        let sums = self.sums(rest, footer);
         names.extend(sums.iter().map(|(name, ..)| Name { name: name.clone(), label: String::new() }));
 
         let mut all = self.time_columns(shown, &sums);
         let totals = Vec::from_iter(shown.iter().map(Entry::totals));
-        let (counters, scopes) = self.counter_columns(&totals, notes, remarks);
+        let (counters, scopes) = self.counter_columns(&totals, footer);
         all.extend(counters);
         let verdicts = Vec::from_iter(totals.iter().map(|totals| limit::word(&self.device.counters, totals)));
         if verdicts.iter().any(Option::is_some) {
@@ -67,13 +61,15 @@ impl<'a> KernelTable<'a> {
         let scopes = Vec::from_iter(scopes.into_iter().map(Scope::name)).join(", ");
         let scopes = if scopes.is_empty() { scopes } else { format!(" (scope: {scopes})") };
         writeln!(out, "\n{}", text::wrapped("Device: ", &format!("{}{scopes}", self.device.name)))?;
-        let left_out = columns::write(&names, all, out)?;
-        remarks.extend(self.hint(shown, !rest.is_empty(), &left_out));
+        footer.left_out.extend(columns::write(&names, all, out)?);
+        footer.has_more_rows |= !rest.is_empty();
+        footer.has_variants |=
+            self.selection.grouping == Grouping::Name && shown.iter().any(|entry| entry.variant.is_none());
         Ok(())
     }
 
     /// The name, launches and time of each line that stands for several entries.
-    fn sums(&self, rest: &[Entry<'_>], remarks: &mut Vec<String>) -> Vec<(String, u64, Running)> {
+    fn sums(&self, rest: &[Entry<'_>], footer: &mut Footer) -> Vec<(String, u64, Running)> {
         let time_of = |entries: &[Entry<'_>]| {
             let mut sum = Running::default();
             entries.iter().for_each(|entry| sum.merge_sums(&entry.running));
@@ -91,20 +87,20 @@ impl<'a> KernelTable<'a> {
         if all.suspects > 0 {
             let extra = Running { known_ns: all.suspected_ns, ..Running::default() };
             sums.push(("(first launches)".to_owned(), all.suspects, extra));
-            remarks.push(
+            footer.remark(
                 "(first launches) is what those took beyond later ones, to compile or to touch new memory."
                     .to_owned(),
             );
         }
         let has_counters = self.device.counters.iter().any(|counter| !headings::repeats_time(counter));
         if has_counters && all.compiled_ns + all.suspected_ns > NOTICEABLE_COMPILATION * all.known_ns {
-            remarks.push(
+            footer.remark(
                 "Compiling is in the counters but not in the times; --skip-first leaves it out of both."
                     .to_owned(),
             );
         }
         if all.untimed > 0 {
-            remarks.push(format!("> leaves out {} with no time.", text::counted(all.untimed, "launch")));
+            footer.remark(format!("> leaves out {} with no time.", text::counted(all.untimed, "launch")));
         }
         sums
     }
@@ -144,8 +140,8 @@ impl<'a> KernelTable<'a> {
                 lines().map(|(launches, running, is_interval)| share(launches, running, is_interval)),
             ),
             Column::new("median", Need::First, each(Distribution::median)),
-            Column::new("min", need(SortKey::Min, 0), each(Distribution::min)),
-            Column::new("max", need(SortKey::Max, 0), each(Distribution::max)),
+            Column::new("min", need(SortKey::Min, 1), each(Distribution::min)),
+            Column::new("max", need(SortKey::Max, 1), each(Distribution::max)),
             Column::new(
                 "spread",
                 need(SortKey::Spread, 3),
@@ -158,8 +154,7 @@ impl<'a> KernelTable<'a> {
     fn counter_columns(
         &self,
         totals: &[Cow<'_, Totals>],
-        notes: &mut Footnotes,
-        remarks: &mut Vec<String>,
+        footer: &mut Footer,
     ) -> (Vec<Column>, BTreeSet<Scope>) {
         let counters = &self.device.counters;
         let sorted_by = self.selection.sort.as_ref().and_then(|key| key.counter_of(self.device));
@@ -181,35 +176,23 @@ impl<'a> KernelTable<'a> {
             }
             let need = match counter.name.as_str() {
                 _ if sorted_by == Some(index) => Need::First,
-                name if MINOR.contains(&name) => Need::Optional(1),
-                name if inputs.iter().any(|input| **input == *name) => Need::Optional(2),
+                name if MINOR.contains(&name) => Need::Optional(2),
+                name if inputs.iter().any(|input| **input == *name) => Need::Optional(0),
                 _ => Need::Somewhere,
             };
-            let cells = own().map(|total| cell(total, &counter.unit, notes, remarks));
+            let cells = own().map(|total| cell(total, &counter.unit, footer));
             columns.push(Column::of_counter(&counter.name, &title, need, cells));
             scopes.insert(counter.scope);
         }
-        remarks.extend(absent.iter().map(|(reason, names)| format!("{}: {reason}", listed(names))));
+        absent.iter().for_each(|(reason, names)| footer.remark(format!("{}: {reason}", listed(names))));
         (columns, scopes)
-    }
-
-    /// Which options show more.
-    fn hint(&self, shown: &[Entry<'_>], has_rest: bool, left_out: &[String]) -> Option<String> {
-        let has_variants =
-            self.selection.grouping == Grouping::Name && shown.iter().any(|entry| entry.variant.is_none());
-        let options = [
-            has_rest.then(|| "--top N".to_owned()),
-            has_variants.then(|| "--by variant".to_owned()),
-            (!left_out.is_empty()).then(|| format!("--detail (for {})", left_out.join(", "))),
-        ];
-        let options = Vec::from_iter(options.into_iter().flatten());
-        (!options.is_empty()).then(|| format!("More: {}", options.join(", ")))
     }
 }
 
-fn cell(total: &Total, unit: &str, notes: &mut Footnotes, remarks: &mut Vec<String>) -> String {
+fn cell(total: &Total, unit: &str, footer: &mut Footer) -> String {
     let Some(value) = total.value() else {
-        return notes
+        return footer
+            .notes
             .mark(if total.status == Status::Lost { "lost" } else { "-" }, total.reason().as_deref());
     };
     let (mark, meaning) = match total.status {
@@ -218,7 +201,7 @@ fn cell(total: &Total, unit: &str, notes: &mut Footnotes, remarks: &mut Vec<Stri
         Status::Overlapped => ("*", "overlapped: other work ran at the same time, and may be included"),
         _ => return text::quantity(value, unit),
     };
-    remarks.push(format!("{mark} is {meaning}."));
+    footer.remark(format!("{mark} is {meaning}."));
     format!("{mark}{}", text::quantity(value, unit))
 }
 

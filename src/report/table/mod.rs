@@ -3,18 +3,18 @@
 mod columns;
 mod detail;
 mod fastest;
+mod footer;
 mod kernels;
 mod overview;
 
 pub use overview::write as write_overview;
 
 use super::builds::Builds;
-use super::layout::Footnotes;
 use super::ranking::Selection;
 use super::run::Run;
 use super::running::Running;
 use super::summary::{Grouping, KernelTotals, Summary};
-use super::text;
+use footer::Footer;
 use kernels::KernelTable;
 use std::io::{self, Write};
 
@@ -66,18 +66,12 @@ fn write_within(
         fastest::write(entries, whole_ns, summary, builds, &mut tuned)?;
     }
     let page = |top: usize| {
-        let (mut page, mut notes, mut remarks) = (Vec::new(), Footnotes::default(), Vec::new());
+        let (mut page, mut footer) = (Vec::new(), Footer::default());
         for table in &tables {
-            table.write(top, &mut notes, &mut remarks, &mut page)?;
+            table.write(top, &mut footer, &mut page)?;
         }
         page.extend(&tuned);
-        notes.write(&mut page)?;
-        for (index, remark) in remarks.iter().enumerate() {
-            let blank = if index == 0 && notes.is_empty() { "\n" } else { "" };
-            if !remarks[..index].contains(remark) {
-                writeln!(page, "{blank}{}", text::wrapped("", remark))?;
-            }
-        }
+        footer.write(&mut page)?;
         io::Result::Ok(page)
     };
     if let Some(top) = selection.top.or((selection.grouping == Grouping::Variant).then_some(usize::MAX)) {
