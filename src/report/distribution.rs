@@ -1,19 +1,19 @@
 //! Medians and quartiles of any number of values, in bounded memory.
 
-use std::collections::BTreeMap;
-
 /// Up to this many different values are kept exactly.
 const EXACT_VALUES: usize = 1024;
 /// Beyond that, values keep 9 bits of their mantissa, which is within 0.1%.
 const DROPPED_BITS: u32 = 52 - 9;
+/// Rounded values are counted in pages of this many neighbours, so that finding one takes few steps.
+const PAGE: i64 = 64;
 
 /// How often each value occurred. A key is a value's bits, changed so that keys sort as the values do.
 #[derive(Clone, Default)]
 pub struct Distribution {
     /// Sorted by key. A vector takes little room, and a tuner has thousands of these with a few values each.
     exact: Vec<(i64, u64)>,
-    /// Takes over from `exact` once that is full.
-    rounded: BTreeMap<i64, u64>,
+    /// Takes over from `exact` once that is full. Sorted by each page's number.
+    rounded: Vec<(i64, Box<[u64; PAGE as usize]>)>,
     /// The least and greatest keys, which are never rounded.
     extremes: Option<[i64; 2]>,
 }
@@ -60,7 +60,11 @@ impl Distribution {
     }
 
     fn counts(&self) -> impl Iterator<Item = (i64, u64)> {
-        self.exact.iter().copied().chain(self.rounded.iter().map(|(&key, &count)| (key, count)))
+        let rounded =
+            self.rounded.iter().flat_map(|(page, counts)| (page * PAGE..).zip(counts.iter().copied()));
+        let rounded =
+            rounded.filter(|&(_, count)| count > 0).map(|(bucket, count)| (bucket << DROPPED_BITS, count));
+        self.exact.iter().copied().chain(rounded)
     }
 
     /// How many values there are.
@@ -97,7 +101,12 @@ impl Distribution {
     }
 
     fn add_rounded(&mut self, key: i64, count: u64) {
-        *self.rounded.entry(round(key)).or_default() += count;
+        let (page, place) = (bucket(key).div_euclid(PAGE), bucket(key).rem_euclid(PAGE));
+        let index = self.rounded.binary_search_by_key(&page, |&(known, _)| known).unwrap_or_else(|index| {
+            self.rounded.insert(index, (page, Box::new([0; PAGE as usize])));
+            index
+        });
+        self.rounded[index].1[place as usize] += count;
     }
 }
 
@@ -110,9 +119,10 @@ fn value_of(key: i64) -> f64 {
     f64::from_bits(order_preserving(key) as u64)
 }
 
-fn round(key: i64) -> i64 {
+/// `key`, rounded and without the bits that are dropped.
+fn bucket(key: i64) -> i64 {
     // The largest values round down, since the next step up is infinite.
-    (key + (1 << (DROPPED_BITS - 1))).min(f64::MAX.to_bits() as i64) >> DROPPED_BITS << DROPPED_BITS
+    (key + (1 << (DROPPED_BITS - 1))).min(f64::MAX.to_bits() as i64) >> DROPPED_BITS
 }
 
 #[cfg(test)]
@@ -138,6 +148,12 @@ mod tests {
         assert!((many.spread_percent().unwrap() - 50.0).abs() < 0.2);
         assert!(many.counts().count() < 8000);
         assert_eq!((many.min(), many.max()), (Some(1.0), Some(1_000_001.0)));
+    }
+
+    #[test]
+    fn rounded_values_keep_their_order_across_zero() {
+        let [low, median, high] = of((-3000..=1000).map(f64::from)).quartiles().unwrap();
+        assert_eq!([low, median, high], [-2000.0, -1000.0, 0.0]);
     }
 
     #[test]

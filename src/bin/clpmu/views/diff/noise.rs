@@ -38,7 +38,8 @@ impl Typical {
             (low, high) = (low - share * low.abs(), high + share * high.abs() + assumed.jitter);
         } else {
             // Other work only ever slows a run down, so the slower runs say little of the program.
-            let usual = if has_few_launches { high } else { medians[1 + medians.len() / 5] };
+            let usual =
+                if has_few_launches { high } else { medians[(1 + medians.len() / 5).max(SEVERAL_RUNS - 1)] };
             high = usual + (medians[1] - medians[0]);
         }
         if samples.iter().all(|sample| sample.may_be_compilation) {
