@@ -8,7 +8,7 @@ from tool import COMMAND, Word, only, run
 from workload import MS, US, Workload, around, line_of, table
 
 
-def alarms(*words: Word, threshold: float = 5) -> str:
+def alarms(*words: Word, threshold: int = 5) -> str:
     """What fails between `before` and `after`."""
     finished = run(COMMAND, "diff", "--threshold", threshold, *words, "before", "after", status=None)
     assert finished.returncode == int("clpmu: " in finished.stderr), finished.stderr
