@@ -40,6 +40,7 @@ fn recording(input: &[u8]) -> bool {
     }
     assert!(Reader::new(&recorded(&events)[..]).unwrap().eq(events.iter().cloned()));
     pictures::check(reader.process(), &events);
+    reports::check_activities(&events);
     if !launches.is_empty() {
         reports::check(reader.process(), &launches);
     }
@@ -57,6 +58,7 @@ fn launches(input: &[u8]) -> bool {
     assert_eq!((reader.process(), reader.warning()), (&process(), None));
     reports::check(&process(), &launches_of(&events));
     pictures::check(&process(), &events);
+    reports::check_activities(&events);
     true
 }
 

@@ -1,8 +1,8 @@
 //! What must hold of every report of any launches.
 
-use crate::views::{activity, diff, imbalance, per_launch, ranges};
+use crate::views::{activity, diff, imbalance, per_launch, ranges, wall};
 use clpmu::model::counter::{Rollup, Status, Value};
-use clpmu::model::event::{Device, Event, Launch, Process};
+use clpmu::model::event::{Device, Event, Launch, Process, Start};
 use clpmu::report::{self, DeviceNames, Format, Grouping, Run, Selection, SortKey, Summary, headings, text};
 use serde_json::Value as Json;
 use std::io::{self, Write};
@@ -37,13 +37,33 @@ pub fn check(process: &Process, launches: &[Launch]) {
             other => assert_eq!(row["value"].is_null(), other.is_err()),
         }
     }
-    rows(|format, out| activity::write(&whole, &Selection::default(), format, out));
     let events = || launches.iter().cloned().map(Event::from);
     let by_range = rows(|format, out| ranges::write(events(), &Selection::default(), format, out));
     let counted: u64 = by_range.iter().filter_map(|row| row["launches"].as_u64()).sum();
     assert_eq!(counted, listed.len() as u64, "a launch is in no range's row, or in two");
     rows(|format, out| imbalance::write(each(), format, out));
     check_diff(&half, &whole);
+}
+
+/// The parts of the wall time add up, and every transfer, build and wait is in one row.
+pub fn check_activities(events: &[Event]) {
+    let mut run = Run::default();
+    run.add(&Event::Started(Start { monotonic_ns: 1, unix_ns: 1 }));
+    events.iter().for_each(|event| run.add(event));
+    written(|out| report::write(&run, &Selection::default(), Format::Table, out));
+    if let Some(overview) = run.overview(&run.summary.kernels()) {
+        let parts = rows(|format, out| wall::write(&overview, format, out));
+        assert_eq!(
+            parts.iter().filter_map(|part| part["time_ns"].as_u64()).sum::<u64>(),
+            overview.split.total_ns
+        );
+    }
+    let listed = rows(|format, out| activity::write(&run, &Selection::default(), format, out));
+    let counts =
+        listed.iter().filter(|row| row["activity"] != "kernel").filter_map(|row| row["count"].as_u64());
+    let others =
+        events.iter().filter(|event| matches!(event, Event::Transfer(_) | Event::Build(_) | Event::Wait(_)));
+    assert_eq!(counts.sum::<u64>(), others.count() as u64);
 }
 
 fn check_diff(half: &Run, whole: &Run) {
@@ -61,7 +81,10 @@ fn check_diff(half: &Run, whole: &Run) {
         _ => diff::write_rows(&changed, format, Grouping::Variant, out),
     });
     let unchanged = diff::Comparison::of([&one, &one], &rules);
-    assert!(!unchanged.fails());
+    let is_calm = |change: &diff::Change<'_>| {
+        change.level == diff::Level::Kernel && change.verdict < diff::Verdict::Better
+    };
+    assert!(!unchanged.fails() && unchanged.kernels.iter().flat_map(|kernel| &kernel.own).all(is_calm));
     let kernels = whole.summary.kernels();
     let counters = kernels.iter().flat_map(|kernel| &kernel.device.counters);
     let compared = kernels.len() + counters.filter(|counter| !headings::repeats_time(counter)).count();

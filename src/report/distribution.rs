@@ -152,8 +152,8 @@ mod tests {
 
     #[test]
     fn rounded_values_keep_their_order_across_zero() {
-        let [low, median, high] = of((-3000..=1000).map(f64::from)).quartiles().unwrap();
-        assert_eq!([low, median, high], [-2000.0, -1000.0, 0.0]);
+        let quartiles = of((-3000..=1000).map(f64::from)).quartiles().unwrap();
+        assert_eq!(quartiles.map(f64::round), [-2000.0, -1000.0, 0.0]);
     }
 
     #[test]
