@@ -119,8 +119,12 @@ def test_each_build_has_its_options_and_source_and_leads_to_its_launches() -> No
 
 
 def test_compilation_at_a_first_launch_is_told_from_the_kernels_own_time() -> None:
-    for runtime, events in product(POCLS, MODES):
-        cold = {"POCL_CACHE_DIR": Path(f"{runtime}-{events}").absolute()}
+    threaded: list[tuple[str, str, Variables]] = [
+        (runtime, events, {}) for runtime, events in product(POCLS, MODES)
+    ]
+    single_threaded = [(runtime, "time", {"POCL_DEVICES": "basic"}) for runtime in POCLS]
+    for index, (runtime, events, devices) in enumerate([*threaded, *single_threaded]):
+        cold: Variables = {**devices, "POCL_CACHE_DIR": Path(str(index)).absolute()}
         recorded, lines = record(PROGRAM, "stamped_launches", events=events, runtime=runtime, env=cold)
         [compilation], first = named(recorded.builds, AT_LAUNCH), recorded.launches[0]
         assert compilation.duration > 5 * MILLISECOND and first.end - compilation.end == int(lines[0])
@@ -198,8 +202,9 @@ def test_a_pause_leaves_out_transfers_and_waits_and_keeps_builds() -> None:
 
 
 def test_a_command_buffer_is_its_one_kernel_or_a_row_that_names_them() -> None:
-    for runtime in POCLS:
-        table = stat("--per-launch", "-e", "page-faults", "--", PROGRAM, "command_buffers", runtime=runtime)
+    for runtime, is_out_of_order in product(POCLS, [0, 1]):
+        program: list[Word] = [PROGRAM, "command_buffers", is_out_of_order]
+        table = stat("--per-launch", "-e", "page-faults", "--", *program, runtime=runtime)
         for name, pages in [("touch", 512), ("command buffer: touch + 2 x noise", 1024)]:
             own = [row for row in table if row["kernel"] == name]
             assert len(own) == 20 and all(
@@ -208,5 +213,5 @@ def test_a_command_buffer_is_its_one_kernel_or_a_row_that_names_them() -> None:
             assert median(int(row["value"]) for row in own) == pytest.approx(pages, abs=4)
         only(table, kernel="touch", launch=1, global_size=512, local_size=16)
         # No page fault takes less than 100 ns.
-        recorded, _ = record(PROGRAM, "command_buffers", events="time", runtime=runtime)
+        recorded, _ = record(*program, events="time", runtime=runtime)
         assert len(recorded.launches) == 40 and min(launch.duration for launch in recorded.launches) > 25_000

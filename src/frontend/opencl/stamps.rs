@@ -52,9 +52,8 @@ pub struct Awaited {
     pub clock: &'static DeviceClock,
     /// From before its enqueue call to after it.
     pub call_ns: Range<u64>,
-    pub may_compile: bool,
-    /// See [`Quirks::hides_failures`].
-    pub hides_failure: bool,
+    pub is_first: bool,
+    pub quirks: Quirks,
     pub receiver: StampReceiver,
 }
 
@@ -74,21 +73,25 @@ impl Awaited {
         let unstamped =
             |code| Error::unavailable(format!("the driver gives no time stamps: OpenCL error {code}"));
         let stamps = event.stamps().map_err(unstamped)?;
-        if self.hides_failure && stamps.start == 0 {
+        if self.quirks.hides_failures && stamps.start == 0 {
             return Err(Error::lost("the command never ran; check the events that it waited for"));
         }
         let Range { start, end } = possible(stamps, elapsed_ns)?;
         let before_start =
             |name| event.stamp(name).ok().and_then(|stamp| possible(stamp..start, elapsed_ns).ok());
-        let offset = match before_start(CL_PROFILING_COMMAND_QUEUED) {
+        let queued = before_start(CL_PROFILING_COMMAND_QUEUED);
+        let offset = match &queued {
             Some(queued) => self.clock.offset(queued.start, called_ns..returned_ns),
             None => self.clock.offset(start, called_ns..called_ns + elapsed_ns.saturating_sub(end - start)),
         };
-        let compiling = self.may_compile.then(|| before_start(CL_PROFILING_COMMAND_SUBMIT)).flatten();
-        Ok(Stamps {
-            running: Span { start_ns: start.wrapping_add_signed(offset), duration_ns: end - start },
-            compile_ns: compiling.map_or(0, |compiling| compiling.end - compiling.start),
-        })
+        let running = Span { start_ns: start.wrapping_add_signed(offset), duration_ns: end - start };
+        let compiling = match self.is_first && self.quirks.compiles_at_launch {
+            true if self.quirks.has_workers => before_start(CL_PROFILING_COMMAND_SUBMIT),
+            // With no workers, it compiles inside the enqueue call, and before it stamps the submission.
+            true => queued.filter(|_| running.start_ns <= returned_ns),
+            false => None,
+        };
+        Ok(Stamps { running, compile_ns: compiling.map_or(0, |compiling| compiling.end - compiling.start) })
     }
 }
 

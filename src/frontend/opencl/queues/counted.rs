@@ -116,9 +116,7 @@ impl Facts {
         is_first: bool,
         receiver: StampReceiver,
     ) {
-        let may_compile = is_first && self.quirks.compiles_at_launch;
-        let hides_failure = self.quirks.hides_failures;
-        Awaited { clock: self.clock, call_ns, may_compile, hides_failure, receiver }.watch(event);
+        Awaited { clock: self.clock, call_ns, is_first, quirks: self.quirks, receiver }.watch(event);
     }
 
     /// Tells the back end of work that may be running from now until `progress` says that it is over.
