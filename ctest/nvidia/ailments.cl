@@ -157,7 +157,7 @@ KERNEL(tiny_cured) { out[ID] += 1; }
 KERNEL(straggler) { LENGTHS(get_group_id(0) % 1000 ? rounds / 100 : rounds); }
 KERNEL(straggler_cured) { LENGTHS(rounds / 90); }
 
-/* The rules were not tuned on the kernels from here on. */
+/* The same ailments in other shapes, with no twins. */
 KERNEL(particles) {
     global const float *particle = (global const float *)in + 24 * ID;
     out[24 * ID] = particle[0] + particle[9] * particle[18];

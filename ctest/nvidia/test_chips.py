@@ -91,6 +91,15 @@ def test_every_card_with_the_oldest_cupti() -> None:
     assert HOPPER in run(COMMAND, "list", "--chip", RTX_50, env=variables, status=2).stderr
 
 
+def test_every_card_has_the_counters_that_explain_needs() -> None:
+    kinds = ["issue_stalled_barrier", "long_scoreboard", "bank_conflicts", "mem_local", "op_atom", "fp64", "pipe_xu"]
+    for chip in CHIPS:
+        table = listed(chip, "explain", {"CLPMU_CUPTI": real_cupti()})
+        assert {row["available"] for row in table} == {"true"}, chip
+        for kind in [*kinds, "thread_inst", "ctas_launched", "lts__t_requests", "pipe_tex"]:
+            assert any(kind in row["counter"] for row in table), (chip, kind)
+
+
 def test_the_newest_cupti_with_no_driver_says_so() -> None:
     if shutil.which("nvidia-smi"):
         pytest.skip("this machine has the driver")

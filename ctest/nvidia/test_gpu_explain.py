@@ -34,7 +34,7 @@ AILMENTS = {
     "launch-overhead": ["tiny 4 64 1 100", "tiny_cured 65536 256 1 1"],
 }
 
-# Other kernels and sizes than the rules were tuned on. They have no twins.
+# Other kernels and sizes. They have no twins.
 UNSEEN = {
     "dram-bandwidth": ["triad 50000 192 1 1", "sweep 30000 96 3 1"],
     "uncoalesced-access": ["particles 20000 128 1 1", "rows 9000 96 24 1"],

@@ -98,10 +98,19 @@ impl Plan {
 
     /// The first pass. It counts dispatches too, if that takes no further pass.
     fn triggered(catalog: &Catalog, metrics: &[Metric]) -> Result<Self> {
-        let plan = |extra: &[&str]| {
-            let recipe = Recipe::for_triggers(extra, metrics.iter().map(Metric::named_rule));
+        let starting_with = |names: &[&str]| -> Result<Self> {
+            let recipe = Recipe::for_triggers(names, metrics.iter().map(Metric::named_rule));
             let (configuration, passes) = catalog.configure(&recipe.metrics)?;
             Ok(Self::of(catalog, Method::Triggered { pass: 0, passes }, recipe, configuration))
+        };
+        // CUPTI fills the passes in the order of the metrics, so the reverse order can take one fewer.
+        let plan = |extra: &[&str]| -> Result<Self> {
+            let forward = starting_with(extra)?;
+            if forward.passes() <= 2 {
+                return Ok(forward);
+            }
+            let reverse = starting_with(&Vec::from_iter(forward.recipe.metrics.iter().rev().map(String::as_str)))?;
+            Ok(if reverse.passes() < forward.passes() { reverse } else { forward })
         };
         match catalog.has(DISPATCHES).then(|| plan(&[DISPATCHES])).transpose()? {
             Some(checked) if checked.passes() == 1 => Ok(checked),
@@ -149,7 +158,9 @@ impl Plan {
         let (sampler, names) =
             (Sampler::new(self.chip.cupti, device_index)?, Names::new(&self.recipe.metrics));
         let sizes = sampler.sizes(&names)?;
-        let samples = sampler.image(&names, sizes, (IMAGE_BYTES / sizes.sample_bytes).clamp(8, 64) as u32)?;
+        // Each change of pass copies this image, so with several it is kept small.
+        let most_samples = if self.passes() > 1 { 8 } else { 64 };
+        let samples = sampler.image(&names, sizes, (IMAGE_BYTES / sizes.sample_bytes).clamp(8, most_samples) as u32)?;
         let sum = sampler.image(&names, sizes, 2)?;
         Ok(Arc::clone(known.insert(Arc::new(Blanks { samples, fingerprint: sum.fingerprint(), sum }))))
     }

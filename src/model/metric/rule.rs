@@ -94,7 +94,7 @@ impl Sentence {
         let pieces = Vec::from_iter(text.split(['{', '}']).map(str::to_owned));
         let braces = text.matches(['{', '}']);
         let sentence = Self { pieces };
-        if sentence.pieces.len() % 2 == 0
+        if sentence.pieces.len().is_multiple_of(2)
             || braces.zip(["{", "}"].into_iter().cycle()).any(|(found, wanted)| found != wanted)
             || sentence.names().any(|name| name.trim().is_empty())
         {

@@ -3,6 +3,8 @@
 pub mod cpu;
 mod judge;
 mod subject;
+#[cfg(test)]
+mod tests;
 
 use clpmu::device::metric_files;
 use clpmu::model::error::Result;
