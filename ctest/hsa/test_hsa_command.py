@@ -1,5 +1,8 @@
 """The command, with an unmodified HSA program on the simulated GPU."""
 
+from collections import Counter
+from pathlib import Path
+
 import pytest
 from amd import FIRST, PROGRAM, SECOND, simulated, stand_in, values, verify_first_gpu
 from tool import COMMAND, LIBRARY, Row, Word, only, rows, run, stat
@@ -167,3 +170,18 @@ def test_the_default_set_takes_one_line_of_a_screen() -> None:
     run(COMMAND, "record", "-o", "run", "--", PROGRAM, "one_queue", 4, runtime="none", env=simulated())
     text = screen("run")
     assert "100" in line_of(text, FIRST) and "waves" in text and "SQ_" not in text
+
+
+def test_passes_are_spread_over_launches_and_marked() -> None:
+    options = ["--repeat-launches", "--per-launch", "-e", "TA:1,TA:2,TA:3,SQ_WAVES"]
+    table = stat(*options, "--", PROGRAM, "two_queues", runtime="none", env=simulated())
+    waves = [row for row in table if (row["kernel"], row["counter"]) == (SECOND, "SQ_WAVES")]
+    assert Counter((row["value"], row["status"]) for row in waves) == {("", "unavailable"): 20, ("7", "interpolated"): 20}
+
+
+def test_findings_say_that_they_have_not_run_on_hardware() -> None:
+    words: list[Word] = ["-o", "out.csv", "--", PROGRAM, "two_queues"]
+    for chip in [simulated(), simulated(SIMULATED_CHIP=1030)]:
+        run(COMMAND, "explain", *words, runtime="none", env=chip)
+        first = only(rows(Path("out.csv").read_text()), kernel=SECOND, rank=1)
+        assert first["finding"] != "unmeasured" and "not been run on hardware" in first["evidence"], first

@@ -78,6 +78,11 @@ pub enum Event {
 }
 
 impl Event {
+    /// Whether it only comments on the run. The command writes those too, in a file that is no process of the program.
+    pub fn is_remark(&self) -> bool {
+        matches!(self, Self::Facts(_) | Self::Finding(_) | Self::Warning(_))
+    }
+
     /// The launch or interval, which is what reports have rows for.
     pub fn into_launch(self) -> Option<Launch> {
         match self {

@@ -52,12 +52,14 @@ pub struct Definitions {
     pub signs: Vec<Derived>,
     /// The rules, causes ahead of their symptoms.
     pub rules: Vec<Rule>,
+    /// How many of those, at the start, are the user's own.
+    pub own_rules: usize,
 }
 
 impl Definitions {
     /// Adds the definitions of a file that holds `bytes`.
     pub fn add_file(&mut self, bytes: &[u8]) -> Result<()> {
-        self.add(&decode(bytes)?)
+        self.add(&decode(bytes)?).inspect(|()| self.own_rules = self.rules.len())
     }
 
     /// Adds the definitions that come with clpmu.

@@ -116,7 +116,9 @@ pub fn split(text: &str) -> Result<Vec<Section>> {
             }
             _ => {
                 let (last, others) = keys.split_last().unwrap_or((&"", &[]));
-                return Err(mistake(format!("write `{} =` or `{last} =`", others.join(" =`, `"))));
+                let is_of_rule = cut.split_once('=').is_some_and(|(key, _)| names::same(key.trim(), "when"));
+                let hint = if is_of_rule { "; a rule starts with [finding: NAME]" } else { "" };
+                return Err(mistake(format!("write `{} =` or `{last} =`{hint}", others.join(" =`, `"))));
             }
         }
     }

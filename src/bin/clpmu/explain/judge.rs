@@ -27,6 +27,12 @@ pub fn judge(subject: &Subject, definitions: &Definitions) -> (Facts, Vec<Findin
     (case.shown_values(), findings)
 }
 
+/// A name that `rule` needs and that has a value for none of `subjects`, as a misspelt one would.
+pub fn never_known<'a>(rule: &'a Rule, subjects: &[Subject], definitions: &Definitions) -> Option<&'a String> {
+    let has_value = |subject, name| Case { subject, definitions, signs: RefCell::default() }.look_up(name).is_some();
+    rule.needs().find(|name| !subjects.iter().any(|subject| has_value(subject, name)))
+}
+
 struct Case<'a> {
     subject: &'a Subject,
     definitions: &'a Definitions,

@@ -29,5 +29,11 @@ pub fn conclude(files: &[PathBuf], folder: &Path) -> Result<()> {
         writer.write(&Event::Facts(facts))?;
         findings.into_iter().try_for_each(|finding| writer.write(&Event::Finding(finding)))?;
     }
+    for rule in &definitions.rules[..definitions.own_rules] {
+        if let Some(name) = judge::never_known(rule, &subjects, definitions) {
+            let advice = "check its spelling, and with `clpmu list` that the device can count it";
+            writer.write(&Event::Warning(format!("the rule {} was not applied, as {name} has no value; {advice}", rule.name)))?;
+        }
+    }
     writer.finish()
 }

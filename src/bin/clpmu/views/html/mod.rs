@@ -90,8 +90,7 @@ pub struct Gathered {
 impl Gathered {
     /// Adds the next event. Those of one process must come together.
     pub fn add(&mut self, process: &Arc<Process>, event: &Event) {
-        // The findings come in a file of the command's own, which is no process of the program.
-        if let Event::Facts(_) | Event::Finding(_) = event {
+        if event.is_remark() {
             return self.conclusions.add(event);
         }
         self.run_of(process).add(event);

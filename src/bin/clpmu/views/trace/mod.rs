@@ -51,6 +51,9 @@ impl<I: Iterator<Item = (Arc<Process>, Event)>> Serialize for Elements<I> {
             current: Current::default(),
         };
         for (process, event) in &mut *self.events.borrow_mut() {
+            if event.is_remark() {
+                continue;
+            }
             if !Arc::ptr_eq(&writer.current.process, &process) {
                 writer.start_process(process)?;
             }
