@@ -36,7 +36,16 @@ def main(folder: Path) -> None:
     metrics = ",".join(row["counter"] for row in listed if row["block"] and "__" in row["counter"])
     run("nvcc", "-O2", "-arch=native", "-o", folder / "twins", NVIDIA / "twins.cu")
     # Like `explain`, it takes only the first launch of each kernel.
-    nsight: list[Word] = ["ncu", "--clock-control", "none", "--kernel-id", ":::1", "--metrics", metrics, folder / "twins"]
+    nsight: list[Word] = [
+        "ncu",
+        "--clock-control",
+        "none",
+        "--kernel-id",
+        ":::1",
+        "--metrics",
+        metrics,
+        folder / "twins",
+    ]
     pairs = [(seconds(*explain, BIN / "gpu_twins", "run"), seconds(*nsight)) for _ in range(3)]
     ours, theirs = map(median, zip(*pairs, strict=True))
     print(f"four kernels, explained{ours:8.2f} s")

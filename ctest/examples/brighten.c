@@ -1,4 +1,5 @@
-/* An ordinary OpenCL program with a common mistake: the first dimension of its launch runs down the image's columns.
+/* An ordinary OpenCL program with a common mistake: the first dimension of its launch runs down the image's
+ * columns.
  *
  *     clpmu explain -- brighten [fixed]
  *
@@ -27,8 +28,10 @@ int main(int argc, char **argv) {
     need(clSetKernelArg(kernel, 0, sizeof image, &image), "clSetKernelArg");
     need(clSetKernelArg(kernel, 1, sizeof width, &width), "clSetKernelArg");
     for (int launch = 0; launch < 20; launch++)
-        need(clEnqueueNDRangeKernel(example.queue, kernel, 2, NULL, pixels, group, 0, NULL, NULL), "launching");
-    need(clEnqueueReadBuffer(example.queue, image, CL_TRUE, 0, sizeof pixel, &pixel, 0, NULL, NULL), "reading");
+        need(clEnqueueNDRangeKernel(example.queue, kernel, 2, NULL, pixels, group, 0, NULL, NULL),
+             "launching");
+    need(clEnqueueReadBuffer(example.queue, image, CL_TRUE, 0, sizeof pixel, &pixel, 0, NULL, NULL),
+         "reading");
     printf("result: %g\n", pixel);
     return 0;
 }

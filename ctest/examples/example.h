@@ -33,7 +33,8 @@ static inline cl_device_id first_device(cl_device_type type) {
 
 /* Builds `source` for the first GPU, or else the first device. */
 static inline example open_example(const char *source, const char *options) {
-    cl_device_id gpu = first_device(CL_DEVICE_TYPE_GPU), device = gpu ? gpu : first_device(CL_DEVICE_TYPE_ALL);
+    cl_device_id gpu = first_device(CL_DEVICE_TYPE_GPU),
+                 device = gpu ? gpu : first_device(CL_DEVICE_TYPE_ALL);
     need(device ? CL_SUCCESS : CL_DEVICE_NOT_FOUND, "finding a device");
     cl_int error;
     cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, &error);

@@ -21,7 +21,8 @@ int main(int argc, char **argv) {
     cl_command_queue queue = example.queue;
     cl_int error;
 
-    size_t bytes = (size_t)(example.is_gpu ? 256 : 8) << 20, elements = bytes / sizeof(cl_float4), group = 256;
+    size_t bytes = (size_t)(example.is_gpu ? 256 : 8) << 20, elements = bytes / sizeof(cl_float4),
+           group = 256;
     cl_mem buffers[2];
     for (int i = 0; i < 2; i++) {
         buffers[i] = clCreateBuffer(example.context, CL_MEM_READ_WRITE, bytes, NULL, &error);

@@ -44,8 +44,17 @@ def test_own_rules_come_first_and_hide_their_symptoms() -> None:
     Path("rules.ini").write_text(RULES)
     run(COMMAND, "explain", "--metrics", "rules.ini", "--kernel", "copy", "-o", "out.json", *PROGRAM)
     first, second, *others = json.loads(Path("out.json").read_text())
-    assert (first["kernel"], first["finding"], first["rank"], first["gain_percent"]) == ("copy", "mine", 1, 40)
-    assert (first["cause"], first["evidence"], first["advice"]) == (HOSTILE, "4,096 and (not counted)", "Rest.")
+    assert (first["kernel"], first["finding"], first["rank"], first["gain_percent"]) == (
+        "copy",
+        "mine",
+        1,
+        40,
+    )
+    assert (first["cause"], first["evidence"], first["advice"]) == (
+        HOSTILE,
+        "4,096 and (not counted)",
+        "Rest.",
+    )
     assert (second["finding"], second["gain_percent"], second["launches"]) == ("second", None, 10)
     assert not {row["finding"] for row in others} & {"never", "hidden", "undecided"}
 
@@ -64,7 +73,15 @@ def test_a_recording_keeps_its_findings_for_every_format() -> None:
         assert page.texts("#findings p b")[0] == shown and page.value("document.images.length") == 0
         assert "two_kernels" in page.texts("h1")[0] and "record" not in page.texts("h1")[0]
     # The file of findings is no process of the program.
-    assert len({row["pid"] for row in rows(run(COMMAND, "report", "--by", "rank", "--format", "csv", "run").stdout)}) == 1
+    assert (
+        len(
+            {
+                row["pid"]
+                for row in rows(run(COMMAND, "report", "--by", "rank", "--format", "csv", "run").stdout)
+            }
+        )
+        == 1
+    )
     assert "processes" not in run(COMMAND, "report", "run").stdout
     trace = json.loads(run(COMMAND, "report", "--format", "trace", "run").stdout)
     assert len({event["pid"] for event in trace["traceEvents"]}) == 1

@@ -7,7 +7,7 @@ use clpmu::model::counter::{Reading, Rollup, Scope, Span, Status, Value};
 use clpmu::model::device_id::DeviceId;
 use clpmu::model::error::Error;
 use clpmu::model::event::{
-    Build, BuildTarget, Device, Direction, Event, Heading, Kernel, Launch, Process, Range, Start, Transfer,
+    Build, BuildTarget, Device, Direction, Event, Facts, Finding, Heading, Kernel, Launch, Process, Range, Start, Transfer,
     Variant, Wait,
 };
 use clpmu::model::metric::Formula;
@@ -21,7 +21,7 @@ pub const RECORDINGS: Target = Target {
         let written = noise().into_iter().take(8).map(|input| recorded(&invent(&mut Choices(&input))));
         written.chain([include_bytes!("../command/version1.clpmu").to_vec()]).collect()
     },
-    words: "\x02|\x03|\x04|\x05|\x06\0|\x08|\x09|\x0a|\x0b|\x0c|\x0d|\x0e|ns|%",
+    words: "\x02|\x03|\x04|\x05|\x06\0|\x08|\x09|\x0a|\x0b|\x0c|\x0d|\x0e|\x11|\x12|ns|%",
     quick_runs: 1000,
 };
 
@@ -41,6 +41,7 @@ fn recording(input: &[u8]) -> bool {
     assert!(Reader::new(&recorded(&events)[..]).unwrap().eq(events.iter().cloned()));
     pictures::check(reader.process(), &events);
     reports::check_activities(&events);
+    reports::check_findings(&events);
     if !launches.is_empty() {
         reports::check(reader.process(), &launches);
     }
@@ -58,6 +59,7 @@ fn launches(input: &[u8]) -> bool {
     assert_eq!((reader.process(), reader.warning()), (&process(), None));
     reports::check(&process(), &launches_of(&events));
     pictures::check(&process(), &events);
+    reports::check_findings(&events);
     reports::check_activities(&events);
     true
 }
@@ -110,7 +112,7 @@ fn activity(choices: &mut Choices<'_>, kernels: &[Arc<Kernel>]) -> Event {
     let (call, range) = (choices.pick(&TEXTS).into(), kernel.range.as_str().into());
     let span = Span { start_ns: choices.pick(&COUNTS), duration_ns: choices.pick(&COUNTS) };
     let thread = choices.pick(&[1, 2, u32::MAX]);
-    match choices.below(8) {
+    match choices.below(11) {
         0 | 1 => Event::Transfer(Transfer {
             call,
             direction: Direction::from_code(choices.below(6) as u64).unwrap(),
@@ -133,6 +135,21 @@ fn activity(choices: &mut Choices<'_>, kernels: &[Arc<Kernel>]) -> Event {
         4 => Event::Wait(Wait { call, thread, span, range }),
         5 => Event::Range(Range { path: call, thread, span }),
         6 => Event::Started(Start { monotonic_ns: span.start_ns, unix_ns: span.duration_ns }),
+        7 => {
+            let value = |name: &str| (name.to_owned(), choices.pick(&REALS));
+            let names = ["registers", "issue-use", "dram-use", "stall-none", "stall-memory", "stall-barrier"];
+            Event::Facts(Facts { kernel, values: names.map(value).into() })
+        }
+        8 | 9 => Event::Finding(Finding {
+            kernel,
+            rank: choices.pick(&[1, 2]),
+            name: choices.pick(&TEXTS).into(),
+            cause: choices.pick(&TEXTS).into(),
+            evidence: choices.pick(&TEXTS).into(),
+            advice: choices.pick(&TEXTS).into(),
+            gain: (choices.below(4) != 1).then(|| choices.pick(&REALS)),
+            status: choices.pick(&[Status::Exact, Status::Overlapped]),
+        }),
         _ => Event::Ended { monotonic_ns: span.start_ns },
     }
 }

@@ -9,7 +9,7 @@ pub const FORMULAS: Target = Target {
     name: "formulas",
     check: formula,
     seeds: || texts(&["100 * (a-b + {cpu/event=1/}) / TIME - -1.5e3", "-(-(a)) / x.y:u"]),
-    words: "+| - |-|*|/|(|)|{|}|.|e|1e308|1e-320|time|{time}|a|_b|-(",
+    words: "+| - |-|*|/|(|)|{|}|.|e|1e308|1e-320|time|{time}|a|_b|-(|min(|max(|,",
     quick_runs: 6000,
 };
 
@@ -80,9 +80,10 @@ pub const METRIC_FILES: Target = Target {
     check: metric_file,
     seeds: || {
         let file = "; mine\n[rate] # note\nformula = 'a / time'\nunit = 1/s\ndescription = A # b\n\n[s]\ncounters = a,\n b\n";
-        vec![file.into(), utf16(file, u16::to_le_bytes), b"[a]\r\nFORMULA=b".into()]
+        let rule = "[sign: s]\nformula = a\n[finding: f]\nwhen = s > 1\n  and a <= 2\ncause = {s} # b\nhides = g\n";
+        vec![rule.into(), file.into(), utf16(file, u16::to_le_bytes), b"[a]\r\nFORMULA=b".into()]
     },
-    words: "[|]|\n[x]\n|\nformula = |\ncounters = |\nunit = |\ndescription = |=|#|;|,|/|a + b|{|}",
+    words: "[|]|\n[x]\n|\nformula = |\ncounters = |\nunit = |\ndescription = |=|#|;|,|/|a + b|{|}|sign:|finding:|\nwhen = |\ncause = | and |<|>=",
     quick_runs: 3000,
 };
 
@@ -114,6 +115,7 @@ fn metric_file(input: &[u8]) -> bool {
     if let Ok(text) = text {
         let twice = Definitions::parse(format!("{text}\n{text}").as_bytes()).unwrap();
         assert_eq!(twice.metrics, [&definitions.metrics[..]; 2].concat());
+        assert_eq!(twice.rules, [&definitions.rules[..]; 2].concat());
         assert_eq!(twice.sets, [&definitions.sets[..]; 2].concat());
     }
     definitions.names().next().is_some()

@@ -1,6 +1,6 @@
 //! What must hold of every report of any launches.
 
-use crate::views::{activity, diff, imbalance, per_launch, ranges, wall};
+use crate::views::{activity, diff, explanation, findings, imbalance, per_launch, ranges, wall};
 use clpmu::model::counter::{Rollup, Status, Value};
 use clpmu::model::event::{Device, Event, Launch, Process, Start};
 use clpmu::report::{self, DeviceNames, Format, Grouping, Run, Selection, SortKey, Summary, headings, text};
@@ -64,6 +64,14 @@ pub fn check_activities(events: &[Event]) {
     let others =
         events.iter().filter(|event| matches!(event, Event::Transfer(_) | Event::Build(_) | Event::Wait(_)));
     assert_eq!(counts.sum::<u64>(), others.count() as u64);
+}
+
+/// Each finding that is kept has one row, and the table of them stays text.
+pub fn check_findings(events: &[Event]) {
+    let explained = explanation::gather(events.iter().cloned());
+    let listed = rows(|format, out| findings::write(&explained, Grouping::Variant, format, out));
+    assert_eq!(listed.len(), explained.iter().map(|variant| variant.findings.len()).sum::<usize>());
+    rows(|format, out| findings::write(&explained, Grouping::Name, format, out));
 }
 
 fn check_diff(half: &Run, whole: &Run) {

@@ -176,7 +176,10 @@ def test_passes_are_spread_over_launches_and_marked() -> None:
     options = ["--repeat-launches", "--per-launch", "-e", "TA:1,TA:2,TA:3,SQ_WAVES"]
     table = stat(*options, "--", PROGRAM, "two_queues", runtime="none", env=simulated())
     waves = [row for row in table if (row["kernel"], row["counter"]) == (SECOND, "SQ_WAVES")]
-    assert Counter((row["value"], row["status"]) for row in waves) == {("", "unavailable"): 20, ("7", "interpolated"): 20}
+    assert Counter((row["value"], row["status"]) for row in waves) == {
+        ("", "unavailable"): 20,
+        ("7", "interpolated"): 20,
+    }
 
 
 def test_findings_say_that_they_have_not_run_on_hardware() -> None:

@@ -1,5 +1,6 @@
-/* Runs kernels of ailments.cl. SOURCE names that file. Each line of the file that LAUNCHES names has a kernel,
- * its work-groups, their size, its rounds and its launches. It prints the nanoseconds that each line took. */
+/* Runs kernels of ailments.cl. SOURCE names that file. Each line of the file that LAUNCHES names has a
+ * kernel, its work-groups, their size, its rounds and its launches. It prints the nanoseconds that each line
+ * took. */
 #include "rig.h"
 
 #include <stdio.h>
@@ -27,7 +28,8 @@ CASE(run) {
     cl_program program = build_program(&rig, source, "");
     char name[64];
     size_t groups, size;
-    for (cl_uint rounds, count; fscanf(launches, "%63s %zu %zu %u %u", name, &groups, &size, &rounds, &count) == 5;) {
+    for (cl_uint rounds, count;
+         fscanf(launches, "%63s %zu %zu %u %u", name, &groups, &size, &rounds, &count) == 5;) {
         cl_kernel kernel = new_kernel(program, name);
         for (cl_uint index = 0; index < 2; index++)
             CHECK_OK(clSetKernelArg(kernel, index, sizeof(cl_mem), &buffers[index]));
@@ -35,7 +37,8 @@ CASE(run) {
         CHECK_OK(clSetKernelArg(kernel, 3, sizeof rounds, &rounds));
         const uint64_t began = now_ns();
         for (cl_uint launch = 0; launch < count; launch++)
-            CHECK_OK(clEnqueueNDRangeKernel(rig.queue, kernel, 1, NULL, &(size_t){groups * size}, &size, 0, NULL, NULL));
+            CHECK_OK(clEnqueueNDRangeKernel(rig.queue, kernel, 1, NULL, &(size_t){groups * size}, &size, 0,
+                                            NULL, NULL));
         CHECK_OK(clFinish(rig.queue));
         printf("%s %lu\n", name, now_ns() - began);
     }

@@ -1,5 +1,5 @@
-/* Programs whose results change if a launch runs once too often. Each checks its own, and makes LAUNCHES launches
- * of GROUPS work-groups. */
+/* Programs whose results change if a launch runs once too often. Each checks its own, and makes LAUNCHES
+ * launches of GROUPS work-groups. */
 #include "rig.h"
 
 #include <pthread.h>
@@ -8,10 +8,11 @@
 
 enum { LAUNCHES = 12, GROUPS = 16, SIDE = 32, ITEMS = SIDE * SIDE, BYTES = ITEMS * sizeof(cl_uint) };
 
-static const char *const ADD = "kernel void add(global uint *to, global const uint *from, ulong step, local uint *spare) {\n"
-                               "    spare[get_local_id(0)] = step;\n"
-                               "    to[get_global_id(0)] = (from ? from : to)[get_global_id(0)] + spare[get_local_id(0)];\n"
-                               "}\n";
+static const char *const ADD =
+    "kernel void add(global uint *to, global const uint *from, ulong step, local uint *spare) {\n"
+    "    spare[get_local_id(0)] = step;\n"
+    "    to[get_global_id(0)] = (from ? from : to)[get_global_id(0)] + spare[get_local_id(0)];\n"
+    "}\n";
 static rig host;
 
 static cl_mem zeros(size_t bytes) {
@@ -23,7 +24,8 @@ static cl_mem zeros(size_t bytes) {
 }
 
 static cl_mem part_of(cl_mem whole, size_t origin) {
-    cl_mem part = clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){origin, BYTES}, NULL);
+    cl_mem part =
+        clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){origin, BYTES}, NULL);
     CHECK(part);
     return part;
 }
@@ -79,9 +81,11 @@ CASE(aliased_parts) {
         check_buffer(whole, third * BYTES, third == 1 ? LAUNCHES : 0);
 }
 
-/* The kernel ends only if its first two arguments are the same memory, and holds what the last launch wrote. */
+/* The kernel ends only if its first two arguments are the same memory, and holds what the last launch wrote.
+ */
 CASE(copies_are_faithful) {
-    cl_program program = open_with("kernel void add(global volatile uint *to, global volatile uint *from, ulong step, local uint *spare) {\n"
+    cl_program program = open_with("kernel void add(global volatile uint *to, global volatile uint *from, "
+                                   "ulong step, local uint *spare) {\n"
                                    "    const size_t item = get_global_id(0);\n"
                                    "    to[item] += 1;\n"
                                    "    while (from[item] != step) ;\n"
@@ -97,19 +101,23 @@ CASE(copies_are_faithful) {
 }
 
 CASE(images) {
-    cl_program program = open_with("kernel void add(read_only image2d_t from, write_only image2d_t to, sampler_t sampler, global uint *sum) {\n"
-                                   "    const int2 place = (int2)(get_global_id(0) % 32, get_global_id(0) / 32);\n"
-                                   "    const uint4 value = read_imageui(from, sampler, place) + 1;\n"
-                                   "    write_imageui(to, place, value);\n"
-                                   "    sum[get_global_id(0)] += value.x;\n"
-                                   "}\n",
-                                   "-cl-kernel-arg-info");
+    cl_program program =
+        open_with("kernel void add(read_only image2d_t from, write_only image2d_t to, sampler_t sampler, "
+                  "global uint *sum) {\n"
+                  "    const int2 place = (int2)(get_global_id(0) % 32, get_global_id(0) / 32);\n"
+                  "    const uint4 value = read_imageui(from, sampler, place) + 1;\n"
+                  "    write_imageui(to, place, value);\n"
+                  "    sum[get_global_id(0)] += value.x;\n"
+                  "}\n",
+                  "-cl-kernel-arg-info");
     static cl_uint pixels[4 * ITEMS];
     const cl_image_format format = {CL_RGBA, CL_UNSIGNED_INT32};
-    const cl_image_desc shape = {.image_type = CL_MEM_OBJECT_IMAGE2D, .image_width = SIDE, .image_height = SIDE};
+    const cl_image_desc shape = {
+        .image_type = CL_MEM_OBJECT_IMAGE2D, .image_width = SIDE, .image_height = SIDE};
     cl_mem sum = zeros(BYTES), images[2];
     for (int index = 0; index < 2; index++)
-        CHECK(images[index] = clCreateImage(host.context, CL_MEM_COPY_HOST_PTR, &format, &shape, pixels, NULL));
+        CHECK(images[index] =
+                  clCreateImage(host.context, CL_MEM_COPY_HOST_PTR, &format, &shape, pixels, NULL));
     cl_sampler sampler = clCreateSampler(host.context, CL_FALSE, CL_ADDRESS_CLAMP, CL_FILTER_NEAREST, NULL);
     cl_kernel kernel = new_kernel(program, "add");
     CHECK_OK(clSetKernelArg(kernel, 2, sizeof sampler, &sampler));
@@ -149,7 +157,8 @@ CASE(two_threads) {
     cl_mem whole = zeros(2 * BYTES);
     pthread_t threads[2];
     for (size_t half = 0; half < 2; half++)
-        CHECK_OK(pthread_create(&threads[half], NULL, add_to_part, adder(program, part_of(whole, half * BYTES), NULL)));
+        CHECK_OK(pthread_create(&threads[half], NULL, add_to_part,
+                                adder(program, part_of(whole, half * BYTES), NULL)));
     for (size_t half = 0; half < 2; half++)
         CHECK_OK(pthread_join(threads[half], NULL));
     for (size_t half = 0; half < 2; half++)
@@ -162,7 +171,8 @@ CASE(after_a_refusal) {
     cl_mem gone = zeros(BYTES), buffer = zeros(BYTES);
     CHECK_OK(clReleaseKernel(adder(program, gone, gone)));
     CHECK_OK(clReleaseMemObject(gone));
-    CHECK_EQ(clEnqueueNDRangeKernel(host.queue, new_kernel(program, "add"), 1, NULL, &(size_t){SIDE}, NULL, 0, NULL, NULL),
+    CHECK_EQ(clEnqueueNDRangeKernel(host.queue, new_kernel(program, "add"), 1, NULL, &(size_t){SIDE}, NULL, 0,
+                                    NULL, NULL),
              CL_INVALID_KERNEL_ARGS);
     launch_all(adder(program, buffer, buffer));
     check_buffer(buffer, 0, LAUNCHES);
@@ -182,22 +192,24 @@ CASE(from_a_binary) {
 }
 
 CASE(prints) {
-    cl_program program = open_with("kernel void add(global uint *to, global const uint *from, ulong step, local uint *spare) {\n"
-                                   "    if (get_global_id(0) == 0) printf(\"%u\\n\", to[0]);\n"
-                                   "    to[get_global_id(0)] += 1;\n"
-                                   "}\n",
-                                   "-cl-kernel-arg-info");
+    cl_program program = open_with(
+        "kernel void add(global uint *to, global const uint *from, ulong step, local uint *spare) {\n"
+        "    if (get_global_id(0) == 0) printf(\"%u\\n\", to[0]);\n"
+        "    to[get_global_id(0)] += 1;\n"
+        "}\n",
+        "-cl-kernel-arg-info");
     cl_mem buffer = zeros(BYTES);
     launch_all(adder(program, buffer, buffer));
     check_buffer(buffer, 0, LAUNCHES);
 }
 
 CASE(global_variable) {
-    cl_program program = open_with("global uint counts[1024];\n"
-                                   "kernel void add(global uint *to, global const uint *from, ulong step, local uint *spare) {\n"
-                                   "    to[get_global_id(0)] = ++counts[get_global_id(0)];\n"
-                                   "}\n",
-                                   "-cl-kernel-arg-info -cl-std=CL2.0");
+    cl_program program = open_with(
+        "global uint counts[1024];\n"
+        "kernel void add(global uint *to, global const uint *from, ulong step, local uint *spare) {\n"
+        "    to[get_global_id(0)] = ++counts[get_global_id(0)];\n"
+        "}\n",
+        "-cl-kernel-arg-info -cl-std=CL2.0");
     cl_mem buffer = zeros(BYTES);
     launch_all(adder(program, buffer, buffer));
     check_buffer(buffer, 0, LAUNCHES);

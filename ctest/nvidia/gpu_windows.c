@@ -93,8 +93,8 @@ CASE(fork_child) {
     CHECK_EQ(value.count, groups_of(0));
 }
 
-/* signal_masks THREADS: a stream takes three, and triggered windows one. A thread that the driver starts from one
- * of ours inherits its name and its mask, so each name counts once. */
+/* signal_masks THREADS: a stream takes three, and triggered windows one. A thread that the driver starts from
+ * one of ours inherits its name and its mask, so each name counts once. */
 CASE(signal_masks) {
     rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
     clpmu_device *device;

@@ -1,8 +1,8 @@
 """Checks of `--repeat-launches` that hold on a GPU and on its stand-in."""
 
-from tool import BIN, COMMAND, Row, Variables, rows, run
-
 from pathlib import Path
+
+from tool import BIN, COMMAND, Row, Variables, rows, run
 
 # As in gpu_repeated.c.
 LAUNCHES, GROUPS = 12, "16"
@@ -13,7 +13,9 @@ REPEATED = ["in_place", "aliased_parts", "copies_are_faithful", "images", "out_o
 def repeated(case: str, runtime: str, variables: Variables | None, printed: str = "") -> list[Row]:
     """The work-groups of each launch of a case, which checks its own results."""
     options = ["--repeat-launches", "--per-launch", "-e", COUNTERS, "-o", "out.csv"]
-    finished = run(COMMAND, "stat", *options, "--", BIN / "gpu_repeated", case, runtime=runtime, env=variables)
+    finished = run(
+        COMMAND, "stat", *options, "--", BIN / "gpu_repeated", case, runtime=runtime, env=variables
+    )
     assert finished.stdout == printed, case
     table = sorted(rows(Path("out.csv").read_text()), key=lambda row: int(row["launch"]))
     groups, threads = table[::2], table[1::2]

@@ -92,7 +92,15 @@ def test_every_card_with_the_oldest_cupti() -> None:
 
 
 def test_every_card_has_the_counters_that_explain_needs() -> None:
-    kinds = ["issue_stalled_barrier", "long_scoreboard", "bank_conflicts", "mem_local", "op_atom", "fp64", "pipe_xu"]
+    kinds = [
+        "issue_stalled_barrier",
+        "long_scoreboard",
+        "bank_conflicts",
+        "mem_local",
+        "op_atom",
+        "fp64",
+        "pipe_xu",
+    ]
     for chip in CHIPS:
         table = listed(chip, "explain", {"CLPMU_CUPTI": real_cupti()})
         assert {row["available"] for row in table} == {"true"}, chip

@@ -20,7 +20,11 @@ AILMENTS = {
     "arithmetic": ["horner 8448 256 16 1", "stride_cured 65536 256 1 1"],
     "double-precision": ["doubles 8448 256 8 1", "doubles_cured 8448 256 8 1"],
     "special-functions": ["sines 8448 256 16 1", "sines_cured 8448 256 16 1"],
-    "bank-conflicts": ["columns 4224 256 16 1", "columns_by_four 4224 256 64 1", "columns_cured 4224 256 64 1"],
+    "bank-conflicts": [
+        "columns 4224 256 16 1",
+        "columns_by_four 4224 256 64 1",
+        "columns_cured 4224 256 64 1",
+    ],
     "divergence": ["branches 4224 256 16 1", "long_tails 4224 256 64 1", "branches_cured 4224 256 64 1"],
     "too-few-groups": ["few 8 256 1024 1", "few_cured 8192 256 4 1"],
     "uneven-groups": ["straggler 4224 256 2000 1", "straggler_cured 4224 256 2000 1"],
@@ -83,7 +87,11 @@ def test_following_the_advice_makes_the_example_twice_as_fast() -> None:
     assert (only(table)["finding"], printed) == ("uncoalesced-access", "result: 10\n")
     for folder, words in [("before", []), ("after", ["fixed"])]:
         run(COMMAND, "record", "-e", "time", "-o", folder, "--", BIN / "brighten", *words, runtime="nvidia")
-    time = only(rows(run(COMMAND, "diff", "--format", "csv", "before", "after").stdout), kernel="brighten", counter="time")
+    time = only(
+        rows(run(COMMAND, "diff", "--format", "csv", "before", "after").stdout),
+        kernel="brighten",
+        counter="time",
+    )
     assert float(time["before"]) >= 2 * float(time["after"]) > 0
 
 

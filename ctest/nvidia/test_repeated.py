@@ -1,9 +1,10 @@
 """Several passes in one run, on the stand-in for a GPU. Its kernels really run, on PoCL."""
 
+from pathlib import Path
+
 from repeated import REPEATED, check_repeated, check_spread, check_waits
 from stand_in_gpu import GROUPS, stand_in
 from tool import BIN, COMMAND, Word, only, rows, run
-from pathlib import Path
 
 
 def test_results_stay_the_same_and_each_launch_gets_every_pass() -> None:

@@ -88,7 +88,11 @@ impl Repeater {
         let key = hasher.finish();
         let (is_new, is_due) = self.note_launch(key, name, shape);
         let Some(passes) = passes else { return Turn { is_new, ..Turn::default() } };
-        let left_out = || Error::unavailable("explain counts only a few launches; see --by finding, or add --repeat-launches");
+        let left_out = || {
+            Error::unavailable(
+                "explain counts only a few launches; see --by finding, or add --repeat-launches",
+            )
+        };
         let turn = if is_due { self.count(key, passes, launch) } else { Err(left_out()) };
         let turn = turn.unwrap_or_else(|reason| {
             let readings = vec![Reading::unavailable(reason); passes.counter_count()];

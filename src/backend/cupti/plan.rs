@@ -109,7 +109,8 @@ impl Plan {
             if forward.passes() <= 2 {
                 return Ok(forward);
             }
-            let reverse = starting_with(&Vec::from_iter(forward.recipe.metrics.iter().rev().map(String::as_str)))?;
+            let reverse =
+                starting_with(&Vec::from_iter(forward.recipe.metrics.iter().rev().map(String::as_str)))?;
             Ok(if reverse.passes() < forward.passes() { reverse } else { forward })
         };
         match catalog.has(DISPATCHES).then(|| plan(&[DISPATCHES])).transpose()? {
@@ -160,7 +161,8 @@ impl Plan {
         let sizes = sampler.sizes(&names)?;
         // Each change of pass copies this image, so with several it is kept small.
         let most_samples = if self.passes() > 1 { 8 } else { 64 };
-        let samples = sampler.image(&names, sizes, (IMAGE_BYTES / sizes.sample_bytes).clamp(8, most_samples) as u32)?;
+        let samples =
+            sampler.image(&names, sizes, (IMAGE_BYTES / sizes.sample_bytes).clamp(8, most_samples) as u32)?;
         let sum = sampler.image(&names, sizes, 2)?;
         Ok(Arc::clone(known.insert(Arc::new(Blanks { samples, fingerprint: sum.fingerprint(), sum }))))
     }

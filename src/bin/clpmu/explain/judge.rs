@@ -28,8 +28,13 @@ pub fn judge(subject: &Subject, definitions: &Definitions) -> (Facts, Vec<Findin
 }
 
 /// A name that `rule` needs and that has a value for none of `subjects`, as a misspelt one would.
-pub fn never_known<'a>(rule: &'a Rule, subjects: &[Subject], definitions: &Definitions) -> Option<&'a String> {
-    let has_value = |subject, name| Case { subject, definitions, signs: RefCell::default() }.look_up(name).is_some();
+pub fn never_known<'a>(
+    rule: &'a Rule,
+    subjects: &[Subject],
+    definitions: &Definitions,
+) -> Option<&'a String> {
+    let has_value =
+        |subject, name| Case { subject, definitions, signs: RefCell::default() }.look_up(name).is_some();
     rule.needs().find(|name| !subjects.iter().any(|subject| has_value(subject, name)))
 }
 

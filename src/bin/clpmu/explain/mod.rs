@@ -32,7 +32,10 @@ pub fn conclude(files: &[PathBuf], folder: &Path) -> Result<()> {
     for rule in &definitions.rules[..definitions.own_rules] {
         if let Some(name) = judge::never_known(rule, &subjects, definitions) {
             let advice = "check its spelling, and with `clpmu list` that the device can count it";
-            writer.write(&Event::Warning(format!("the rule {} was not applied, as {name} has no value; {advice}", rule.name)))?;
+            writer.write(&Event::Warning(format!(
+                "the rule {} was not applied, as {name} has no value; {advice}",
+                rule.name
+            )))?;
         }
     }
     writer.finish()

@@ -20,13 +20,28 @@ fn findings(names: &[&str], cells: &[&str]) -> Vec<Finding> {
         rollup: Rollup::Sum,
         formula: None,
     };
-    let device = Device { id: DeviceId::default(), name: "H100".into(), counters: names[5..].iter().map(heading).collect() };
+    let device = Device {
+        id: DeviceId::default(),
+        name: "H100".into(),
+        counters: names[5..].iter().map(heading).collect(),
+    };
     let variant = Variant { global: [cells[2].parse().unwrap(), 0, 0], ..Variant::default() };
-    let kernel = Arc::new(Kernel { device: device.into(), name: cells[0].into(), variant, range: String::new() });
-    let reading = |cell: &&str| cell.parse().map_or(Reading::lost(Error::lost("overflow")), |value| Reading::exact(Value::Real(value)));
-    let facts = [(names[4], cells[4].parse().unwrap()), ("device.compute-units", 132.0), ("device.local-bytes", 49152.0)];
+    let kernel =
+        Arc::new(Kernel { device: device.into(), name: cells[0].into(), variant, range: String::new() });
+    let reading = |cell: &&str| {
+        cell.parse()
+            .map_or(Reading::lost(Error::lost("overflow")), |value| Reading::exact(Value::Real(value)))
+    };
+    let facts = [
+        (names[4], cells[4].parse().unwrap()),
+        ("device.compute-units", 132.0),
+        ("device.local-bytes", 49152.0),
+    ];
     let mut subjects = Subjects::default();
-    subjects.add(&Event::Facts(Facts { kernel: Arc::clone(&kernel), values: facts.map(|(name, value)| (name.into(), value)).into() }));
+    subjects.add(&Event::Facts(Facts {
+        kernel: Arc::clone(&kernel),
+        values: facts.map(|(name, value)| (name.into(), value)).into(),
+    }));
     subjects.add(&Event::Launch(Launch {
         kernel,
         number: 1,
@@ -65,7 +80,10 @@ fn each_ailment_comes_first_and_its_cured_twin_has_another() {
 fn a_strided_kernel_is_not_said_to_be_at_drams_limit() {
     let table = table();
     let cells = table.iter().find(|cells| cells[0] == "stride").unwrap();
-    assert_eq!(Vec::from_iter(findings(&table[0], cells).into_iter().map(|found| found.name)), ["uncoalesced-access"]);
+    assert_eq!(
+        Vec::from_iter(findings(&table[0], cells).into_iter().map(|found| found.name)),
+        ["uncoalesced-access"]
+    );
 }
 
 #[test]
@@ -74,5 +92,8 @@ fn nothing_is_guessed_from_values_that_were_lost() {
     let mut cells = table[1].clone();
     cells[5..].fill("");
     let found = findings(&table[0], &cells);
-    assert!(matches!(&found[..], [only] if only.name == Finding::UNMEASURED && only.cause.contains("overflow")), "{found:?}");
+    assert!(
+        matches!(&found[..], [only] if only.name == Finding::UNMEASURED && only.cause.contains("overflow")),
+        "{found:?}"
+    );
 }
