@@ -13,7 +13,7 @@ NVIDIA = ROOT / "ctest/nvidia"
 
 
 def kernel_ms(prefix: list[Word], folder: Path) -> float:
-    """The median time to launch and finish a kernel of 1 ms, whose buffers have 2 GiB. Each size is a new variant."""
+    """The median time to launch and finish a new variant of a kernel of 1 ms, whose buffers have 2 GiB."""
     (folder / "launches").write_text("".join(f"horner {8448 + size} 256 220 1\n" for size in range(12)))
     variables: Variables = {"SOURCE": NVIDIA / "ailments.cl", "LAUNCHES": folder / "launches"}
     printed = run(*prefix, BIN / "gpu_ailments", "run", runtime="nvidia", env=variables).stdout

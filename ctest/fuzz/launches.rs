@@ -7,8 +7,8 @@ use clpmu::model::counter::{Reading, Rollup, Scope, Span, Status, Value};
 use clpmu::model::device_id::DeviceId;
 use clpmu::model::error::Error;
 use clpmu::model::event::{
-    Build, BuildTarget, Device, Direction, Event, Facts, Finding, Heading, Kernel, Launch, Process, Range, Start, Transfer,
-    Variant, Wait,
+    Build, BuildTarget, Device, Direction, Event, Facts, Finding, Heading, Kernel, Launch, Process, Range,
+    Start, Transfer, Variant, Wait,
 };
 use clpmu::model::metric::Formula;
 use clpmu::record::{self, Reader, Writer};

@@ -80,7 +80,8 @@ pub const METRIC_FILES: Target = Target {
     check: metric_file,
     seeds: || {
         let file = "; mine\n[rate] # note\nformula = 'a / time'\nunit = 1/s\ndescription = A # b\n\n[s]\ncounters = a,\n b\n";
-        let rule = "[sign: s]\nformula = a\n[finding: f]\nwhen = s > 1\n  and a <= 2\ncause = {s} # b\nhides = g\n";
+        let rule =
+            "[sign: s]\nformula = a\n[finding: f]\nwhen = s > 1\n  and a <= 2\ncause = {s} # b\nhides = g\n";
         vec![rule.into(), file.into(), utf16(file, u16::to_le_bytes), b"[a]\r\nFORMULA=b".into()]
     },
     words: "[|]|\n[x]\n|\nformula = |\ncounters = |\nunit = |\ndescription = |=|#|;|,|/|a + b|{|}|sign:|finding:|\nwhen = |\ncause = | and |<|>=",

@@ -9,7 +9,7 @@ from repeated import REPEATED, check_repeated, check_spread, check_waits
 from tool import BIN, COMMAND, Row, Variables, Word, need, only, rows, run
 
 HERE = Path(__file__).parent
-# Each finding, with its ailing kernels and last their cured twin: name, work-groups, their size, rounds, launches.
+# Each finding, with its ailing kernels and last their cured twin. A launch is a line for gpu_ailments.c.
 AILMENTS = {
     "dram-bandwidth": ["sweep 8448 256 8 1", "sweep_cured 8448 256 8 1"],
     "cache-bandwidth": ["sweep_cache 8448 256 8 1", "horner_cured 65536 256 1 1"],
