@@ -108,6 +108,10 @@ def test_a_mistake_in_a_rule_is_named_before_the_program_starts() -> None:
         assert cause in finished.stderr and not finished.stdout
 
 
+def test_a_replay_is_refused() -> None:
+    assert "leave out --replay" in run(COMMAND, "explain", "--replay", *PROGRAM, status=2).stderr
+
+
 def test_a_name_that_no_device_has_is_told() -> None:
     Path("rules.ini").write_text("[finding: mine]\nwhen = page-fualts > 1\ncause = b")
     finished = run(COMMAND, "explain", "--metrics", "rules.ini", *PROGRAM)

@@ -252,8 +252,7 @@ impl Collection {
 
     /// The value of [`settings::REPEAT`], if launches are to be repeated.
     pub fn repetition(&self) -> Option<&'static str> {
-        let is_sparing = self.explains && !self.replay;
-        if self.repeat_launches { Some("all") } else { is_sparing.then_some("few") }
+        if self.repeat_launches { Some("all") } else { self.explains.then_some("few") }
     }
 
     /// The metric files, as their variable lists them.

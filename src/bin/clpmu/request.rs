@@ -19,7 +19,7 @@ pub fn check(names: &[String]) -> Result<Vec<String>> {
         let runs = Runs::of(&device, &counters)?;
         if let Some(joint) = runs.joint.first() {
             warnings.push(format!(
-                "warning: {}: {} needs {} passes, and will be unavailable; add --replay, which runs the program {} times",
+                "warning: {}: {} needs {} passes, and will be unavailable; add --replay, which runs the program {} times, or --repeat-launches",
                 device.name(),
                 joint.name,
                 device.backend().passes_alone(joint),
@@ -31,7 +31,8 @@ pub fn check(names: &[String]) -> Result<Vec<String>> {
         // A CPU multiplexes what does not fit.
         if passes.len() > 1 && !device.capabilities().multiplexes {
             let refusal = backend::too_many_passes(&counters, &passes);
-            return Err(Error::invalid(format!("{refusal}; or add --replay")).about(device.name()));
+            return Err(Error::invalid(format!("{refusal}; or add --replay or --repeat-launches"))
+                .about(device.name()));
         }
     }
     Ok(warnings)

@@ -4,7 +4,7 @@ use crate::arguments::Collection;
 use crate::launcher::Launcher;
 use crate::messages::Messages;
 use crate::replay::Replay;
-use clpmu::model::error::Result;
+use clpmu::model::error::{Error, Result};
 use std::path::Path;
 use std::process::ExitStatus;
 
@@ -14,6 +14,9 @@ pub fn record(
     folder: &Path,
     messages: Messages,
 ) -> Result<Result<ExitStatus, ExitStatus>> {
+    if collection.explains && collection.replay {
+        return Err(Error::invalid("the rules' counters are counted in one run; leave out --replay"));
+    }
     match collection.replay.then(|| Replay::plan(collection)).transpose()? {
         Some(replay) if replay.has_several_passes() => replay.run(folder, messages),
         _ => Ok(Launcher::new(collection)?.run(folder, messages)),

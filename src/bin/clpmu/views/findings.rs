@@ -67,15 +67,8 @@ fn write_in_full(variant: &Explanation, out: &mut dyn Write) -> io::Result<()> {
     for finding in &variant.findings {
         let lead = if finding.rank == 1 { "  Cause:    " } else { "  Also:     " };
         writeln!(out, "{}", text::wrapped(lead, &format!("{} [{}]", finding.cause, finding.name)))?;
-        let gain = finding.gain.map(|gain| format!("At most {gain:.0}% of its time.")).unwrap_or_default();
-        let lines = [
-            ("  Evidence: ", finding.evidence.as_str()),
-            ("  Caution:  ", caution(finding)),
-            ("  To win:   ", &gain),
-            ("  Try:      ", &finding.advice),
-        ];
-        for (lead, line) in lines.into_iter().filter(|(_, line)| !line.is_empty()) {
-            writeln!(out, "{}", text::wrapped(lead, line))?;
+        for (heading, line) in details(finding) {
+            writeln!(out, "{}", text::wrapped(&format!("  {:10}", format!("{heading}:")), &line))?;
         }
     }
     Ok(())
@@ -102,8 +95,19 @@ pub fn describe(variant: &Explanation) -> String {
     if used.is_empty() { format!("{words}.") } else { format!("{words}. It uses {}.", used.join(", ")) }
 }
 
+/// What is said below a finding's cause, each with its heading.
+pub fn details(finding: &Finding) -> Vec<(&'static str, String)> {
+    let lines = [
+        ("Evidence", finding.evidence.clone()),
+        ("Caution", caution(finding).to_owned()),
+        ("To win", finding.gain.map(|gain| format!("At most {gain:.0}% of its time.")).unwrap_or_default()),
+        ("Try", finding.advice.clone()),
+    ];
+    lines.into_iter().filter(|(_, line)| !line.is_empty()).collect()
+}
+
 /// Why the finding may be wrong, or nothing.
-pub fn caution(finding: &Finding) -> &'static str {
+fn caution(finding: &Finding) -> &'static str {
     match finding.status {
         Status::Scaled => "The counters took turns, so these values are estimates.",
         Status::Interpolated => {

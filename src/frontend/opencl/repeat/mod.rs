@@ -51,7 +51,8 @@ impl Repeatable for PendingLaunch<'_> {
         let facts = [
             // NVIDIA gives 1 for none.
             ("kernel.local-bytes", local.map(|bytes| if bytes == 1 { 0 } else { bytes })),
-            ("kernel.private-bytes", private),
+            // PoCL gives the same figure for every kernel, and on a CPU it limits nothing.
+            ("kernel.private-bytes", private.filter(|_| !self.facts.quirks.is_cpu)),
             ("device.compute-units", device.compute_units().ok().map(u64::from)),
             ("device.local-bytes", device.local_memory_bytes().ok()),
         ];

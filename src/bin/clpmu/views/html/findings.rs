@@ -2,7 +2,7 @@
 
 use super::name::Name;
 use crate::views::explanation::Explanation;
-use crate::views::findings::{caution, describe};
+use crate::views::findings::{describe, details};
 use askama::Template;
 use clpmu::report::text;
 
@@ -60,16 +60,10 @@ pub fn of<'a>(variants: impl Iterator<Item = &'a Explanation>) -> Vec<Findings> 
 }
 
 fn kernel(variant: &Explanation, is_leading: bool) -> Kernel {
-    let findings = variant.findings.iter().map(|finding| {
-        let gain = finding.gain.map(|gain| format!("At most {gain:.0}% of its time.")).unwrap_or_default();
-        let lines = [
-            ("Evidence", finding.evidence.clone()),
-            ("Caution", caution(finding).to_owned()),
-            ("To win", gain),
-            ("Try", finding.advice.clone()),
-        ];
-        let lines = lines.into_iter().filter(|(_, line)| !line.is_empty()).collect();
-        Finding { name: finding.name.clone(), cause: finding.cause.clone(), lines }
+    let findings = variant.findings.iter().map(|finding| Finding {
+        name: finding.name.clone(),
+        cause: finding.cause.clone(),
+        lines: details(finding),
     });
     Kernel {
         name: Name::new(&variant.kernel),
