@@ -7,7 +7,7 @@ from tool import COMMAND, has_pmu, only, rows, run
 
 def test_list_has_the_promised_columns_and_numbers() -> None:
     text = run(COMMAND, "list", "--format", "csv").stdout
-    assert text.startswith("device,counter,block,event,unit,scope,available,reason,description\n")
+    assert text.startswith("device,counter,block,event,unit,scope,available,reason,description,passes\n")
     table = rows(text)
     only(table, counter="page-faults", block=0x1001, event=2, available="true", reason="")
     cycles = only(table, counter="cycles", block=0x1000, event=0)

@@ -1,8 +1,8 @@
 //! `clpmu record`: run a program and keep its launches.
 
 use crate::arguments::Record;
-use crate::findings::Findings;
 use crate::messages::Messages;
+use crate::remarks::Remarks;
 use crate::sys::child;
 use crate::{explain, run, temporary};
 use clpmu::model::error::{Error, Result};
@@ -45,25 +45,25 @@ fn measure(arguments: &Record) -> Result<ExitStatus> {
             review(&files)
         };
         match record::files_in(folder).and_then(review) {
-            Ok(findings) => findings.tell(Messages::Stderr),
+            Ok(remarks) => remarks.tell(Messages::Stderr),
             Err(error) => Messages::Stderr.tell(&format!("warning: {error}")),
         }
     }
     Ok(outcome.unwrap_or_else(|not_started| not_started))
 }
 
-fn review(files: &[PathBuf]) -> Result<Findings> {
-    let mut findings = Findings::default();
+fn review(files: &[PathBuf]) -> Result<Remarks> {
+    let mut remarks = Remarks::default();
     for file in files {
         let mut reader = Reader::open(file)?;
         while let Some(event) = reader.next() {
-            findings.add(&event);
+            remarks.add(&event);
             // One launch is enough to show that the filters matched.
             if matches!(event, Event::Launch(_)) {
                 reader.skip_launches();
             }
         }
-        findings.end_file(&reader);
+        remarks.end_file(&reader);
     }
-    Ok(findings)
+    Ok(remarks)
 }

@@ -1,8 +1,8 @@
 //! The events of recordings, as one stream.
 
 use crate::choice::{Choice, Fate};
-use crate::findings::Findings;
 use crate::messages::Messages;
+use crate::remarks::Remarks;
 use clpmu::model::device_id::DeviceId;
 use clpmu::model::error::{Error, Result};
 use clpmu::model::event::{Event, Launch, Process};
@@ -32,7 +32,7 @@ pub struct Launches {
     progress: ProgressBar,
     /// How much of the current file the bar has been told of.
     shown_bytes: u64,
-    findings: Findings,
+    remarks: Remarks,
     /// What is missing from each file that is not whole.
     warnings: Vec<String>,
     /// Why a file that could be opened at first could not be read after all.
@@ -57,7 +57,7 @@ impl Launches {
             choice,
             device_names: device_names.into(),
             origin_unix_ns,
-            findings: Findings::default(),
+            remarks: Remarks::default(),
             warnings: Vec::new(),
             failure: None,
         })
@@ -83,7 +83,7 @@ impl Launches {
 
     /// What [`Self::finish`] will say, once every event has been read.
     pub fn messages(&self) -> Vec<String> {
-        [self.warnings.clone(), self.findings.messages(), Vec::from_iter(self.choice.message())].concat()
+        [self.warnings.clone(), self.remarks.messages(), Vec::from_iter(self.choice.message())].concat()
     }
 
     /// Says what was missing from the files that have been read. It fails if one was left out.
@@ -91,7 +91,7 @@ impl Launches {
         // These say that rows are missing, which even a program that parses stderr must not overlook.
         self.warnings.iter().for_each(|warning| Messages::Stderr.tell(warning));
         self.failure.map_or(Ok(()), Err)?;
-        self.findings.tell(messages);
+        self.remarks.tell(messages);
         self.choice.message().inspect(|message| messages.tell(message));
         Ok(())
     }
@@ -160,11 +160,11 @@ impl Launches {
         let (process, reader) = self.current.as_mut()?;
         let Some(event) = reader.next() else {
             self.warnings.extend(reader.warning().map(|warning| format!("warning: {process}: {warning}")));
-            self.findings.end_file(reader);
+            self.remarks.end_file(reader);
             (self.current, self.shown_bytes) = (None, 0);
             return None;
         };
-        self.findings.add(&event);
+        self.remarks.add(&event);
         if reader.offset() > self.shown_bytes + (1 << 20) {
             self.progress.inc(reader.offset() - std::mem::replace(&mut self.shown_bytes, reader.offset()));
         }

@@ -10,12 +10,12 @@ const NO_KERNEL: &str = "the program launched no kernel that clpmu saw. A child 
 
 /// The notices of some files, and whether the files held anything at all.
 #[derive(Default)]
-pub struct Findings {
+pub struct Remarks {
     notices: Notices,
     any_event: bool,
 }
 
-impl Findings {
+impl Remarks {
     /// Takes the next event of the current file.
     pub fn add(&mut self, event: &Event) {
         self.notices.add(event);
