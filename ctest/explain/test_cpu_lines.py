@@ -1,13 +1,15 @@
 """`--by line`: the hot lines of kernels on a CPU, and a program that sees nothing of how they are found."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 from cpu_runs import POCLS, Run, client, explain, kernel
-from tool import COMMAND, Row, Variables, rows, run
+from tool import COMMAND, Row, Variables, Word, rows, run
 
+pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="exact lines need x86-64")
 on_pocl = pytest.mark.parametrize("runtime", POCLS)
 
 HOT = "at = in[at];"
@@ -110,7 +112,7 @@ def test_the_program_sees_and_prints_what_it_does_without_clpmu(runtime: str) ->
         if case != "link":
             Path("kernels.cl").write_text(kernel(CHASE))
         # The second run is from the runtime's cache. The last loads any binary that was saved under clpmu.
-        runs = [[COMMAND, "explain", "-o", "explained.csv", "--"]] * 2 + [[]]
+        runs: list[list[Word]] = [[COMMAND, "explain", "-o", "explained.csv", "--"]] * 2 + [[]]
         seen = [client(how, *before, runtime=runtime, env=env) for before in runs]
         assert len({(finished.stdout, finished.stderr) for finished in seen}) == 1, seen
         assert "result" in seen[0].stdout and not seen[0].stderr
@@ -121,7 +123,7 @@ def test_the_build_and_its_machine_code_stay_the_same(runtime: str) -> None:
     Path("kernels.cl").write_text(kernel(CHASE))
     builds, code = set(), set()
     for sampled in "01":
-        env = {
+        env: Variables = {
             "CLPMU_SAMPLE_LINES": sampled,
             "BUILD_OPTIONS": "-DA=1",
             "POCL_CACHE_DIR": Path(sampled).absolute(),
