@@ -112,8 +112,8 @@ def test_the_program_sees_and_prints_what_it_does_without_clpmu(runtime: str) ->
         if case != "link":
             Path("kernels.cl").write_text(kernel(CHASE))
         # The second run is from the runtime's cache. The last loads any binary that was saved under clpmu.
-        runs: list[list[Word]] = [[COMMAND, "explain", "-o", "explained.csv", "--"]] * 2 + [[]]
-        seen = [client(how, *before, runtime=runtime, env=env) for before in runs]
+        explained: list[Word] = [COMMAND, "explain", "-o", "explained.csv", "--"]
+        seen = [client(how, *before, runtime=runtime, env=env) for before in (explained, explained, [])]
         assert len({(finished.stdout, finished.stderr) for finished in seen}) == 1, seen
         assert "result" in seen[0].stdout and not seen[0].stderr
 
