@@ -1,8 +1,10 @@
 """Running programs on the stand-in for an NVIDIA GPU."""
 
+import json
 import sys
 import tempfile
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -76,3 +78,27 @@ def check_random_program(
     for row in table:
         assert row["status"] != "exact" or row["value"] == truth[int(row["launch"]) - 1], (seed, mode, row)
     return Counter(row["status"] for row in table)
+
+
+def check_transfers_between_launches(runtime: str, size: int, variables: Variables | None = None) -> None:
+    """Checks that copies which clpmu's gates hold are shown when they ran, and not when they were enqueued."""
+    words: list[Word] = [
+        "-e",
+        GROUPS,
+        "-o",
+        "trace.json",
+        "--format",
+        "trace",
+        "--",
+        BIN / "gpu_launches",
+        "copy",
+        size,
+    ]
+    run(COMMAND, "stat", *words, runtime=runtime, env=variables)
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    copies = sorted((event["ts"], event["dur"]) for event in events if event["name"] == "clEnqueueCopyBuffer")
+    kernel = min(event["dur"] for event in events if event["name"] == "copy")
+    assert len(copies) == 4
+    assert all(later - start > length + kernel / 2 for (start, length), (later, _) in pairwise(copies)), (
+        copies
+    )

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+from stand_in_gpu import check_transfers_between_launches
 from tool import BIN, COMMAND, LIBRARY, Row, Word, environment, need, only, rows, run, stat
 
 PROGRAM = BIN / "gpu_launches"
@@ -31,6 +32,19 @@ def test_a_copy_reads_its_size_between_transfers() -> None:
     table = launches("--", PROGRAM, "copy")
     assert column(table, "dram__bytes_read.sum", "status") == 3 * ["exact"]
     assert all(abs(int(value) / GIB - 1) < 0.01 for value in column(table, "dram__bytes_read.sum"))
+
+
+def test_held_transfers_are_shown_when_they_ran() -> None:
+    check_transfers_between_launches("nvidia", GIB)
+
+
+def test_a_repeated_copy_reads_its_size_and_none_of_what_came_before() -> None:
+    counters = "dram__bytes_read.sum,dram__bytes_write.sum,smsp__thread_inst_executed.sum"
+    table = launches("--repeat-launches", "-e", counters, "--", PROGRAM, "copy")
+    assert [abs(int(value) / GIB - 1) < 0.01 for value in column(table, "dram__bytes_read.sum")] == 3 * [True]
+    assert [abs(int(value) / GIB - 1) < 0.05 for value in column(table, "dram__bytes_write.sum")] == 3 * [
+        True
+    ]
 
 
 def test_back_to_back_launches_are_each_exact() -> None:

@@ -10,6 +10,7 @@ from stand_in_gpu import (
     GROUPS,
     check_random_program,
     check_refused_launches,
+    check_transfers_between_launches,
     real_cupti,
     stand_in,
     stand_in_without,
@@ -241,3 +242,7 @@ def test_the_default_set_takes_one_line_of_a_screen() -> None:
     text = screen("run")
     assert line_of(text, "arithmetic")[-3:] == ["100.0 %", "100.0 %", "both"]
     assert "DRAM" in text and "__" not in text
+
+
+def test_held_transfers_are_shown_when_they_ran() -> None:
+    check_transfers_between_launches("pocl", 64 << 20, stand_in())

@@ -107,6 +107,12 @@ cl_int enqueue_barrier(cl_command_queue queue, cl_uint waits, const cl_event *wa
     return below.clEnqueueBarrierWithWaitList(queue, waits, wait, event);
 }
 
+/* NVIDIA's driver stamps a command that was held as queued only when it is let go. */
+cl_int get_stamp(cl_event event, cl_profiling_info name, size_t size, void *value, size_t *size_ret) {
+    name = name == CL_PROFILING_COMMAND_QUEUED ? CL_PROFILING_COMMAND_SUBMIT : name;
+    return below.clGetEventProfilingInfo(event, name, size, value, size_ret);
+}
+
 /* The hardware sees kernels on any queue, so every queue gets stamps. */
 cl_command_queue create_queue(cl_context context, cl_device_id device, cl_bitfield properties,
                               cl_int *error) {
@@ -194,6 +200,7 @@ cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *target, cl_uint *entr
     hooks.clGetDeviceIDs = get_device_ids;
     hooks.clGetDeviceInfo = get_device_info;
     hooks.clCreateCommandQueue = create_queue;
+    hooks.clGetEventProfilingInfo = get_stamp;
     hooks.clSetKernelArg = set_argument;
     hooks.clEnqueueNDRangeKernel = enqueue_kernel;
     hooks.clEnqueueBarrierWithWaitList = enqueue_barrier;

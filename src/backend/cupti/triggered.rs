@@ -209,10 +209,28 @@ impl TriggeredRun {
         Ok(())
     }
 
+    fn is_half_used(&self) -> bool {
+        2 * (self.triggered - self.image_start) >= self.image.capacity()
+    }
+
+    /// In one pass of several no sample is known to be complete, so what is left of the last one could be taken for
+    /// the first of an emptied image. The image is therefore emptied between windows, where that sample is not used.
+    /// It gives whether that was due.
+    fn make_room_for_window(&mut self) -> bool {
+        let is_due = self.plan.passes() > 1 && self.is_half_used() && self.failure.is_none();
+        if is_due {
+            self.failure = self.await_samples().err();
+        }
+        is_due
+    }
+
     /// Empties the image once it is half used, but for what the present sample has counted so far.
     fn reuse_image(&mut self, filling: Filling) -> Result<()> {
         let used = self.taken - self.image_start;
-        if 2 * used >= self.image.capacity() {
+        let can_wait = self.plan.passes() > 1
+            && used + 2 <= self.image.capacity()
+            && self.windows.iter().any(Open::is_wanted);
+        if self.is_half_used() && !can_wait {
             let unfinished = self.image.unfinished(used..filling.begun.max(used));
             let unfinished = unfinished.ok_or_else(|| nonsense("an image whose layout is not known"))?;
             self.image.clear(used + 1);
@@ -265,7 +283,7 @@ impl Counting for TriggeredRun {
         let is_fresh =
             self.quiet_since_ns.take().is_some_and(|since| monotonic_ns() - since < SHARED_TRIGGER_NS);
         if command.launch.is_some() {
-            if !is_fresh {
+            if self.make_room_for_window() || !is_fresh {
                 self.trigger();
             }
             self.open(Arc::clone(command.window.insert(Arc::default())), true, !is_alone);
@@ -285,6 +303,7 @@ impl Counting for TriggeredRun {
     }
 
     fn begin(&mut self, bracket: Arc<Bracket>, _now_ns: u64) {
+        self.make_room_for_window();
         self.trigger();
         self.open(bracket, false, false);
     }

@@ -81,6 +81,10 @@ impl Awaited {
             |name| event.stamp(name).ok().and_then(|stamp| possible(stamp..start, elapsed_ns).ok());
         let queued = before_start(CL_PROFILING_COMMAND_QUEUED);
         let offset = match &queued {
+            Some(queued) if self.quirks.stamps_queued_late => {
+                let latest_ns = monotonic_ns().saturating_sub(end - queued.start);
+                self.clock.offset(queued.start, called_ns..latest_ns)
+            }
             Some(queued) => self.clock.offset(queued.start, called_ns..returned_ns),
             None => self.clock.offset(start, called_ns..called_ns + elapsed_ns.saturating_sub(end - start)),
         };

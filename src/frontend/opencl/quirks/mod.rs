@@ -60,6 +60,8 @@ pub struct Quirks {
     pub hides_failures: bool,
     /// NVIDIA checks a launch that waits for a user event only once that event is set.
     pub refuses_late: bool,
+    /// It also stamps such a command as queued only then, and not in its enqueue call.
+    pub stamps_queued_late: bool,
     /// AMD's runtime dispatches its kernels through the HSA runtime, where they can be counted better.
     pub runs_on_hsa: bool,
 }
@@ -121,6 +123,7 @@ impl Quirks {
             hides_failures: false,
             stamps_unasked: false,
             refuses_late: device.vendor_id()? == NVIDIA,
+            stamps_queued_late: device.vendor_id()? == NVIDIA,
             runs_on_hsa: device.runs_on_hsa()?,
         };
         Ok(match platform.as_str() {
