@@ -81,7 +81,7 @@ def check_random_program(
 
 
 def check_transfers_between_launches(runtime: str, size: int, variables: Variables | None = None) -> None:
-    """Checks that copies which clpmu's gates hold are shown when they ran, and not when they were enqueued."""
+    """Checks that copies which gates hold are shown when they ran, and not when they were enqueued."""
     words: list[Word] = [
         "-e",
         GROUPS,

@@ -78,6 +78,9 @@ impl Clock {
     }
 }
 
+/// No page fault takes longer than this, not even one that clears a huge page in a virtual machine.
+const LONGEST_FAULT_NS: u64 = 500_000;
+
 /// How much of a thread's counts its samples have accounted for.
 #[derive(Default)]
 struct Tally {
@@ -99,7 +102,9 @@ impl Tally {
         // The timer's own sample can be a little early or late.
         let missed = elapsed_ns.saturating_sub(running * period / 2) / period;
         self.fired_ns = if is_of_a_fault { self.fired_ns + missed * period } else { cpu_ns };
-        Hits { running, in_faults: if faults > 0 { missed } else { 0 }, faults }
+        // The system also works for a thread in other ways, as when it wakes it for each of many short launches.
+        let most = faults.saturating_mul(LONGEST_FAULT_NS).div_ceil(period);
+        Hits { running, in_faults: missed.min(most), faults }
     }
 }
 
@@ -116,7 +121,8 @@ fn samples_that_the_system_swallowed_count_once_and_only_beside_faults() {
         [[1, 0, 0], [1, 0, 3], [1, 0, 0]]
     );
     assert_eq!(
-        [add(7.5, 64, true), add(7.9, 128, true), add(10.0, 130, false)],
-        [[0, 2, 61], [0, 0, 64], [1, 2, 2]]
+        [add(7.5, 64, true), add(7.9, 128, true), add(10.0, 134, false)],
+        [[0, 2, 61], [0, 0, 64], [1, 2, 6]]
     );
+    assert_eq!(add(300.0, 135, false), [1, 1, 1]);
 }

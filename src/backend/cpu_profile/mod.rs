@@ -63,7 +63,7 @@ impl Profile {
         Ok(Self {
             clocks: vec![clocks],
             workers,
-            pool_size: workers + usize::from(coverage.includes_waiters()),
+            pool_size: coverage.sharing_a_launch(workers),
             takes_guests: !is_pool || coverage.includes_waiters(),
             crowded_launches: 0,
             code: CodeMap::default(),

@@ -38,6 +38,14 @@ impl Coverage {
         matches!(self, Self::Workers(pool) if pool.is_joined_by_waiters())
     }
 
+    /// How many of its `threads` share a launch. PoCL 7 has one more thread, which only runs callbacks.
+    pub fn sharing_a_launch(&self, threads: usize) -> usize {
+        match self {
+            Self::Workers(WorkerPool::Pocl { compute_units }) => threads.min(*compute_units as usize),
+            _ => threads + usize::from(self.includes_waiters()),
+        }
+    }
+
     /// What its counts are called.
     pub fn scope(&self) -> Scope {
         match self {

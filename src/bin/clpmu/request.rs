@@ -62,9 +62,11 @@ pub fn check_names(names: &[String]) -> Result<Vec<Arc<Profiler>>> {
         if on_host.kind() != ErrorKind::Unknown {
             return Err(on_host.clone());
         }
-        // A device that lists its counters and does not call this one unknown knows why it lacks it. It is no typo.
+        // An NVIDIA GPU that does not call this one unknown knows why it can never count it. It is no typo.
         let is_explained = |(device, refusal): &(&Arc<Profiler>, &Error)| {
-            refusal.kind() == ErrorKind::Unavailable && device.backend().catalog().is_ok()
+            refusal.kind() == ErrorKind::Unavailable
+                && device.id().is_uuid()
+                && device.backend().catalog().is_ok()
         };
         if let Some((device, refusal)) = devices.iter().zip(&refusals).find(is_explained) {
             return Err(Error::invalid(refusal.message()).about(device.name()));
