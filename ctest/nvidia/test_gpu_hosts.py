@@ -125,23 +125,15 @@ def test_a_million_launches_leave_it_flat() -> None:
     assert launch_counts(table) == {"empty": 1_000_000} and values(table) == ["1000000"]
 
 
+def start_stream(counters: str, *arguments: int) -> subprocess.Popen[bytes]:
+    """Starts counting a stream of launches into out.csv, in a process group that can be stopped."""
+    options = ["-e", counters, "--per-launch", "-o", "out.csv"]
+    words = [COMMAND, "stat", *options, "--", PROGRAM, "stream", *arguments]
+    return subprocess.Popen([str(word) for word in words], env=environment("nvidia"), process_group=0)
+
+
 def test_collection_goes_on_after_the_program_is_suspended() -> None:
-    words = [
-        COMMAND,
-        "stat",
-        "-e",
-        GROUPS,
-        "--per-launch",
-        "-o",
-        "out.csv",
-        "--",
-        PROGRAM,
-        "stream",
-        40000,
-        7,
-    ]
-    variables = environment("nvidia")
-    with subprocess.Popen([str(word) for word in words], env=variables, process_group=0) as command:
+    with start_stream(GROUPS, 40000, 7) as command:
         time.sleep(3)
         os.killpg(command.pid, signal.SIGSTOP)
         time.sleep(4)
@@ -151,22 +143,7 @@ def test_collection_goes_on_after_the_program_is_suspended() -> None:
 
 
 def test_a_stall_of_decoding_loses_nothing() -> None:
-    words = [
-        COMMAND,
-        "stat",
-        "-e",
-        f"{GROUPS},sm__inst_executed",
-        "--per-launch",
-        "-o",
-        "out.csv",
-        "--",
-        PROGRAM,
-        "stream",
-        20000,
-    ]
-    with subprocess.Popen(
-        [str(word) for word in words], env=environment("nvidia"), process_group=0
-    ) as command:
+    with start_stream(f"{GROUPS},sm__inst_executed", 20000) as command:
         time.sleep(2)
         # Each stall leaves several images' worth of samples in the hardware's buffer.
         while command.poll() is None:

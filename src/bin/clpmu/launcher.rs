@@ -33,14 +33,13 @@ impl<'a> Launcher<'a> {
     /// Fails on anything that can be known to be wrong before the program starts.
     pub fn new(collection: &'a Collection) -> Result<Self> {
         let mut environment = Environment::inherited();
-        let mut counters = Settings::from_environment(Path::new(""))?.counters;
+        let Settings { mut counters, repeat, .. } = Settings::from_environment(Path::new(""))?;
         if !collection.events.is_empty() {
             counters =
                 settings::counter_list(&collection.events.join(",")).map_err(|error| error.about("-e"))?;
             environment.set(settings::EVENTS, counters.join(","));
         }
-        let repeats =
-            collection.repetition().is_some() || Settings::from_environment(Path::new(""))?.repeat.is_some();
+        let repeats = collection.repetition().is_some() || repeat.is_some();
         let warnings = match collection.is_planned {
             true => Vec::new(),
             false if repeats => request::check_names(&counters).map(|_| Vec::new())?,
