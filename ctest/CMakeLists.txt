@@ -11,11 +11,18 @@ find_package(OpenCL REQUIRED)
 find_package(Threads REQUIRED)
 include(Harness.cmake)
 
+# What ctest/setup installs beside the build, and where the stand-ins for GPUs are built.
+file(GLOB CUPTI_DIR "${PROJECT_BINARY_DIR}/venv/lib/*/site-packages/nvidia/cu13")
+set(ROCM_DIR "${PROJECT_BINARY_DIR}/rocm")
+set(SIMULATED_DIR "${PROJECT_BINARY_DIR}/simulated")
+set(ON_SIMULATED_GPU "LD_LIBRARY_PATH=${SIMULATED_DIR}/driver:${SIMULATED_DIR}/aqlprofile")
+
 add_library(check STATIC support/check.c support/host.c)
 target_link_libraries(check PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 add_library(rig STATIC support/rig.c)
 target_link_libraries(rig PUBLIC check OpenCL::OpenCL)
 
+add_subdirectory(stand_ins)
 add_subdirectory(examples)
 add_subdirectory(programs)
 add_subdirectory(opencl)

@@ -20,21 +20,17 @@ add_program(cpu_budget budget.c sampling clpmu::clpmu rig)
 add_cases(cpu_budget RUNTIME pocl ENVIRONMENT POCL_MAX_PTHREAD_COUNT=8 POCL_CPU_MAX_CU_COUNT=8)
 
 # The injector takes every file of its working folder for clpmu's. Two workers keep the sweeps short.
-add_program(inject inject.c)
 add_program(cpu_faults faults.c sampling clpmu::clpmu rig)
+target_include_directories(cpu_faults PRIVATE ../stand_ins)
 add_cases(cpu_faults RUNTIME pocl ENVIRONMENT POCL_MAX_PTHREAD_COUNT=2 POCL_CPU_MAX_CU_COUNT=2
     UNDER $<TARGET_FILE:inject>)
 add_program(native_hosts native_hosts.c sampling)
-add_library(hollow_library MODULE hollow_library.c)
-set_target_properties(hollow_library PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
 find_path(CLPMU_PFM_INCLUDE perfmon/pfmlib_perf_event.h)
-add_test(NAME cpu_libpfm.layouts WORKING_DIRECTORY "${CLPMU_ROOT}"
-    COMMAND "${CLPMU_CARGO}" test --locked --lib -- --ignored layouts_are_libpfms)
-set_tests_properties(cpu_libpfm.layouts PROPERTIES ENVIRONMENT "CLPMU_TEST_INCLUDE=${CLPMU_PFM_INCLUDE}/perfmon"
-    PASS_REGULAR_EXPRESSION "1 passed")
-if(NOT CLPMU_PFM_INCLUDE)
-    set_tests_properties(cpu_libpfm.layouts PROPERTIES DISABLED TRUE)
+if(CLPMU_PFM_INCLUDE)
+    add_ignored_rust_test(cpu_libpfm.layouts layouts_are_libpfms "${CLPMU_PFM_INCLUDE}/perfmon")
+else()
+    add_skipped_test(cpu_libpfm.layouts "install libpfm4-dev")
 endif()
 
 find_library(CLPMU_PAPI papi)

@@ -1,18 +1,13 @@
 set(libraries "FULL=${CLPMU_LIBRARY}" "EMBED=$<TARGET_FILE:clpmu_embed>")
 
-# It has libclpmu's name, and only one of its functions.
-add_library(older_release SHARED older_release.c)
-set_target_properties(older_release PROPERTIES OUTPUT_NAME clpmu SOVERSION 0)
-
 add_program(cpu_owner cpu_owner.c check)
 add_dependencies(cpu_owner clpmu_cargo clpmu_embed older_release)
 add_cases(cpu_owner ENVIRONMENT ${libraries} "OLDER=$<TARGET_FILE:older_release>")
 
 if(TARGET card)
-    set(simulated "${PROJECT_BINARY_DIR}/simulated")
     add_program(gpu_owner gpu_owner.c clpmu::embed card)
     add_dependencies(gpu_owner clpmu_cargo)
-    add_cases(gpu_owner ENVIRONMENT ${libraries} "LD_LIBRARY_PATH=${simulated}/driver:${simulated}/aqlprofile")
+    add_cases(gpu_owner ENVIRONMENT ${libraries} "${ON_SIMULATED_GPU}")
 else()
     add_skipped_test(gpu_owner "install libhsa-runtime-dev and libhsakmt-dev")
 endif()

@@ -1,4 +1,4 @@
-/* The native API on the simulated GPU, whose counts simulated/gpu.h gives. */
+/* The native API on the simulated GPU, whose counts stand_ins/amd_gpu/gpu.h gives. */
 #include "window.h"
 
 #include <stdlib.h>

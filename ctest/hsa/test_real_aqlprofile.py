@@ -20,7 +20,7 @@ BLOCKS = {
 
 
 def test_the_cases_of_the_api_pass() -> None:
-    sources = {"hsa_counters": "counters.c", "hsa_pmus": "pmus.c", "hsa_shim": "rocclr/virtual_gpu.cpp"}
+    sources = {"hsa_counters": "counters.c", "hsa_pmus": "pmus.c", "hsa_shim": "rocclr_caller.cpp"}
     for program, source in sources.items():
         for case in re.findall(r"^CASE\((\w+)\)", (HERE / source).read_text(), re.MULTILINE):
             run(BIN / program, case, runtime="none", env=with_real_aqlprofile())

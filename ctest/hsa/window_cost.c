@@ -1,7 +1,7 @@
 /* Building and decoding a window of 120 counters, against the bare aqlprofile calls. In place of the GPU,
  * both copy a finished output into their buffer, and the time of that is taken off both. */
+#include "amd_gpu/pm4.h"
 #include "bare.h"
-#include "simulated/pm4.h"
 #include "timing.h"
 #include "window.h"
 

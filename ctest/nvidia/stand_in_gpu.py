@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from tool import BIN, BUILD, COMMAND, Variables, Word, only, rows, run
 
-STAND_IN = BUILD / "ctest/nvidia/libcuda.so.1"
+STAND_IN = BUILD / "simulated/nvidia/libcuda.so.1"
 GROUPS = "gr__ctas_launched.sum"
 # No stream can count this, so it makes each launch take a sample of its own.
 TRIGGERED = "gr__ctas_launched.max"
@@ -21,7 +21,7 @@ def real_cupti() -> Path:
 
 
 def stand_in(fault: str = "", fail: str = "", library: Path = STAND_IN) -> dict[str, Word]:
-    """The variables for it. stand_in/gpu.h explains `fault`, and stand_in/faults.h `fail`."""
+    """The variables for it. In stand_ins/nvidia_gpu/, gpu.h explains `fault` and faults.h `fail`."""
     if not STAND_IN.exists():
         pytest.skip("the stand-in needs CUPTI's headers")
     return {

@@ -159,7 +159,7 @@ def test_a_stall_of_decoding_loses_nothing() -> None:
 def test_the_sampler_is_restarted_after_cupti_fails() -> None:
     for last in [60, 61]:
         variables: dict[str, Word] = {
-            "CLPMU_CUPTI": BUILD / "ctest/nvidia/libfailing_cupti.so",
+            "CLPMU_CUPTI": BUILD / "simulated/nvidia/libfailing_cupti.so",
             "LD_LIBRARY_PATH": f"{real_cupti()}:{os.environ.get('LD_LIBRARY_PATH', '')}",
             "FAIL_FROM": 60,
             "FAIL_UNTIL": last,

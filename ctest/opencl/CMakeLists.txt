@@ -22,7 +22,5 @@ add_cases(routes_linked_last RUNTIME pocl)
 add_cases(counter_errors RUNTIME pocl)
 add_cases(counter_footprint RUNTIME pocl)
 
-add_library(faulty_layer MODULE faulty_layer.c)
-set_target_properties(faulty_layer PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 add_program(failing_runtime failing_runtime.c rig)
 add_python_tests()

@@ -10,6 +10,4 @@ add_program(phases_embedded phases.c clpmu::embed rig)
 add_program(phases_static phases.c rig "${static_library}" m)
 add_dependencies(phases_static clpmu_static)
 
-add_library(posing_layer MODULE posing_layer.c)
-set_target_properties(posing_layer PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 add_python_tests()

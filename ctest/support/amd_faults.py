@@ -1,4 +1,4 @@
-"""Making each call of AMD's libraries go wrong in turn, as hsa/simulated/fault.h describes."""
+"""Making each call of AMD's libraries go wrong in turn, as stand_ins/amd_gpu/fault.h describes."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator

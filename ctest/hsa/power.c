@@ -1,5 +1,5 @@
 /* The native API while the power level changes. test_power_level.py runs it on a chip where that matters. */
-#include "../window.h"
+#include "window.h"
 
 #include <stdio.h>
 #include <stdlib.h>
