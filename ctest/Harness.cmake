@@ -1,5 +1,7 @@
 # Helpers that turn C cases and Python functions into CTest tests.
 
+include(Labels.cmake)
+
 # Each runtime gets a folder that names only its driver. One that is not installed gives skipped tests.
 set(RUNTIMES_DIR "${PROJECT_BINARY_DIR}/runtimes")
 function(add_runtime name)
@@ -67,8 +69,8 @@ function(add_cases program)
             set(request)
         endif()
         add_test(NAME ${name} CONFIGURATIONS ${request} COMMAND ${option_UNDER} $<TARGET_FILE:${program}> ${case})
-        set_tests_properties(${name} PROPERTIES
-            SKIP_RETURN_CODE 77 TIMEOUT ${option_TIMEOUT} ENVIRONMENT "${option_ENVIRONMENT}")
+        set_tests_properties(${name} PROPERTIES TIMEOUT ${option_TIMEOUT} ENVIRONMENT "${option_ENVIRONMENT}")
+        label_test(${name})
     endforeach()
 endfunction()
 
@@ -82,8 +84,9 @@ function(add_python_tests)
         foreach(function IN LISTS functions)
             add_test(NAME ${module}.${function}
                 COMMAND "${PROJECT_BINARY_DIR}/venv/bin/python" -m pytest -q -rs "${source}::test_${function}")
-            set_tests_properties(${module}.${function} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
+            set_tests_properties(${module}.${function} PROPERTIES TIMEOUT 900
                 ENVIRONMENT "CLPMU_TEST_BUILD=${PROJECT_BINARY_DIR};CLPMU_TEST_COMMAND=${CLPMU_COMMAND}")
+            label_test(${module}.${function})
         endforeach()
     endforeach()
 endfunction()
@@ -95,10 +98,11 @@ function(add_ignored_rust_test name filter include)
         COMMAND "${CLPMU_CARGO}" test --locked --target-dir "${CLPMU_TARGET_DIR}" --lib -- --ignored ${filter})
     set_tests_properties(${name} PROPERTIES
         ENVIRONMENT "CLPMU_TEST_INCLUDE=${include}" PASS_REGULAR_EXPRESSION "ok\\. 1 passed")
+    label_test(${name})
 endfunction()
 
 # Stands for tests that cannot be built here, and shows as skipped.
 function(add_skipped_test name remedy)
     add_test(NAME ${name} COMMAND sh -c "echo '${remedy}'; exit 77")
-    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+    label_test(${name})
 endfunction()
