@@ -239,3 +239,14 @@ def test_a_value_that_is_not_exact_is_marked_and_a_missing_one_explained() -> No
     assert all(note in text for note in ["[1] the buffer overflowed", "~ is scaled", "* is overlapped"])
     old = screen(Path(__file__).with_name("version1.clpmu"))
     assert "page-faults: unavailable: no counter is called" in old and "2.50 GiB" in old
+
+
+def test_kernels_that_lack_values_for_one_cause_share_a_note() -> None:
+    recording = Recording()
+    for kernel in range(20):
+        recording.launch(kernel=f"k{kernel}", counts={"events": 1})
+        for _ in range(kernel):
+            recording.launch(kernel=f"k{kernel}", counts={"events": None})
+    recording.save("run/1.clpmu")
+    text = screen("run")
+    assert text.count("it overflowed") == 1 and text.count("lost [1]") == 19, text

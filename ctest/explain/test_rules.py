@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from browser import browser
+from recording import Recording
 from tool import BIN, COMMAND, Word, only, rows, run
 
 PROGRAM: list[Word] = ["--", BIN / "two_kernels", 1]
@@ -117,3 +118,27 @@ def test_a_name_that_no_device_has_is_told() -> None:
     finished = run(COMMAND, "explain", "--metrics", "rules.ini", *PROGRAM)
     assert "rule mine" in finished.stderr and "page-fualts" in finished.stderr
     assert "rule " not in run(COMMAND, "explain", "-o", "out.csv", *PROGRAM).stderr
+
+
+def test_a_launch_with_no_time_is_never_taken_for_0() -> None:
+    recording = Recording().launch(kernel="timed").launch(kernel="partly")
+    recording.launch(kernel="partly", is_timed=False).launch(kernel="never", is_timed=False).save(
+        "made.clpmu"
+    )
+    Path("rules.ini").write_text(
+        "[finding: mine]\nwhen = events > 0\ncause = a\nevidence = {kernel.total-ns}, {kernel.mean-ns}"
+    )
+    run(
+        COMMAND, "record", "--explain", "--metrics", "rules.ini", "-o", "run", "--", "cp", "made.clpmu", "run"
+    )
+    table = rows(run(COMMAND, "report", "--by", "finding", "--format", "csv", "run").stdout)
+    assert {
+        row["kernel"]: (row["finding"], row["time_ns"], row["percent"], row["evidence"]) for row in table
+    } == {
+        "timed": ("mine", "1000", "50", "1.00 µs, 1.00 µs"),
+        "partly": ("mine", "", "", "(not counted), 1.00 µs"),
+        "never": ("unmeasured", "", "", ""),
+    }
+    text = run(COMMAND, "report", "--by", "variant-finding", "run").stdout
+    assert "partly: at least 50.0%" in text and "2 launches of 1.00 µs (1 with no time)" in text
+    assert "never: an unknown share" in text and "1 launch with no time" in text

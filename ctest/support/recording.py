@@ -45,7 +45,7 @@ class Recording:
         self,
         device: str = "GPU",
         identity: str = "a",
-        counts: Mapping[str, int] | None = None,
+        counts: Mapping[str, int | None] | None = None,
         kernel: str = "k",
         build: int = 1 << 32,
         span: Span | None = None,
@@ -53,8 +53,9 @@ class Recording:
         is_on_cpu: bool = False,
         is_first: bool = False,
         compile_ns: int = 0,
+        is_timed: bool = True,
     ) -> Self:
-        """An empty `identity` gives the first release's record, which has none."""
+        """An empty `identity` gives the first release's record, which has none. A count of None is lost."""
         counts = counts or {"events": 1}
         if (device, identity) not in self.devices:
             counters: list[int | str] = []
@@ -65,11 +66,14 @@ class Recording:
         index = self.devices[device, identity]
         self.numbers[identity, kernel] += 1
         self.add(3, 0, index, kernel, build, size, 0, 0, 0, 0, 0)
-        readings = [field for count in counts.values() for field in (0, count)]
+        if None in counts.values():
+            self.add(4, 0, "it overflowed")
+        readings = [field for count in counts.values() for field in ((4, 0) if count is None else (0, count))]
         number = self.numbers[identity, kernel]
-        flags = 2 | is_first | (16 if compile_ns else 0)
+        flags = is_first | (2 if is_timed else 0) | (16 if compile_ns else 0)
+        times = (span or (2000 * number, 1000)) if is_timed else ()
         readings += [compile_ns] if compile_ns else []
-        return self.add(5, 0, number, index + 1, flags, *(span or (2000 * number, 1000)), *readings)
+        return self.add(5, 0, number, index + 1, flags, *times, *readings)
 
     def started(self, monotonic_ns: int, unix_ns: int) -> Self:
         return self.add(15, monotonic_ns, unix_ns)

@@ -124,6 +124,14 @@ impl Total {
             }
         })
     }
+
+    /// The same without the numbers of launches, so that kernels with one cause can share a note.
+    pub fn cause(&self) -> Option<String> {
+        match &self.reason {
+            Some(reason) if self.measured > 0 => Some(format!("some launches have no value: {reason}")),
+            _ => self.reason(),
+        }
+    }
 }
 
 /// Some launches of one kernel.

@@ -166,8 +166,8 @@ impl<'a> KernelTable<'a> {
         for (index, (counter, title)) in counters.iter().zip(headings::distinct(counters)).enumerate() {
             let own = || totals.iter().map(move |totals| &totals.counters[index]);
             let Some(first) = own().next().filter(|_| !headings::repeats_time(counter)) else { continue };
-            if own().all(|total| total.value().is_none() && total.reason() == first.reason()) {
-                let reason = format!("{}: {}", first.status.name(), first.reason().unwrap_or_default());
+            if own().all(|total| total.value().is_none() && total.cause() == first.cause()) {
+                let reason = format!("{}: {}", first.status.name(), first.cause().unwrap_or_default());
                 match absent.iter_mut().find(|(known, _)| *known == reason) {
                     Some((_, names)) => names.push(&counter.name),
                     None => absent.push((reason, vec![&counter.name])),
@@ -193,7 +193,7 @@ fn cell(total: &Total, unit: &str, footer: &mut Footer) -> String {
     let Some(value) = total.value() else {
         return footer
             .notes
-            .mark(if total.status == Status::Lost { "lost" } else { "-" }, total.reason().as_deref());
+            .mark(if total.status == Status::Lost { "lost" } else { "-" }, total.cause().as_deref());
     };
     let (mark, meaning) = match total.status {
         Status::Scaled => ("~", "scaled: counted for part of the time"),

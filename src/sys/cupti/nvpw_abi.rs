@@ -86,5 +86,8 @@ pub const DECODE_END_OF_RECORDS: u32 = 4;
 #[test]
 #[ignore = "needs CUPTI's headers; CTest runs it"]
 fn nvpw_layouts_match_the_headers() {
-    assert_declared_in(&[concat!(env!("CARGO_MANIFEST_DIR"), "/ctest/stand_ins/nvidia_gpu/periodic_sampler.h")]);
+    assert_declared_in(&[concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/ctest/stand_ins/nvidia_gpu/periodic_sampler.h"
+    )]);
 }

@@ -34,7 +34,7 @@ pub fn never_known<'a>(
     definitions: &Definitions,
 ) -> Option<&'a String> {
     let has_value =
-        |subject, name| Case { subject, definitions, signs: RefCell::default() }.look_up(name).is_some();
+        |subject, name| Case { subject, definitions, signs: RefCell::default() }.value_of(name).is_some();
     rule.needs().find(|name| !subjects.iter().any(|subject| has_value(subject, name)))
 }
 
@@ -46,7 +46,8 @@ struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
-    /// A fact, a sign, a metric or a counter, with its unit.
+    /// A fact, a sign, a metric or a counter, with its unit. One that was lost is given as such, since a sign's
+    /// later formulas are for devices that lack a counter, and need not hold on one that has it.
     fn look_up(&self, name: &str) -> Option<(Reading, &'a str)> {
         let key = names::fold(name);
         if is_fact(name) {
@@ -57,19 +58,23 @@ impl<'a> Case<'a> {
             ));
         }
         if self.definitions.sign(name).next().is_none() {
-            return self.subject.counter(name).filter(|(reading, _)| reading.value().is_ok());
+            return self.subject.counter(name).filter(|(reading, _)| reading.status() != Status::Unavailable);
         }
         if let Some(known) = self.signs.borrow().get(&key) {
             return known.clone();
         }
         let mut ways = self.definitions.sign(name).map(|way| (self.reading(&way.formula), way.unit.as_str()));
-        let found = ways.find(|(reading, _)| reading.value().is_ok());
+        let found = ways.find(|(reading, _)| reading.status() != Status::Unavailable);
         self.signs.borrow_mut().insert(key, found.clone());
         found
     }
 
     fn reading(&self, formula: &Formula) -> Reading {
-        formula.evaluate(|name| Some(self.look_up(name)?.0), Some(self.subject.time_ns()))
+        formula.evaluate(|name| Some(self.look_up(name)?.0), self.subject.time_ns())
+    }
+
+    fn value_of(&self, name: &str) -> Option<f64> {
+        self.look_up(name)?.0.value().ok().map(Value::as_f64)
     }
 
     fn value(&self, formula: &Formula) -> Option<f64> {
@@ -90,7 +95,7 @@ impl<'a> Case<'a> {
                 value => Some(text::quantity(value, unit)),
             };
             let found = match names::same(name, "time") {
-                true => Some((Reading::exact(Value::Real(self.subject.time_ns())), "ns")),
+                true => self.subject.time_ns().map(|time_ns| (Reading::exact(Value::Real(time_ns)), "ns")),
                 false => self.look_up(name),
             };
             found.and_then(shown).unwrap_or("(not counted)".to_owned())
@@ -113,9 +118,13 @@ impl<'a> Case<'a> {
     }
 
     fn no_answer(&self) -> Finding {
-        let (name, cause, status) = match &self.subject.failure {
-            Some(failure) if !self.subject.is_counted() => {
+        let (name, cause, status) = match (&self.subject.failure, self.subject.lost_counter()) {
+            (Some(failure), _) if !self.subject.is_counted() => {
                 (Finding::UNMEASURED, format!("It was not counted: {failure}."), Status::Unavailable)
+            }
+            (_, Some((counter, reason))) => {
+                let cause = format!("What was counted shows no cause, but {counter} was lost: {reason}.");
+                (Finding::UNDECIDED, cause, Status::Lost)
             }
             _ => (Finding::UNDECIDED, "What was counted shows no cause.".to_owned(), Status::Exact),
         };
@@ -134,7 +143,7 @@ impl<'a> Case<'a> {
     /// The signs that have a description.
     fn shown_values(&self) -> Facts {
         let signs = self.definitions.signs.iter().filter(|sign| !sign.description.is_empty());
-        let value = |name: &str| Some((name.to_owned(), self.look_up(name)?.0.value().ok()?.as_f64()));
+        let value = |name: &str| Some((name.to_owned(), self.value_of(name)?));
         let mut values = Vec::from_iter(signs.filter_map(|sign| value(&sign.name)));
         values.dedup();
         Facts { kernel: Arc::clone(&self.subject.kernel), values }

@@ -21,6 +21,8 @@ pub struct Subject {
     /// compilation, and those that ran beside other work.
     counted: [Sums; 3],
     launches: u64,
+    timed_launches: u64,
+    /// The time of those.
     running_ns: f64,
     compile_ns: f64,
 }
@@ -29,22 +31,51 @@ pub struct Subject {
 struct Sums {
     launches: u64,
     time_ns: f64,
-    /// For each counter, its weighted sum, the sum of the weights, and its worst status.
-    counters: Vec<(f64, f64, Status)>,
+    counters: Vec<Mean>,
+}
+
+/// One counter's mean, over the launches that have a value.
+#[derive(Clone)]
+struct Mean {
+    weighted_sum: f64,
+    weights: f64,
+    worst: Status,
+    /// Why a launch lost its value, if one did.
+    loss: Option<Error>,
+}
+
+impl Mean {
+    const EMPTY: Self = Self { weighted_sum: 0.0, weights: 0.0, worst: Status::Exact, loss: None };
+
+    fn add(&mut self, reading: &Reading, weight: f64) {
+        match reading.value() {
+            Ok(value) => {
+                self.weighted_sum += value.as_f64() * weight;
+                self.weights += weight;
+                self.worst = reading.status().max(self.worst);
+            }
+            Err(reason) if reading.status() == Status::Lost => self.loss = Some(reason.clone()),
+            Err(_) => {}
+        }
+    }
+
+    /// `None` if the device could not count it.
+    fn reading(&self) -> Option<Reading> {
+        match self.weights > 0.0 {
+            true => Some(Reading::exact(Value::Real(self.weighted_sum / self.weights)).degraded(self.worst)),
+            false => self.loss.clone().map(Reading::lost),
+        }
+    }
 }
 
 impl Sums {
     fn add(&mut self, launch: &Launch, time_ns: f64) {
         self.launches += 1;
         self.time_ns += time_ns;
-        self.counters.resize(launch.readings.len(), (0.0, 0.0, Status::Exact));
+        self.counters.resize(launch.readings.len(), Mean::EMPTY);
         let readings = launch.readings.iter().zip(&launch.kernel.device.counters);
-        for ((sum, weights, status), (reading, heading)) in self.counters.iter_mut().zip(readings) {
-            let Ok(value) = reading.value() else { continue };
-            let weight = if heading.rollup == Rollup::Mean { time_ns.max(1.0) } else { 1.0 };
-            *sum += value.as_f64() * weight;
-            *weights += weight;
-            *status = reading.status().max(*status);
+        for (mean, (reading, heading)) in self.counters.iter_mut().zip(readings) {
+            mean.add(reading, if heading.rollup == Rollup::Mean { time_ns.max(1.0) } else { 1.0 });
         }
     }
 }
@@ -55,16 +86,28 @@ impl Subject {
         self.sums().is_some()
     }
 
-    /// The time of the mean launch.
-    pub fn time_ns(&self) -> f64 {
-        self.sums().map_or(self.running_ns / self.launches as f64, |sums| sums.time_ns / sums.launches as f64)
+    /// The time of the mean launch, of those that were counted if any was.
+    pub fn time_ns(&self) -> Option<f64> {
+        self.sums().map(|sums| sums.time_ns / sums.launches as f64).or(self.mean_ns())
+    }
+
+    fn mean_ns(&self) -> Option<f64> {
+        (self.timed_launches > 0).then(|| self.running_ns / self.timed_launches as f64)
+    }
+
+    /// The name of a counter that no launch has a value for since it was lost, and the reason.
+    pub fn lost_counter(&self) -> Option<(&str, &Error)> {
+        let mut counters = self.kernel.device.counters.iter().zip(&self.sums()?.counters);
+        counters.find_map(|(heading, mean)| {
+            Some((heading.name.as_str(), mean.loss.as_ref().filter(|_| mean.weights == 0.0)?))
+        })
     }
 
     /// A counter or a metric of the mean launch, and its unit.
     pub fn counter(&self, name: &str) -> Option<(Reading, &str)> {
         let heading = self.kernel.device.counters.iter().find(|heading| names::same(&heading.name, name))?;
         let reading = match &heading.formula {
-            Some(formula) => formula.evaluate(|input| self.mean(input), Some(self.time_ns())),
+            Some(formula) => formula.evaluate(|input| self.mean(input), self.time_ns()),
             None => self.mean(name)?,
         };
         Some((reading, &heading.unit))
@@ -73,8 +116,7 @@ impl Subject {
     fn mean(&self, name: &str) -> Option<Reading> {
         let place =
             self.kernel.device.counters.iter().position(|heading| names::same(&heading.name, name))?;
-        let &(sum, weights, status) = self.sums()?.counters.get(place)?;
-        (weights > 0.0).then(|| Reading::exact(Value::Real(sum / weights)).degraded(status))
+        self.sums()?.counters.get(place)?.reading()
     }
 
     fn sums(&self) -> Option<&Sums> {
@@ -84,6 +126,7 @@ impl Subject {
     fn add(&mut self, launch: &Launch) {
         let time_ns = launch.running_span().map(|span| span.duration_ns as f64);
         self.launches += 1;
+        self.timed_launches += u64::from(time_ns.is_some());
         self.running_ns += time_ns.unwrap_or(0.0);
         self.compile_ns += launch.compile_ns as f64;
         let statuses = launch.readings.iter().filter(|reading| reading.value().is_ok()).map(Reading::status);
@@ -93,7 +136,11 @@ impl Subject {
                 self.counted[usize::from(launch.first || launch.compile_ns > 0)].add(launch, time_ns)
             }
             None if self.failure.is_some() => {}
-            None => self.failure = launch.readings.iter().find_map(|reading| reading.value().err()).cloned(),
+            None => {
+                let reason = launch.readings.iter().find_map(|reading| reading.value().err());
+                let untimed = || time_ns.is_none().then(|| Error::lost("the launch was not timed"));
+                self.failure = reason.cloned().or_else(untimed);
+            }
         }
     }
 
@@ -106,7 +153,8 @@ impl Subject {
             std::array::from_fn(|side| if local[side] == 0 { 0 } else { global[side].div_ceil(local[side]) });
         let facts = [
             ("kernel.launches", Some(self.launches as f64)),
-            ("kernel.total-ns", Some(self.running_ns)),
+            ("kernel.total-ns", (self.timed_launches == self.launches).then_some(self.running_ns)),
+            ("kernel.mean-ns", self.mean_ns()),
             ("kernel.compile-ns", Some(self.compile_ns)),
             ("kernel.settled-launches", Some(self.counted[0].launches as f64)),
             ("kernel.items", product(global)),
@@ -152,6 +200,7 @@ impl Subjects {
                 failure: None,
                 counted: Default::default(),
                 launches: 0,
+                timed_launches: 0,
                 running_ns: 0.0,
                 compile_ns: 0.0,
             });

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 /// A row has a kernel, its finding or `not` and that, its work-items, its time, its local memory, and its counters.
 const MEASURED: &str = include_str!("../../../../ctest/nvidia/h100_ailments.csv");
+const LOST: &str = "lost";
 
 fn findings(names: &[&str], cells: &[&str]) -> Vec<Finding> {
     let heading = |name: &&str| Heading {
@@ -28,9 +29,10 @@ fn findings(names: &[&str], cells: &[&str]) -> Vec<Finding> {
     let variant = Variant { global: [cells[2].parse().unwrap(), 0, 0], ..Variant::default() };
     let kernel =
         Arc::new(Kernel { device: device.into(), name: cells[0].into(), variant, range: String::new() });
-    let reading = |cell: &&str| {
-        cell.parse()
-            .map_or(Reading::lost(Error::lost("overflow")), |value| Reading::exact(Value::Real(value)))
+    let reading = |cell: &&str| match *cell {
+        "" => Reading::unavailable(Error::unavailable("not counted")),
+        LOST => Reading::lost(Error::lost("overflow")),
+        number => Reading::exact(Value::Real(number.parse().unwrap())),
     };
     let facts = [
         (names[4], cells[4].parse().unwrap()),
@@ -90,10 +92,27 @@ fn a_strided_kernel_is_not_said_to_be_at_drams_limit() {
 fn nothing_is_guessed_from_values_that_were_lost() {
     let table = table();
     let mut cells = table[1].clone();
-    cells[5..].fill("");
+    cells[5..].fill(LOST);
     let found = findings(&table[0], &cells);
     assert!(
         matches!(&found[..], [only] if only.name == Finding::UNMEASURED && only.cause.contains("overflow")),
         "{found:?}"
     );
+}
+
+#[test]
+fn lost_dram_traffic_is_not_taken_for_none() {
+    let table = table();
+    let dram = table[0].iter().position(|name| *name == "memory-of-peak").unwrap();
+    let mut cells = table.iter().find(|cells| cells[1] == "dram-bandwidth").unwrap().clone();
+    cells[dram] = LOST;
+    let found = findings(&table[0], &cells);
+    assert!(
+        matches!(&found[..], [only] if only.name == Finding::UNDECIDED && only.cause.contains("overflow")),
+        "{found:?}"
+    );
+    // A chip with no such counter is still judged by its other units.
+    let mut cells = table.iter().find(|cells| cells[1] == "latency").unwrap().clone();
+    cells[dram] = "";
+    assert_eq!(findings(&table[0], &cells)[0].name, "latency");
 }

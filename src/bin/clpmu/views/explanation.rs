@@ -1,7 +1,7 @@
 //! The findings of a recording, with each variant's share of the time.
 
 use clpmu::model::event::{Event, Finding, Kernel, Variant};
-use clpmu::report::{Grouping, Run, Running};
+use clpmu::report::{Grouping, Run, Running, text};
 use std::collections::HashMap;
 
 /// What is known of one variant.
@@ -11,10 +11,10 @@ pub struct Explanation {
     /// What tells it from the kernel's other variants.
     pub label: String,
     pub launches: u64,
-    pub time_ns: f64,
+    pub time: Running,
     /// The time of all of the kernel's variants.
-    pub kernel_ns: f64,
-    /// The time of all of the device's kernels.
+    pub kernel_time: Running,
+    /// The time of all of the device's launches that have one.
     pub device_ns: f64,
     pub variant_count: usize,
     /// Whether it stands for its kernel: it is the costliest variant that was counted.
@@ -51,11 +51,13 @@ impl Conclusions {
         let (kernels, mut all) = (run.summary.kernels(), Vec::new());
         for kernels in clpmu::report::KernelTotals::by_device(&kernels) {
             let kernels = kernels.iter().filter(|kernel| !kernel.is_interval);
-            let mut kernels =
-                Vec::from_iter(kernels.map(|kernel| (kernel, Running::of_kernel(kernel).known_ns)));
-            kernels.sort_by(|left, right| right.1.total_cmp(&left.1));
-            let device_ns = kernels.iter().map(|(_, time_ns)| time_ns).sum();
-            for (kernel, kernel_ns) in kernels {
+            let mut kernels = Vec::from_iter(kernels.map(|kernel| (kernel, Running::of_kernel(kernel))));
+            kernels.sort_by(|left, right| right.1.known_ns.total_cmp(&left.1.known_ns));
+            let device_ns = kernels.iter().map(|(_, time)| time.known_ns).sum();
+            for (kernel, time) in kernels {
+                // A copy for each variant should not hold every launch's time.
+                let mut kernel_time = Running::default();
+                kernel_time.merge_sums(&time);
                 let (labels, variants) = (run.labels(kernel), kernel.split_variants());
                 let explained = variants.iter().filter_map(|&(variant, totals)| {
                     let key = (kernel.device.name.clone(), kernel.name.to_owned(), variant?);
@@ -66,8 +68,8 @@ impl Conclusions {
                         kernel: key.1,
                         label: labels.of(variant),
                         launches: totals.launches(),
-                        time_ns: Running::of(kernel, totals).known_ns,
-                        kernel_ns,
+                        time: Running::of(kernel, totals),
+                        kernel_time: kernel_time.clone(),
                         device_ns,
                         variant_count: variants.len(),
                         is_leading: false,
@@ -76,7 +78,7 @@ impl Conclusions {
                     })
                 });
                 let mut explained = Vec::from_iter(explained);
-                explained.sort_by(|left, right| right.time_ns.total_cmp(&left.time_ns));
+                explained.sort_by(|left, right| right.time.known_ns.total_cmp(&left.time.known_ns));
                 let counted =
                     explained.iter().position(|variant| variant.findings[0].name != Finding::UNMEASURED);
                 if let Some(leading) = explained.get_mut(counted.unwrap_or(0)) {
@@ -102,6 +104,17 @@ pub fn gather(events: impl Iterator<Item = Event>) -> Vec<Explanation> {
 }
 
 impl Explanation {
+    /// Its kernel's share of the device's time, for people.
+    pub fn share(&self) -> String {
+        match self.kernel_time.total_ns() {
+            Some(time_ns) => text::share(time_ns, self.device_ns),
+            None if self.kernel_time.known_ns > 0.0 => {
+                format!("at least {}", text::share(self.kernel_time.known_ns, self.device_ns))
+            }
+            None => "an unknown share".to_owned(),
+        }
+    }
+
     /// Its registers and its local and private memory, as far as they are known.
     pub fn resources(&self) -> [Option<u64>; 3] {
         ["registers", "kernel.local-bytes", "kernel.private-bytes"]

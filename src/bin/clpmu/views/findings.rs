@@ -4,7 +4,7 @@ use super::explanation::Explanation;
 use clpmu::model::counter::{Status, Value};
 use clpmu::model::event::Finding;
 use clpmu::report::Align::{Left, Right};
-use clpmu::report::{self, Format, Grid, Grouping, text};
+use clpmu::report::{self, Format, Grid, Grouping, Running, text};
 use std::io::{self, Write};
 
 const COLUMNS: [&str; 17] = [
@@ -47,8 +47,9 @@ pub fn write(all: &[Explanation], grouping: Grouping, format: Format, out: &mut 
     }
     for variants in shown.chunk_by(|left, right| left.device == right.device) {
         writeln!(out, "\n{}", text::wrapped("Device: ", &variants[0].device))?;
-        let costly =
-            variants.iter().take_while(|variant| variant.kernel_ns >= LEAST_SHARE * variant.device_ns);
+        let costly = variants
+            .iter()
+            .take_while(|variant| variant.kernel_time.known_ns >= LEAST_SHARE * variant.device_ns);
         let in_full = if grouping == Grouping::Variant {
             variants.len()
         } else {
@@ -61,7 +62,7 @@ pub fn write(all: &[Explanation], grouping: Grouping, format: Format, out: &mut 
 }
 
 fn write_in_full(variant: &Explanation, out: &mut dyn Write) -> io::Result<()> {
-    let share = text::share(variant.kernel_ns, variant.device_ns);
+    let share = variant.share();
     writeln!(out, "\n{}", text::wrapped("", &format!("{}: {share} of the kernels' time", variant.kernel)))?;
     writeln!(out, "{}", text::wrapped("  ", &describe(variant)))?;
     for finding in &variant.findings {
@@ -76,11 +77,20 @@ fn write_in_full(variant: &Explanation, out: &mut dyn Write) -> io::Result<()> {
 
 /// Which variant it is, how long it takes, and what it uses.
 pub fn describe(variant: &Explanation) -> String {
-    let each = text::quantity(Value::Real(variant.time_ns / variant.launches as f64), "ns");
-    let mut words = format!("{} of {each}, {}", text::launches(variant.launches), variant.label);
+    let Running { known_ns, untimed, suspected_ns, .. } = variant.time;
+    let each = |time_ns: f64| text::duration(time_ns / (variant.launches - untimed) as f64);
+    let time = match untimed {
+        _ if untimed == variant.launches => "with no time".to_owned(),
+        _ if variant.time.is_all_suspect() => format!("of at most {}", each(suspected_ns)),
+        0 => format!("of {}", each(known_ns)),
+        _ => format!("of {} ({} with no time)", each(known_ns), text::grouped(untimed)),
+    };
+    let mut words = format!("{} {time}, {}", text::launches(variant.launches), variant.label);
     if variant.variant_count > 1 {
-        let share = text::share(variant.time_ns, variant.kernel_ns);
-        words += &format!(" (one of {} variants, with {share} of their time)", variant.variant_count);
+        let times = variant.time.total_ns().zip(variant.kernel_time.total_ns());
+        let share =
+            times.map(|(own_ns, all_ns)| format!(", with {} of their time", text::share(own_ns, all_ns)));
+        words += &format!(" (one of {} variants{})", variant.variant_count, share.unwrap_or_default());
     }
     let [registers, local, private] = variant.resources();
     let memory = |bytes: Option<u64>, kind| {
@@ -125,11 +135,7 @@ fn write_in_brief(variants: &[&Explanation], out: &mut dyn Write) -> io::Result<
     let mut grid = Grid::new([("other kernels", Left), ("share", Right), ("findings", Left)]).with_open_end();
     for variant in variants.iter().take(MOST_IN_BRIEF) {
         let names = Vec::from_iter(variant.findings.iter().map(|finding| finding.name.as_str()));
-        grid.row([
-            variant.kernel.clone(),
-            text::share(variant.kernel_ns, variant.device_ns),
-            names.join(", "),
-        ]);
+        grid.row([variant.kernel.clone(), variant.share(), names.join(", ")]);
     }
     writeln!(out)?;
     grid.flush(out)?;
@@ -142,8 +148,11 @@ fn write_in_brief(variants: &[&Explanation], out: &mut dyn Write) -> io::Result<
 fn write_rows(variants: &[&Explanation], format: Format, out: &mut dyn Write) -> io::Result<()> {
     report::write_rows(format, &COLUMNS, out, |row| {
         for variant in variants {
-            let percent =
-                |time_ns: f64| (variant.device_ns > 0.0).then(|| 100.0 * time_ns / variant.device_ns);
+            let percent = |time: &Running| {
+                time.total_ns()
+                    .filter(|_| variant.device_ns > 0.0)
+                    .map(|time_ns| 100.0 * time_ns / variant.device_ns)
+            };
             let [registers, local, private] = variant.resources();
             for finding in &variant.findings {
                 row(&[
@@ -156,14 +165,14 @@ fn write_rows(variants: &[&Explanation], format: Format, out: &mut dyn Write) ->
                     finding.advice.as_str().into(),
                     finding.gain.into(),
                     finding.status.name().into(),
-                    percent(variant.time_ns).into(),
+                    percent(&variant.time).into(),
                     variant.launches.into(),
-                    (variant.time_ns as u64).into(),
+                    variant.time.total_ns().map(|time_ns| time_ns as u64).into(),
                     variant.label.as_str().into(),
                     registers.into(),
                     local.into(),
                     private.into(),
-                    percent(variant.kernel_ns).into(),
+                    percent(&variant.kernel_time).into(),
                 ])?;
             }
         }

@@ -2,7 +2,6 @@
 
 use super::Profiles;
 use super::sources::Line;
-use clpmu::model::counter::Value;
 use clpmu::model::event::Event;
 use clpmu::report::{self, Align, Cell, Format, Grid, text};
 use std::collections::BTreeMap;
@@ -22,6 +21,7 @@ struct Kernel<'a> {
     device: &'a str,
     name: &'a str,
     time_ns: f64,
+    has_untimed_launch: bool,
     samples: f64,
     lines: Vec<(Line, f64)>,
 }
@@ -59,18 +59,20 @@ pub fn write(events: impl Iterator<Item = Event>, format: Format, out: &mut dyn 
 }
 
 fn kernels(profiles: &Profiles) -> Vec<Kernel<'_>> {
-    let mut sums = BTreeMap::<_, (f64, BTreeMap<Line, f64>)>::new();
+    let mut sums = BTreeMap::<_, (f64, bool, BTreeMap<Line, f64>)>::new();
     for ((device, name, variant), profile) in &profiles.variants {
-        let (time_ns, lines) = sums.entry((device, name)).or_default();
+        let (time_ns, has_untimed_launch, lines) = sums.entry((device, name)).or_default();
         *time_ns += profile.time_ns;
+        *has_untimed_launch |= profile.has_untimed_launch;
         for spot in profiles.spots(variant.build, &profile.samples) {
             *lines.entry(spot.line).or_default() += spot.samples;
         }
     }
-    let kernels = sums.into_iter().map(|((device, name), (time_ns, lines))| {
+    let kernels = sums.into_iter().map(|((device, name), (time_ns, has_untimed_launch, lines))| {
         let mut lines = Vec::from_iter(lines);
         lines.sort_by(|left, right| right.1.total_cmp(&left.1));
-        Kernel { device, name, time_ns, samples: lines.iter().map(|(_, samples)| samples).sum(), lines }
+        let samples = lines.iter().map(|(_, samples)| samples).sum();
+        Kernel { device, name, time_ns, has_untimed_launch, samples, lines }
     });
     let mut kernels = Vec::from_iter(kernels);
     kernels.sort_by(|left, right| right.time_ns.total_cmp(&left.time_ns));
@@ -78,8 +80,12 @@ fn kernels(profiles: &Profiles) -> Vec<Kernel<'_>> {
 }
 
 fn write_table(kernel: &Kernel<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let (time, samples) =
-        (text::quantity(Value::Real(kernel.time_ns), "ns"), text::counted(kernel.samples as u64, "sample"));
+    let time = match kernel.has_untimed_launch {
+        true if kernel.time_ns == 0.0 => "no time".to_owned(),
+        true => format!("over {}", text::duration(kernel.time_ns)),
+        false => text::duration(kernel.time_ns),
+    };
+    let samples = text::counted(kernel.samples as u64, "sample");
     let samples = match kernel.samples {
         0.0 => UNSAMPLED.to_owned(),
         few if few < ENOUGH_SAMPLES => format!("only {samples}, so the shares are rough"),

@@ -21,6 +21,7 @@ struct Launches {
     compilations: f64,
     compile_ns: f64,
     running_ns: f64,
+    has_untimed_launch: bool,
 }
 
 impl Compiling {
@@ -38,6 +39,7 @@ impl Compiling {
         let launches = self.kernels.entry(key(&launch.kernel)).or_default();
         launches.builds.insert(launch.kernel.variant.build);
         launches.running_ns += launch.running_span().map_or(0.0, |span| span.duration_ns as f64);
+        launches.has_untimed_launch |= launch.span.is_none();
         if launch.compile_ns >= SHORTEST_NS {
             launches.compilations += 1.0;
             launches.compile_ns += launch.compile_ns as f64;
@@ -51,7 +53,9 @@ impl Compiling {
         facts.number("compilations", launches.compilations.max(calls));
         facts.number("compile-ns", launches.compile_ns + build_ns);
         facts.number("launch-compile-ns", launches.compile_ns);
-        facts.number("running-ns", launches.running_ns);
+        if !launches.has_untimed_launch {
+            facts.number("running-ns", launches.running_ns);
+        }
     }
 }
 

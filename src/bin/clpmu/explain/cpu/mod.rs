@@ -33,6 +33,7 @@ pub struct Profiles {
 #[derive(Default)]
 struct Profile {
     time_ns: f64,
+    has_untimed_launch: bool,
     samples: Samples,
 }
 
@@ -42,6 +43,7 @@ impl Profiles {
             Event::Launch(launch) => {
                 let profile = self.variants.entry(key(&launch.kernel)).or_default();
                 profile.time_ns += launch.running_span().map_or(0.0, |span| span.duration_ns as f64);
+                profile.has_untimed_launch |= launch.span.is_none();
                 self.compiling.add_launch(launch);
             }
             Event::Build(build) => self.compiling.add_build(build),

@@ -4,7 +4,6 @@ use super::name::Name;
 use crate::views::explanation::Explanation;
 use crate::views::findings::{describe, details};
 use askama::Template;
-use clpmu::report::text;
 
 /// Further kernels are left out.
 const MOST_KERNELS: usize = 100;
@@ -68,7 +67,7 @@ fn kernel(variant: &Explanation, is_leading: bool) -> Kernel {
     Kernel {
         name: Name::new(&variant.kernel),
         plain_name: variant.kernel.clone(),
-        share: text::share(variant.kernel_ns, variant.device_ns),
+        share: variant.share(),
         is_leading,
         variant: describe(variant),
         findings: findings.collect(),
