@@ -11,6 +11,8 @@ pub const HEADER_BYTES: usize = 24;
 /// Which 64-bit word of the header counts the enqueued launches.
 pub const ENQUEUED_WORD: usize = 2;
 
+/// The longest number.
+pub const MAX_NUMBER_BYTES: u64 = 10;
 /// The longest record body.
 pub const MAX_RECORD_BYTES: usize = 1 << 20;
 /// The longest text. Longer text is cut when it is written.
@@ -64,12 +66,9 @@ pub struct Encoder(pub Vec<u8>);
 
 impl Encoder {
     /// An unsigned LEB128 number.
-    pub fn number(&mut self, mut number: u64) -> &mut Self {
-        while number >= 0x80 {
-            self.0.push(number as u8 | 0x80);
-            number >>= 7;
-        }
-        self.0.push(number as u8);
+    pub fn number(&mut self, number: u64) -> &mut Self {
+        // Writing to a vector cannot fail.
+        let _ = leb128::write::unsigned(&mut self.0, number);
         self
     }
 
@@ -93,7 +92,7 @@ pub struct Decoder<'a>(pub &'a [u8]);
 impl Decoder<'_> {
     /// An unsigned LEB128 number.
     pub fn number(&mut self) -> Option<u64> {
-        read_number(|| self.0.split_off_first().copied())
+        leb128::read::unsigned(&mut self.0).ok()
     }
 
     /// A start, then a duration.
@@ -111,17 +110,4 @@ impl Decoder<'_> {
     pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
         (0..self.number()?).map(|_| item(self)).collect()
     }
-}
-
-/// An unsigned LEB128 number from any source of bytes, unless it has more than 64 bits.
-pub fn read_number(mut next_byte: impl FnMut() -> Option<u8>) -> Option<u64> {
-    let mut number = 0;
-    for shift in (0..64).step_by(7) {
-        let byte = next_byte()?;
-        number |= u64::from(byte & 0x7f).checked_mul(1 << shift)?;
-        if byte < 0x80 {
-            return Some(number);
-        }
-    }
-    None
 }

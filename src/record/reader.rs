@@ -194,24 +194,22 @@ impl<R: BufRead> Reader<R> {
             io::ErrorKind::UnexpectedEof => Ending::CutOff,
             _ => Ending::Damaged(error.to_string()),
         };
-        let mut next_byte = || {
-            let mut byte = [0];
-            self.offset += 1;
-            self.source.read_exact(&mut byte).map(|()| byte[0]).map_err(ending_for)
-        };
-        let tag = next_byte()?;
+        let mut tag = 0;
+        self.offset += 1;
+        self.source.read_exact(std::slice::from_mut(&mut tag)).map_err(ending_for)?;
         if tag == 0 {
             // The space that a writer has reserved is all zeros. Anything else was meant to be read.
             let is_unused = (&mut self.source).bytes().all(|byte| matches!(byte, Ok(0)));
             return Err(if is_unused { Ending::Abrupt } else { Ending::CutOff });
         }
-        let mut failure = None;
-        let length = codec::read_number(|| next_byte().map_err(|ending| failure = Some(ending)).ok());
-        let length = length.filter(|&length| length <= codec::MAX_RECORD_BYTES as u64).ok_or_else(|| {
-            failure.unwrap_or_else(|| {
-                Ending::Damaged(format!("a record is over {} bytes", codec::MAX_RECORD_BYTES))
-            })
-        })?;
+        let mut digits = (&mut self.source).take(codec::MAX_NUMBER_BYTES);
+        let length = leb128::read::unsigned(&mut digits);
+        self.offset += codec::MAX_NUMBER_BYTES - digits.limit();
+        let length = match length {
+            Ok(length) if length <= codec::MAX_RECORD_BYTES as u64 => length,
+            Err(leb128::read::Error::IoError(error)) if digits.limit() > 0 => return Err(ending_for(error)),
+            _ => return Err(Ending::Damaged(format!("a record is over {} bytes", codec::MAX_RECORD_BYTES))),
+        };
         self.body.resize(length as usize, 0);
         self.source.read_exact(&mut self.body).map_err(ending_for)?;
         self.offset += length;

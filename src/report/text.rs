@@ -3,7 +3,7 @@
 use super::distribution::Distribution;
 use crate::model::counter::Value;
 use std::borrow::Cow;
-use std::fmt::{self, Write};
+use std::fmt;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// The width that tables and notes keep to.
@@ -34,19 +34,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 /// `text` broken at spaces into lines that fit the page. Lines after the first are indented as far as
 /// `lead` reaches.
 pub fn wrapped(lead: &str, text: &str) -> String {
-    let (mut wrapped, mut column) = (lead.to_owned(), lead.width());
-    for (index, word) in printable(text).split(' ').enumerate() {
-        if index > 0 && column + 1 + word.width() > PAGE_WIDTH {
-            column = lead.width();
-            let _ = write!(wrapped, "\n{:column$}", "");
-        } else if index > 0 {
-            wrapped.push(' ');
-            column += 1;
-        }
-        wrapped.push_str(word);
-        column += word.width();
-    }
-    wrapped
+    let options = textwrap::Options::new(PAGE_WIDTH.saturating_sub(lead.width()))
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let line_break = format!("\n{}", " ".repeat(lead.width()));
+    lead.to_owned() + &textwrap::wrap(&printable(text), options).join(&line_break)
 }
 
 /// `value` in the most readable multiple of `unit`. Counts under a million keep every digit.

@@ -2,7 +2,7 @@
 
 use crate::model::error::{Error, Result};
 use crate::sys::{library, process};
-use saphyr_parser::{Event, Parser};
+use granit_parser::{Event, Parser};
 use std::borrow::Cow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -55,7 +55,7 @@ pub fn read(file: &Path, target: &str) -> Result<Vec<Definition>> {
         if bytes.len() as u64 > MAX_FILE_BYTES {
             return Err("it is larger than 16 MiB".to_owned());
         }
-        parse(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'), target)
+        parse(&encoding_rs::UTF_8.decode(&bytes).0, target)
     };
     read().map_err(|cause| {
         Error::unavailable(format!(
@@ -77,23 +77,23 @@ pub fn parse(text: &str, target: &str) -> Result<Vec<Definition>, String> {
             event.map_err(|error| format!("line {}: {}", error.marker().line(), error.info()))?;
         let wants_key = path.len() < in_mapping.len();
         match event {
-            Event::Scalar(key, ..) if wants_key => {
+            Event::Scalar { value: key, .. } if wants_key => {
                 path.push(key);
                 continue;
             }
-            Event::MappingStart(..) | Event::SequenceStart(..) if !wants_key => {
-                let is_mapping = matches!(event, Event::MappingStart(..));
+            Event::MappingStart { .. } | Event::SequenceStart { .. } if !wants_key => {
+                let is_mapping = matches!(event, Event::MappingStart { .. });
                 in_mapping.push(is_mapping);
                 path.extend((!is_mapping).then_some("-".into()));
                 continue;
             }
-            Event::Scalar(value, ..) => found.value(&path, &value),
-            Event::MappingEnd | Event::SequenceEnd => {
+            Event::Scalar { value, .. } => found.value(&path, &value),
+            Event::MappingEnd { .. } | Event::SequenceEnd { .. } => {
                 in_mapping.pop();
                 path.truncate(in_mapping.len());
                 found.end(&path);
             }
-            Event::MappingStart(..) | Event::SequenceStart(..) | Event::Alias(_) => {
+            Event::MappingStart { .. } | Event::SequenceStart { .. } | Event::Alias { .. } => {
                 return Err(format!("line {}: an alias, or a key that is not text", place.start.line()));
             }
             _ => continue,
@@ -271,7 +271,8 @@ rocprofiler-sdk:
     fn damage_is_named_and_deep_nesting_needs_no_stack() {
         assert!(parse("a: 1\nb: 'open", "gfx942").unwrap_err().starts_with("line 2"));
         assert!(parse("a: &one 1\nb: *one", "gfx942").unwrap_err().contains("alias"));
-        for text in ["", "<gfx9></gfx9>", "other: [settings]", &"- ".repeat(100_000)] {
+        assert!(parse(&"- ".repeat(100_000), "gfx942").unwrap_err().contains("limit"));
+        for text in ["", "<gfx9></gfx9>", "other: [settings]"] {
             assert_eq!(parse(text, "gfx942").unwrap_err(), "it defines no counter");
         }
     }
