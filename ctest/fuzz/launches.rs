@@ -1,7 +1,7 @@
 //! Recordings: damaged ones, and whole ones with extreme contents.
 
-use crate::engine::Target;
-use crate::mutation::{Choices, noise};
+use crate::choices::{Choices, noise};
+use crate::target::Target;
 use crate::{pictures, reports};
 use clpmu::model::counter::{Reading, Rollup, Scope, Span, Status, Value};
 use clpmu::model::device_id::DeviceId;

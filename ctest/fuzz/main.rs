@@ -1,23 +1,25 @@
-//! Fuzzes the parsers. `cargo test` makes a short run with a fixed seed, and `ctest/fuzz/run` a long one.
+//! Fuzzes the parsers. `cargo test` makes a short pass that is the same each time, and `ctest/fuzz/run` a long run that
+//! is guided by coverage.
 
-mod coverage;
-mod engine;
-mod heap;
+mod choices;
+mod guided;
 mod launches;
 mod metrics;
-mod mutation;
 mod names;
 mod pictures;
 mod reports;
 mod settings;
+mod short_pass;
+mod target;
 /// The command's own reports, which are not in the library.
 #[path = "../../src/bin/clpmu/views/mod.rs"]
 mod views;
 
-use engine::{Budget, Target};
-use std::time::Duration;
+use libtest_mimic::{Arguments, Trial};
+use std::path::Path;
+use target::{Running, Target};
 
-const TARGETS: [Target; 13] = [
+const TARGETS: &[Target] = &[
     names::COUNTER_LISTS,
     names::CPU_NAMES,
     names::TERMS_AND_MODIFIERS,
@@ -34,22 +36,35 @@ const TARGETS: [Target; 13] = [
 ];
 
 fn main() {
-    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
-    let seed = number("CLPMU_FUZZ_SEED").unwrap_or(1);
-    let budget = number("CLPMU_FUZZ_SECONDS").map_or(Budget::Quick, |seconds| {
-        assert!(coverage::is_measured(), "a long run needs coverage; start it with ctest/fuzz/run");
-        Budget::Time(Duration::from_secs(seconds))
+    let planted = Trial::test("planted", || {
+        if cfg!(fuzzing) {
+            fuzz(&guided::PLANTED)
+        } else {
+            short_pass::check_itself()
+        }
+        Ok(())
     });
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let is_wanted = |name: &str| wanted.is_empty() || wanted.iter().any(|part| name.contains(part));
-    if is_wanted("engine") {
-        engine::check_itself();
+    let trials = TARGETS.iter().map(|target| {
+        Trial::test(target.name, || {
+            fuzz(target);
+            Ok(())
+        })
+    });
+    // The heap, the timer and the environment are the process's, so the targets take turns on this thread.
+    let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
+    libtest_mimic::run(&arguments, [planted].into_iter().chain(trials).collect()).exit()
+}
+
+fn fuzz(target: &Target) {
+    let running = Running::start(target);
+    if cfg!(fuzzing) {
+        guided::prepare(target);
     }
-    let mut failed = false;
-    for target in TARGETS.iter().filter(|target| is_wanted(target.name)) {
-        let outcome = engine::fuzz(target, seed, budget);
-        failed |= outcome.is_err();
-        println!("{}: {}", target.name, outcome.unwrap_or_else(|failure| failure.save(target)));
+    if Path::new(&target.saved_folder()).exists() {
+        // Under `ctest/fuzz/run`, libFuzzer takes over the process here. Otherwise this checks the saved inputs.
+        bolero::check!(name = target.name)
+            .with_iterations(0)
+            .for_each(|input: &[u8]| _ = running.check(input));
     }
-    std::process::exit(failed.into());
+    short_pass::run(&running);
 }

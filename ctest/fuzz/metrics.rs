@@ -1,7 +1,7 @@
 //! Formulas and metric files.
 
-use crate::engine::{Target, texts};
-use crate::mutation::{Choices, noise};
+use crate::choices::{Choices, noise};
+use crate::target::{Target, texts};
 use clpmu::model::counter::{Reading, Status, Value};
 use clpmu::model::metric::{Definitions, Formula};
 

@@ -1,6 +1,6 @@
 //! Counter lists and names, kernel patterns and launch ranges.
 
-use crate::engine::{Target, texts};
+use crate::target::{Target, texts};
 use clpmu::model::error::ErrorKind;
 use clpmu::model::filter::{KernelPatterns, LaunchRanges};
 use clpmu::model::names::{fold, split_list};

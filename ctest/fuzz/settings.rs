@@ -1,6 +1,6 @@
 //! The environment's settings, and the bytes of a CPU trace.
 
-use crate::engine::{Target, texts};
+use crate::target::{Target, texts};
 use clpmu::backend::aqlprofile::trace_settings::{PREFIX, TraceSettings, WIDE_LIMITS};
 use clpmu::session::settings::{self, Settings};
 use std::ffi::OsStr;
