@@ -250,3 +250,11 @@ def test_kernels_that_lack_values_for_one_cause_share_a_note() -> None:
     recording.save("run/1.clpmu")
     text = screen("run")
     assert text.count("it overflowed") == 1 and text.count("lost [1]") == 19, text
+
+
+def test_the_wall_time_says_where_launches_with_no_time_went() -> None:
+    recording = Recording().started(0, 0).launch(span=(0, MS)).launch(is_timed=False)
+    recording.wait((0, 5 * MS)).ended(10 * MS).save("run/1.clpmu")
+    text = screen("run")
+    assert line_of(text, "kernels")[-1] == "2 launches of 1 kernel, less 1 with no time"
+    assert line_of(text, "waiting")[-1] == "for launches that have no time, or the runtime"

@@ -6,6 +6,7 @@ from pathlib import Path
 from browser import browser
 from recording import Recording
 from tool import BIN, COMMAND, Word, only, rows, run
+from workload import MS, Workload, around
 
 PROGRAM: list[Word] = ["--", BIN / "two_kernels", 1]
 HOSTILE = "=<img src=x>\x1b[2J"
@@ -142,3 +143,10 @@ def test_a_launch_with_no_time_is_never_taken_for_0() -> None:
     text = run(COMMAND, "report", "--by", "variant-finding", "run").stdout
     assert "partly: at least 50.0%" in text and "2 launches of 1.00 µs (1 with no time)" in text
     assert "never: an unknown share" in text and "1 launch with no time" in text
+
+
+def test_a_slow_first_launch_leaves_a_kernels_share_known() -> None:
+    Workload().kernel("warm", [90 * MS, *around(MS)]).kernel("other", around(MS, 21)).save("made")
+    run(COMMAND, "record", "--explain", "-o", "run", "--", "cp", "made/0.clpmu", "run")
+    table = rows(run(COMMAND, "report", "--by", "finding", "--format", "csv", "run").stdout)
+    assert [round(float(row["kernel_percent"])) for row in table] == [50, 50]

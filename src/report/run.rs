@@ -74,7 +74,7 @@ impl Run {
             ),
             Part::Transfers => self.describe_transfers(),
             Part::Builds => self.describe_builds(),
-            Part::Waiting => self.describe_waiting().to_owned(),
+            Part::Waiting => self.describe_waiting(kernels).to_owned(),
             Part::Host => "everything else: the program and the runtime".to_owned(),
         });
         Some(Overview { split, remarks })
@@ -115,11 +115,13 @@ impl Run {
         }
     }
 
-    fn describe_waiting(&self) -> &'static str {
+    fn describe_waiting(&self, kernels: &[KernelTotals<'_>]) -> &'static str {
         if self.activities.waits.contains_key(Wait::REPEATING) {
             "mostly for clpmu, which repeated launches to count them"
         } else if self.has_uncounted_launches {
             "for launches that were left out, or the runtime"
+        } else if untimed_launches(kernels) > 0 {
+            "for launches that have no time, or the runtime"
         } else if self.activities.transfers.values().any(|tally| tally.time_ns.is_none()) {
             "for transfers that have no time, or the runtime"
         } else {
@@ -132,9 +134,18 @@ fn is_at_launch(kind: &BuildKind) -> bool {
     *kind.call == *Build::AT_LAUNCH
 }
 
-fn describe_kernels(kernels: &[KernelTotals<'_>]) -> String {
-    let kernels = || kernels.iter().filter(|kernel| !kernel.is_interval);
+fn untimed_launches(kernels: &[KernelTotals<'_>]) -> u64 {
+    kernels.iter().map(|kernel| kernel.totals.launches - kernel.totals.time.measured).sum()
+}
+
+fn describe_kernels(all_kernels: &[KernelTotals<'_>]) -> String {
+    let kernels = || all_kernels.iter().filter(|kernel| !kernel.is_interval);
     let names: std::collections::HashSet<&str> = kernels().map(|kernel| kernel.name).collect();
     let launches = kernels().map(|kernel| kernel.totals.launches).sum();
-    format!("{} of {}", text::counted(launches, "launch"), text::counted(names.len() as u64, "kernel"))
+    let all =
+        format!("{} of {}", text::counted(launches, "launch"), text::counted(names.len() as u64, "kernel"));
+    match untimed_launches(all_kernels) {
+        0 => all,
+        untimed => format!("{all}, less {} with no time", text::grouped(untimed)),
+    }
 }

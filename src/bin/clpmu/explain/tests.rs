@@ -1,4 +1,4 @@
-//! The built-in GPU rules, on what an H100 counted for the kernels of `ctest/nvidia/ailments.cl`.
+//! The built-in rules that need hardware. The GPU's get what an H100 counted for `ctest/nvidia/ailments.cl`.
 
 use super::judge::judge;
 use super::subject::Subjects;
@@ -9,7 +9,7 @@ use clpmu::model::event::{Device, Event, Facts, Finding, Heading, Kernel, Launch
 use clpmu::model::metric::Definitions;
 use std::sync::Arc;
 
-/// A row has a kernel, its finding or `not` and that, its work-items, its time, its local memory, and its counters.
+/// A row has a kernel, its finding or `not` and that, its work-items, its time, one fact, and its counters.
 const MEASURED: &str = include_str!("../../../../ctest/nvidia/h100_ailments.csv");
 const LOST: &str = "lost";
 
@@ -115,4 +115,18 @@ fn lost_dram_traffic_is_not_taken_for_none() {
     let mut cells = table.iter().find(|cells| cells[1] == "latency").unwrap().clone();
     cells[dram] = "";
     assert_eq!(findings(&table[0], &cells)[0].name, "latency");
+}
+
+#[test]
+fn a_pmus_counts_give_its_findings_and_healthy_ones_give_none() {
+    let names = ["", "", "", "", "samples.count", "instructions", "cycles", "cache-misses", "branch-misses"];
+    for (counts, expected) in [
+        (["1e9", "4e9", "5e7", "1e5"], "cache-misses"),
+        (["1e9", "4e9", "1e5", "1e8"], "branch-misses"),
+        (["1e9", "4e9", "1e5", "1e5"], "low-ipc"),
+        (["1e9", "5e8", "5e7", "1e5"], Finding::UNDECIDED),
+    ] {
+        let cells = [&["k", "", "64", "1000000", "100"][..], &counts].concat();
+        assert_eq!(Vec::from_iter(findings(&names, &cells).into_iter().map(|found| found.name)), [expected]);
+    }
 }

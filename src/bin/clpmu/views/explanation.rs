@@ -3,6 +3,7 @@
 use clpmu::model::event::{Event, Finding, Kernel, Variant};
 use clpmu::report::{Grouping, Run, Running, text};
 use std::collections::HashMap;
+use std::rc::Rc;
 
 /// What is known of one variant.
 pub struct Explanation {
@@ -13,7 +14,7 @@ pub struct Explanation {
     pub launches: u64,
     pub time: Running,
     /// The time of all of the kernel's variants.
-    pub kernel_time: Running,
+    pub kernel_time: Rc<Running>,
     /// The time of all of the device's launches that have one.
     pub device_ns: f64,
     pub variant_count: usize,
@@ -51,13 +52,11 @@ impl Conclusions {
         let (kernels, mut all) = (run.summary.kernels(), Vec::new());
         for kernels in clpmu::report::KernelTotals::by_device(&kernels) {
             let kernels = kernels.iter().filter(|kernel| !kernel.is_interval);
-            let mut kernels = Vec::from_iter(kernels.map(|kernel| (kernel, Running::of_kernel(kernel))));
+            let mut kernels =
+                Vec::from_iter(kernels.map(|kernel| (kernel, Rc::new(Running::of_kernel(kernel)))));
             kernels.sort_by(|left, right| right.1.known_ns.total_cmp(&left.1.known_ns));
             let device_ns = kernels.iter().map(|(_, time)| time.known_ns).sum();
-            for (kernel, time) in kernels {
-                // A copy for each variant should not hold every launch's time.
-                let mut kernel_time = Running::default();
-                kernel_time.merge_sums(&time);
+            for (kernel, kernel_time) in kernels {
                 let (labels, variants) = (run.labels(kernel), kernel.split_variants());
                 let explained = variants.iter().filter_map(|&(variant, totals)| {
                     let key = (kernel.device.name.clone(), kernel.name.to_owned(), variant?);
@@ -69,7 +68,7 @@ impl Conclusions {
                         label: labels.of(variant),
                         launches: totals.launches(),
                         time: Running::of(kernel, totals),
-                        kernel_time: kernel_time.clone(),
+                        kernel_time: Rc::clone(&kernel_time),
                         device_ns,
                         variant_count: variants.len(),
                         is_leading: false,
