@@ -22,6 +22,7 @@ target_link_libraries(check PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 add_library(rig STATIC support/rig.c)
 target_link_libraries(rig PUBLIC check OpenCL::OpenCL)
 
+add_python_tests()
 add_subdirectory(stand_ins)
 add_subdirectory(examples)
 add_subdirectory(programs)
