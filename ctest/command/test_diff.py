@@ -55,7 +55,7 @@ def test_a_new_kernel_fails_if_it_is_a_large_part() -> None:
 def test_a_kernel_that_is_gone_fails() -> None:
     Workload().kernel("k", around(MS)).kernel("gone", around(MS)).save("before")
     Workload().kernel("k", around(MS)).save("after")
-    assert "time of gone has no value any more" in alarms()
+    assert "gone no longer runs" in alarms()
     assert not alarms("--kernel", "k")
 
 
@@ -208,3 +208,11 @@ def test_markdown_is_a_table_in_which_names_stay_text() -> None:
     assert {line.count("|") for line in text.splitlines() if "|" in line} == {10}
     assert "| `@all` | 20 | 1.00 ms | 1.00 ms | +0.0% |" in text and "| +100% | **worse** |" in text
     assert "<b>" not in text and "\x1b" not in text
+
+
+def test_recordings_below_a_recording_are_not_left_out_in_silence() -> None:
+    for folder in ["before", "before/1", "after"]:
+        Workload().kernel("k", around(MS)).save(folder)
+    for words in [("diff", "before", "after"), ("report", "before")]:
+        assert "such as before/1, are left out" in run(COMMAND, *words).stderr
+    assert not run(COMMAND, "report", "before", "before/1").stderr

@@ -258,3 +258,8 @@ def test_the_wall_time_says_where_launches_with_no_time_went() -> None:
     text = screen("run")
     assert line_of(text, "kernels")[-1] == "2 launches of 1 kernel, less 1 with no time"
     assert line_of(text, "waiting")[-1] == "for launches that have no time, or the runtime"
+
+
+def test_the_wall_time_counts_the_launches_that_are_skipped_below() -> None:
+    Workload().kernel("k", around(MS)).save("run")
+    assert line_of(screen("--skip-first", "run"), "kernels")[-1] == "19 launches of 1 kernel, and 1 skipped"

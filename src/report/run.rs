@@ -7,6 +7,7 @@ use super::text;
 use super::wall_time::{Part, Split, WallTime};
 use crate::model::counter::Value;
 use crate::model::event::{Build, Direction, Event, Wait};
+use std::collections::HashSet;
 
 /// The totals of one or more processes, gathered one event at a time.
 #[derive(Default)]
@@ -19,6 +20,9 @@ pub struct Run {
     pub builds: Builds,
     wall_time: WallTime,
     has_uncounted_launches: bool,
+    /// The launches that the wall time has been given, with or without a kernel's row.
+    launches: u64,
+    untimed_launches: u64,
 }
 
 /// The split of the wall time, with a few words on each part.
@@ -48,6 +52,10 @@ impl Run {
 
     /// The same for an event that takes its share of the wall time, but is to have no kernel's row.
     pub fn add_to_overview(&mut self, event: &Event) {
+        if let Event::Launch(launch) = event {
+            self.launches += 1;
+            self.untimed_launches += u64::from(launch.span.is_none());
+        }
         self.wall_time.add(event);
         self.activities.add(event);
     }
@@ -67,17 +75,32 @@ impl Run {
     pub fn overview(&self, kernels: &[KernelTotals<'_>]) -> Option<Overview> {
         let split = self.wall_time.split()?;
         let remarks = split.parts.map(|(part, _)| match part {
-            Part::Kernels => describe_kernels(kernels),
+            Part::Kernels => self.describe_kernels(kernels),
             Part::Compiling => format!(
                 "by the runtime, at {}",
                 text::counted(self.count_builds(is_at_launch), "first launch")
             ),
             Part::Transfers => self.describe_transfers(),
             Part::Builds => self.describe_builds(),
-            Part::Waiting => self.describe_waiting(kernels).to_owned(),
+            Part::Waiting => self.describe_waiting().to_owned(),
             Part::Host => "everything else: the program and the runtime".to_owned(),
         });
         Some(Overview { split, remarks })
+    }
+
+    fn describe_kernels(&self, kernels: &[KernelTotals<'_>]) -> String {
+        let kernels = || kernels.iter().filter(|kernel| !kernel.is_interval);
+        let names = HashSet::<_>::from_iter(kernels().map(|kernel| kernel.name));
+        let shown = kernels().map(|kernel| kernel.totals.launches).sum();
+        let mut words =
+            format!("{} of {}", text::launches(shown), text::counted(names.len() as u64, "kernel"));
+        if self.launches > shown {
+            words += &format!(", and {} skipped", text::grouped(self.launches - shown));
+        }
+        if self.untimed_launches > 0 {
+            words += &format!(", less {} with no time", text::grouped(self.untimed_launches));
+        }
+        words
     }
 
     fn describe_transfers(&self) -> String {
@@ -115,12 +138,12 @@ impl Run {
         }
     }
 
-    fn describe_waiting(&self, kernels: &[KernelTotals<'_>]) -> &'static str {
+    fn describe_waiting(&self) -> &'static str {
         if self.activities.waits.contains_key(Wait::REPEATING) {
             "mostly for clpmu, which repeated launches to count them"
         } else if self.has_uncounted_launches {
             "for launches that were left out, or the runtime"
-        } else if untimed_launches(kernels) > 0 {
+        } else if self.untimed_launches > 0 {
             "for launches that have no time, or the runtime"
         } else if self.activities.transfers.values().any(|tally| tally.time_ns.is_none()) {
             "for transfers that have no time, or the runtime"
@@ -132,20 +155,4 @@ impl Run {
 
 fn is_at_launch(kind: &BuildKind) -> bool {
     *kind.call == *Build::AT_LAUNCH
-}
-
-fn untimed_launches(kernels: &[KernelTotals<'_>]) -> u64 {
-    kernels.iter().map(|kernel| kernel.totals.launches - kernel.totals.time.measured).sum()
-}
-
-fn describe_kernels(all_kernels: &[KernelTotals<'_>]) -> String {
-    let kernels = || all_kernels.iter().filter(|kernel| !kernel.is_interval);
-    let names: std::collections::HashSet<&str> = kernels().map(|kernel| kernel.name).collect();
-    let launches = kernels().map(|kernel| kernel.totals.launches).sum();
-    let all =
-        format!("{} of {}", text::counted(launches, "launch"), text::counted(names.len() as u64, "kernel"));
-    match untimed_launches(all_kernels) {
-        0 => all,
-        untimed => format!("{all}, less {} with no time", text::grouped(untimed)),
-    }
 }

@@ -136,6 +136,9 @@ fn failures(comparison: &Comparison<'_>) -> Vec<String> {
 }
 
 fn failure(subject: &str, change: &Change<'_>) -> String {
+    if change.level == Level::Kernel && change.sides[1].is_none() && change.quantity.is_time {
+        return format!("{subject} no longer runs");
+    }
     let how = match change.proven_percent {
         None => "has no value any more".to_owned(),
         Some(_) if change.sides[0].is_none() => "is new, and a large part of the total".to_owned(),

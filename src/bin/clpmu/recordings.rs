@@ -200,11 +200,15 @@ pub fn subfolders(folder: &Path) -> Vec<PathBuf> {
 /// The files of the recordings at `paths`, each once. A folder that has none stands for the folders in it,
 /// and it is an error if those have none either.
 pub fn files_of(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let (mut files, mut seen) = (Vec::new(), HashSet::new());
+    let (mut files, mut passed_over, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for path in paths {
         let mut found = record::files_in(path)?;
+        let inner = subfolders(path).into_iter().flat_map(|run| record::files_in(&run).unwrap_or_default());
+        let inner = Vec::from_iter(inner);
         if found.is_empty() {
-            found.extend(subfolders(path).iter().flat_map(|run| record::files_in(run).unwrap_or_default()));
+            found = inner;
+        } else {
+            passed_over.extend(inner);
         }
         if found.is_empty() {
             return Err(Error::invalid(format!(
@@ -215,6 +219,17 @@ pub fn files_of(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         files.extend(
             found.into_iter().filter(|file| seen.insert(file.canonicalize().unwrap_or(file.clone()))),
         );
+    }
+    passed_over.retain(|file| !seen.contains(&file.canonicalize().unwrap_or(file.clone())));
+    if let Some((run, outer)) =
+        passed_over.first().and_then(|file| file.parent().zip(file.ancestors().nth(2)))
+    {
+        Messages::Stderr.tell(&format!(
+            "warning: {} has a recording of its own, so those in its folders, such as {}, are left out; \
+             move its files into a folder beside them",
+            outer.display(),
+            run.display()
+        ));
     }
     Ok(files)
 }

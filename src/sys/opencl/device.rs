@@ -1,8 +1,8 @@
 //! OpenCL devices.
 
-use super::runtime::{Code, Runtime, call, query, query_text};
+use super::runtime::{Code, Runtime, call, note_failure, query, query_text};
 use opencl_sys::*;
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
 
 /// A PCI vendor id.
@@ -94,10 +94,8 @@ impl Device {
     }
 
     fn text(self, name: cl_device_info) -> Result<String, Code> {
-        // SAFETY: the device is alive, and the buffer has `size` bytes.
-        query_text(|size, into, needed| unsafe {
-            call!(self.runtime, clGetDeviceInfo(self.raw, name, size, into, needed))
-        })
+        // SAFETY: the buffer has `size` bytes.
+        query_text(|size, into, needed| unsafe { self.ask(name, size, into, needed) })
     }
 
     /// The name of the device's platform.
@@ -179,10 +177,22 @@ impl Device {
     }
 
     fn info<T: Copy>(self, name: cl_device_info, initial: T) -> Result<T, Code> {
-        // SAFETY: the device is alive, and the buffer has `size` bytes.
-        query(initial, |size, into, needed| unsafe {
-            call!(self.runtime, clGetDeviceInfo(self.raw, name, size, into, needed))
-        })
+        // SAFETY: the buffer has `size` bytes.
+        query(initial, |size, into, needed| unsafe { self.ask(name, size, into, needed) })
+    }
+
+    /// # Safety
+    /// The last three arguments must be valid for `clGetDeviceInfo`.
+    unsafe fn ask(
+        self,
+        name: cl_device_info,
+        size: usize,
+        into: *mut c_void,
+        needed: *mut usize,
+    ) -> Result<(), Code> {
+        // SAFETY: the device is alive, and the caller vouches for the rest.
+        unsafe { call!(self.runtime, clGetDeviceInfo(self.raw, name, size, into, needed)) }
+            .map_err(|code| note_failure(format_args!("the device query {name:#x}"), code))
     }
 }
 

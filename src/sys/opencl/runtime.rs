@@ -26,7 +26,11 @@ pub fn explain(code: Code) -> Error {
         CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST => {
             "an event in the wait list has already failed; leave it out"
         }
-        _ => return Error::system(format!("the OpenCL runtime failed with error {code}")),
+        _ => {
+            return Error::system(format!(
+                "the OpenCL runtime failed with error {code}; CLPMU_LOG=debug names the call"
+            ));
+        }
     };
     Error::invalid(reason)
 }
@@ -37,13 +41,20 @@ macro_rules! call {
         match $runtime.table().$name {
             Some(function) => match function($($argument),*) {
                 opencl_sys::CL_SUCCESS => Ok(()),
-                code => Err(code),
+                code => Err($crate::sys::opencl::runtime::note_failure(stringify!($name), code)),
             },
-            None => Err(opencl_sys::CL_INVALID_OPERATION),
+            None => Err($crate::sys::opencl::runtime::note_failure(stringify!($name), opencl_sys::CL_INVALID_OPERATION)),
         }
     };
 }
 pub(super) use call;
+
+/// Logs which `call` gave `code`, since the code alone does not say.
+#[cold]
+pub(super) fn note_failure(call: impl std::fmt::Display, code: Code) -> Code {
+    log::debug!("{call} gave OpenCL error {code}");
+    code
+}
 
 /// A set of OpenCL entry points.
 #[derive(Clone, Copy)]

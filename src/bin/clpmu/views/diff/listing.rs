@@ -221,7 +221,7 @@ pub fn advice(comparison: &Comparison<'_>) -> Option<&'static str> {
         .flat_map(|kernel| kernel.own.iter().chain(kernel.variants.iter().flatten()));
     match comparison.sides.iter().any(|side| side.runs < SEVERAL_RUNS) {
         true => changes.any(|change| change.verdict >= Verdict::Noise).then_some(
-            "One run cannot show how much runs differ. Record five a side: before/1, after/1, before/2, ...",
+            "One run cannot show how much runs differ. Record five a side into new folders: old/1, new/1, ...",
         ),
         false => None,
     }
