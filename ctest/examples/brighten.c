@@ -1,19 +1,26 @@
-/* An ordinary OpenCL program with a common mistake: the first dimension of its launch runs down the image's
- * columns.
+/* An ordinary OpenCL program that runs the kernel `brighten` 20 times over an image.
  *
- *     clpmu explain -- brighten [fixed]
+ *     clpmu explain -- brighten [SOURCE]
  *
- * With `fixed`, it follows the advice and swaps the two indexes. */
+ * The default source, brighten.cl, has a common mistake, which docs/tune-a-kernel.md finds and corrects. */
 #include "example.h"
 
-static const char *SOURCE = "kernel void brighten(global float *image, int width) {\n"
-                            "    int row = get_global_id(ROW), column = get_global_id(1 - ROW);\n"
-                            "    image[row * width + column] += 0.5f;\n"
-                            "}\n";
+static char *read_source(const char *path) {
+    FILE *file = fopen(path, "r");
+    char *source = NULL;
+    size_t room = 0;
+    if (!file || getdelim(&source, &room, '\0', file) < 0) {
+        fprintf(stderr, "cannot read a kernel from %s\n", path);
+        exit(1);
+    }
+    fclose(file);
+    return source;
+}
 
 int main(int argc, char **argv) {
-    (void)argv;
-    example example = open_example(SOURCE, argc > 1 ? "-DROW=1" : "-DROW=0");
+    char *source = read_source(argc > 1 ? argv[1] : "brighten.cl");
+    example example = open_example(source, "");
+    free(source);
     const cl_int width = example.is_gpu ? 8192 : 2048;
     const size_t pixels[] = {(size_t)width, (size_t)width}, group[] = {128, 2};
     const size_t bytes = pixels[0] * pixels[1] * sizeof(float);

@@ -2,12 +2,17 @@
 #ifndef EXAMPLE_H
 #define EXAMPLE_H
 
+#ifndef CL_TARGET_OPENCL_VERSION
+#define CL_TARGET_OPENCL_VERSION 120
+#endif
+
 #include <CL/cl.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 typedef struct {
     int is_gpu;
+    cl_device_id device;
     cl_context context;
     cl_command_queue queue;
     cl_program program;
@@ -31,6 +36,12 @@ static inline cl_device_id first_device(cl_device_type type) {
     return NULL;
 }
 
+static inline void print_build_log(cl_program program, cl_device_id device) {
+    static char log[1 << 16];
+    if (clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof log, log, NULL) == CL_SUCCESS)
+        fputs(log, stderr);
+}
+
 /* Builds `source` for the first GPU, or else the first device. */
 static inline example open_example(const char *source, const char *options) {
     cl_device_id gpu = first_device(CL_DEVICE_TYPE_GPU),
@@ -43,8 +54,11 @@ static inline example open_example(const char *source, const char *options) {
     need(error, "clCreateCommandQueue");
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, &error);
     need(error, "clCreateProgramWithSource");
-    need(clBuildProgram(program, 1, &device, options, NULL, NULL), "clBuildProgram");
-    return (example){gpu != NULL, context, queue, program};
+    error = clBuildProgram(program, 1, &device, options, NULL, NULL);
+    if (error != CL_SUCCESS)
+        print_build_log(program, device);
+    need(error, "clBuildProgram");
+    return (example){gpu != NULL, device, context, queue, program};
 }
 
 #endif

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from repeated import REPEATED, check_repeated, check_spread, check_waits
-from tool import BIN, COMMAND, Row, Variables, Word, need, only, rows, run
+from tool import BIN, COMMAND, ROOT, Row, Variables, Word, need, only, rows, run
 
 HERE = Path(__file__).parent
 # Each finding, with its ailing kernels and last their cured twin. A launch is a line for gpu_ailments.c.
@@ -83,10 +83,15 @@ def test_ailments_are_found_in_other_kernels_and_sizes() -> None:
 
 
 def test_following_the_advice_makes_the_example_twice_as_fast() -> None:
-    table, printed = explain("--", BIN / "brighten")
+    source = ROOT / "ctest/examples/brighten.cl"
+    table, printed = explain("--", BIN / "brighten", source)
     assert (only(table)["finding"], printed) == ("uncoalesced-access", "result: 10\n")
-    for folder, words in [("before", []), ("after", ["fixed"])]:
-        run(COMMAND, "record", "-e", "time", "-o", folder, "--", BIN / "brighten", *words, runtime="nvidia")
+    fixed = Path("fixed.cl")
+    fixed.write_text(
+        source.read_text().replace("(0), column = get_global_id(1)", "(1), column = get_global_id(0)")
+    )
+    for folder, kernel in [("before", source), ("after", fixed)]:
+        run(COMMAND, "record", "-e", "time", "-o", folder, "--", BIN / "brighten", kernel, runtime="nvidia")
     time = only(
         rows(run(COMMAND, "diff", "--format", "csv", "before", "after").stdout),
         kernel="brighten",

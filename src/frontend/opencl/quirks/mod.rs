@@ -1,5 +1,5 @@
 //! How each driver departs from what the rest of the front end assumes. Other modules ask [`Quirks`], and
-//! never which driver they have. `docs/opencl-api.md` lists the defects.
+//! never which driver they have. `docs/runtimes.md` lists the defects.
 
 pub mod nvidia;
 pub mod oclgrind;

@@ -1,9 +1,18 @@
-/* A small OpenCL driver that gets AMD's counter extension by linking clpmu.
+/* A small OpenCL driver. Built with HAVE_CLPMU, it offers AMD's counter extension.
  *
  * It has one device, which runs native kernels in order on one worker thread. It has no compiler and no
- * buffers, and trusts its handles. The two calls into clpmu are marked "clpmu:". */
+ * buffers, and trusts its handles. docs/add-to-a-runtime.md explains its two calls into clpmu. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE /* for gettid */
+#endif
+#ifndef CL_TARGET_OPENCL_VERSION
+#define CL_TARGET_OPENCL_VERSION 300
+#endif
+
 #include <CL/cl_icd.h>
+#ifdef HAVE_CLPMU
 #include <clpmu_cl.h>
+#endif
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -82,9 +91,10 @@ static cl_int start_device(void) {
         started = 1;
         while (!worker)
             pthread_cond_wait(&changed, &lock);
-        /* clpmu: count this thread, and none of the application's. */
+#ifdef HAVE_CLPMU
         if (clpmu_cl_name_workers(&device, NAME, &worker, 1) != CLPMU_OK)
             result = CL_OUT_OF_RESOURCES;
+#endif
     }
     pthread_mutex_unlock(&lock);
     return started ? result : CL_OUT_OF_RESOURCES;
@@ -160,6 +170,7 @@ QUERY(device_info, cl_device_id) {
     ANSWER(CL_DEVICE_PLATFORM, cl_platform_id, &platform);
     ANSWER(CL_DEVICE_TYPE, cl_device_type, CL_DEVICE_TYPE_CPU);
     ANSWER(CL_DEVICE_VENDOR_ID, cl_uint, 0);
+    ANSWER(CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint, 1);
     ANSWER(CL_DEVICE_EXECUTION_CAPABILITIES, cl_bitfield, CL_EXEC_NATIVE_KERNEL);
     return CL_INVALID_VALUE;
 }
@@ -222,8 +233,11 @@ static void *extension_address(cl_platform_id of, const char *name) {
         return (void *)list_platforms;
     if (!strcmp(name, "clGetPlatformInfo"))
         return (void *)platform_info;
-    /* clpmu: AMD's functions, or NULL for any other name. */
+#ifdef HAVE_CLPMU
     return clpmu_cl_extension_address(name);
+#else
+    return NULL;
+#endif
 }
 
 /* The loader's way in. */
