@@ -98,7 +98,10 @@ fn kernel_pattern(input: &[u8]) -> bool {
     let (patterns, kernel) = text.split_once('\n').unwrap_or((&text, ""));
     let each: Vec<&str> = patterns.split(',').map(str::trim).filter(|pattern| !pattern.is_empty()).collect();
     let expected = each.is_empty() || each.iter().any(|pattern| matches(pattern, kernel));
-    let admitted = KernelPatterns::parse(patterns).admit(kernel);
+    if patterns.contains("regex:") || patterns.contains('\u{feff}') {
+        return false;
+    }
+    let admitted = KernelPatterns::parse(patterns).unwrap().admit(kernel);
     // A closing bracket may take a comma into a pattern, and a C++ kernel has more names than one.
     if !(patterns.contains(['>', ')']) && patterns.contains(',')) {
         assert!(admitted == expected || (admitted && kernel.ends_with(')')));

@@ -1,1 +1,3 @@
+add_program(alternating alternating.c rig)
+
 add_python_tests()

@@ -28,7 +28,12 @@ impl DeviceId {
         Self::from_text(&format!("{runtime}:{index}"))
     }
 
-    /// The same, with the hardware's own address. Processes that are each shown another of several identical
+    /// That index, if it is a device of `runtime`.
+    pub fn position_in(&self, runtime: &str) -> Option<usize> {
+        self.0.strip_prefix(runtime)?.strip_prefix(':')?.split('@').next()?.parse().ok()
+    }
+
+    /// The same identity, with the hardware's own address. Processes that are each shown another of several identical
     /// devices find theirs at the same position.
     pub fn at_address(self, address: Option<u128>) -> Self {
         address.map_or(self.clone(), |address| Self::from_text(&format!("{self}@{address:x}")))

@@ -1,78 +1,18 @@
 //! Which launches are counted.
 
+mod cpp_names;
+mod expression;
+mod job;
+mod kernels;
+
+pub use expression::Expression;
+pub use job::{JobFilter, Spelling};
+pub use kernels::KernelPatterns;
+
 use crate::model::error::{Error, Result};
 use crate::model::names;
+use std::fmt;
 use std::ops::RangeInclusive;
-
-/// Patterns of kernel names. With none, every kernel matches.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct KernelPatterns(Vec<String>);
-
-impl KernelPatterns {
-    /// Whole names with commas between them, in which `*` and `?` are wildcards. A comma inside brackets is
-    /// part of a C++ name.
-    pub fn parse(text: &str) -> Self {
-        let (mut opened, mut commas) = (Vec::new(), Vec::new());
-        for (at, character) in text.char_indices() {
-            match character {
-                '<' | '(' => opened.push(commas.len()),
-                // A bracket that never closes, as in `add<*`, protects no comma.
-                '>' | ')' => commas.truncate(opened.pop().unwrap_or(commas.len())),
-                ',' => commas.push(at),
-                _ => {}
-            }
-        }
-        let starts = [0].into_iter().chain(commas.iter().map(|comma| comma + 1));
-        let patterns =
-            starts.zip(commas.iter().copied().chain([text.len()])).map(|(start, end)| &text[start..end]);
-        Self(patterns.map(str::trim).filter(|pattern| !pattern.is_empty()).map(str::to_owned).collect())
-    }
-
-    /// Whether `kernel` is wanted. A C++ kernel also goes by its name without its parameters, its template
-    /// arguments and its namespaces.
-    pub fn admit(&self, kernel: &str) -> bool {
-        let short_forms = short_forms(kernel);
-        let is_called = |pattern: &String| {
-            is_match(pattern, kernel)
-                || short_forms.iter().any(|form| is_match(&without_spaces(pattern), form))
-        };
-        self.0.is_empty() || self.0.iter().any(is_called)
-    }
-}
-
-fn is_match(pattern: &str, name: &str) -> bool {
-    pattern == name || names::glob(pattern, name)
-}
-
-/// The ways to write a C++ kernel's name, which ends in its parameters. Any other name has none.
-fn short_forms(kernel: &str) -> Vec<String> {
-    if !kernel.ends_with(')') {
-        return Vec::new();
-    }
-    let whole = without_spaces(kernel);
-    let instance = without_last_brackets(&whole, ['(', ')']);
-    let template = without_last_brackets(instance, ['<', '>']);
-    let unqualified = template.rfind("::").map_or(0, |at| at + 2);
-    [&whole, instance, template]
-        .iter()
-        .flat_map(|form| [form, &form[unqualified..]].map(str::to_owned))
-        .collect()
-}
-
-/// People space C++ names in many ways.
-fn without_spaces(name: &str) -> String {
-    name.split_whitespace().collect()
-}
-
-/// `name` without the bracketed part that it ends in, if any.
-fn without_last_brackets(name: &str, [open, close]: [char; 2]) -> &str {
-    let mut depth = 0;
-    let start = name.rfind(|character| {
-        depth += i32::from(character == close) - i32::from(character == open);
-        depth == 0
-    });
-    start.filter(|_| name.ends_with(close)).map_or(name, |start| &name[..start])
-}
 
 /// Patterns of the names that a program gives to parts of its run. With none, the whole run matches.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -86,7 +26,7 @@ impl RangePatterns {
 
     /// Whether the range called `name` is wanted.
     pub fn admit(&self, name: &str) -> bool {
-        self.is_everything() || self.0.iter().any(|pattern| is_match(pattern, name))
+        self.is_everything() || self.0.iter().any(|pattern| pattern == name || names::glob(pattern, name))
     }
 
     /// Whether launches outside any range are wanted too.
@@ -126,6 +66,19 @@ impl LaunchRanges {
     }
 }
 
+impl FromIterator<RangeInclusive<u64>> for LaunchRanges {
+    fn from_iter<Ranges: IntoIterator<Item = RangeInclusive<u64>>>(ranges: Ranges) -> Self {
+        Self(Vec::from_iter(ranges))
+    }
+}
+
+/// What [`LaunchRanges::parse`] reads.
+impl fmt::Display for LaunchRanges {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|range| write!(formatter, "{}-{},", range.start(), range.end()))
+    }
+}
+
 fn items(text: &str) -> impl Iterator<Item = &str> {
     text.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
@@ -133,22 +86,6 @@ fn items(text: &str) -> impl Iterator<Item = &str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_cpp_kernel_goes_by_each_of_its_names() {
-        let admits =
-            |patterns| KernelPatterns::parse(patterns).admit("lab::add<std::pair<int, int>, 4>(float*, int)");
-        let its_own = [
-            "add",
-            "other, lab::add",
-            "add<std::pair<int,int>,4>,other",
-            "*<*, 4>",
-            "other<*,add<*, 4>",
-            "lab::add<std::pair<int, int>, 4>(float*, int)",
-        ];
-        assert_eq!(its_own.map(admits), [true; 6]);
-        assert_eq!(["ad", "lab", "add<*, 5>", "pair", "int", "add(int)"].map(admits), [false; 6]);
-    }
 
     #[test]
     fn ranges_are_inclusive_and_may_be_open() {

@@ -6,7 +6,11 @@ pub mod counter;
 
 pub mod names;
 
+#[cfg(feature = "interpose")]
 pub mod filter;
+
+#[cfg(feature = "cli")]
+pub mod rocprof;
 
 pub mod metric;
 

@@ -111,8 +111,8 @@ impl Notices {
             list += &format!(", and {}{more} more", if self.has_more_kernels { "over " } else { "" });
         }
         Some(format!(
-            "nothing matched --kernel, --launches or --range (CLPMU_KERNELS, CLPMU_LAUNCHES, CLPMU_RANGES) while \
-             counting was not paused; the program ran {list}"
+            "nothing matched --kernel, --launches, --launch-skip, --range, their variables (such as CLPMU_KERNELS) or \
+             the file of -i while counting was not paused; the program ran {list}"
         ))
     }
 }

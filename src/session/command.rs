@@ -117,7 +117,7 @@ pub struct Shape {
 }
 
 /// One successful build of a program.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Build {
     /// The same in every run for the same code, or 0 if the code is not known.
     pub hash: u64,

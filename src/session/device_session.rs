@@ -7,6 +7,7 @@ use super::phase::Phase;
 use super::repeat::{Repeater, Turn};
 use super::sampling::Sampling;
 use super::settings::Settings;
+use super::tally::{Taken, Tallies};
 use crate::backend::{Delivery, Flush, OtherWork, Purpose};
 use crate::device::{Profiler, Selection};
 use crate::model::counter::{Measurement, Span};
@@ -27,6 +28,7 @@ pub struct DeviceSession {
     repeater: Option<Repeater>,
     settings: &'static Settings,
     activities: &'static Activities,
+    tallies: &'static Tallies,
     /// The device without its counters.
     identity: Arc<event::Device>,
 }
@@ -54,6 +56,7 @@ impl DeviceSession {
         profiler: &Arc<Profiler>,
         settings: &'static Settings,
         activities: &'static Activities,
+        tallies: &'static Tallies,
     ) -> Self {
         Self {
             profiler: Arc::clone(profiler),
@@ -63,6 +66,7 @@ impl DeviceSession {
             repeater: settings.repeat.map(Repeater::new),
             settings,
             activities,
+            tallies,
             identity: activities.device(profiler),
         }
     }
@@ -80,24 +84,39 @@ impl DeviceSession {
                 return;
             }
         };
-        let log = self.kernels.log(name, symbol, &self.settings.kernels);
+        let Settings { kernels, launches, job, matches, .. } = self.settings;
+        let log = self.kernels.log(name, || {
+            kernels.admit_with_symbol(name, symbol)
+                && job.admits_kernel(name, symbol)
+                && job.admits_device(self.profiler.id())
+        });
         let Phase { range, is_counted } = Phase::current(self.settings);
+        // rocprof's two counts go on whatever else leaves the launch out.
+        let mut taken = Taken::default();
+        let is_in_range = taken.is_next_in(&job.dispatches, || Arc::clone(&self.tallies.dispatches));
+        let is_iteration =
+            log.is_wanted && taken.is_next_in(&job.iterations, || log.iterations(shape().build));
+        let is_candidate = is_counted && is_in_range && is_iteration;
         // A filter on numbers needs the number before the launch is made. A launch that is left out uses one up
         // too, so that a launch has the same number whatever is counted.
-        let launches = &self.settings.launches;
-        let mut reserved =
-            (log.is_wanted && !(is_counted && launches.is_everything())).then(|| log.reserve_number());
+        let is_sure = is_candidate && launches.is_everything() && matches.is_everything();
+        let mut reserved = (log.is_wanted && !is_sure).then(|| log.reserve_number());
         let number = reserved.as_ref().map(|reserved| reserved.number);
-        let was_accepted =
-            if log.is_wanted && is_counted && number.is_none_or(|number| launches.admit(number)) {
-                self.measure(queue, &log, number, (name, shape, range), (command, repeatable))
-            } else {
-                let was_accepted = self.pass_unmeasured(command, true);
-                if was_accepted {
-                    self.note_filtered(&log, name, shape);
-                }
-                was_accepted
-            };
+        let is_chosen = is_candidate
+            && number.is_none_or(|number| launches.admit(number))
+            && taken.is_next_in(matches, || Arc::clone(&self.tallies.matches));
+        let was_accepted = if is_chosen {
+            self.measure(queue, &log, number, (name, shape, range), (command, repeatable))
+        } else {
+            let was_accepted = self.pass_unmeasured(command, true);
+            if was_accepted {
+                self.note_filtered(&log, name, shape);
+            }
+            was_accepted
+        };
+        if !was_accepted {
+            taken.give_back();
+        }
         if let Some(reserved) = &mut reserved {
             reserved.is_used = was_accepted;
         }

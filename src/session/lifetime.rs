@@ -5,6 +5,7 @@ use super::device_session::DeviceSession;
 use super::interval::Intervals;
 use super::settings::Settings;
 use super::sink::Sink;
+use super::tally::Tallies;
 use crate::backend::Flush;
 use crate::device::Profiler;
 use crate::model::event::{Event, Sampled, SourceFile};
@@ -50,6 +51,7 @@ pub struct Session {
     /// What it does besides launching.
     pub activities: Activities,
     intervals: Intervals,
+    tallies: Tallies,
     /// Devices are never freed, and nor are these.
     devices: Mutex<Vec<&'static DeviceSession>>,
     has_used_a_device: AtomicBool,
@@ -105,7 +107,11 @@ impl Session {
         self.has_used_a_device.store(true, Ordering::SeqCst);
         let mut devices = lock(&self.devices);
         devices.iter().copied().find(|known| Arc::ptr_eq(&known.profiler, profiler)).unwrap_or_else(|| {
-            let new = Box::leak(Box::new(DeviceSession::new(profiler, &self.settings, &self.activities)));
+            if let Some(doubt) = self.settings.job.doubt_about(profiler.id()) {
+                self.warn(format!("{}: {doubt}", profiler.name()));
+            }
+            let new = DeviceSession::new(profiler, &self.settings, &self.activities, &self.tallies);
+            let new = Box::leak(Box::new(new));
             devices.push(new);
             new
         })
@@ -139,6 +145,11 @@ impl Session {
     pub fn note_uncounted_launch(&self, cause: &str) {
         self.activities.sink.expect_launch();
         self.warn(format!("a launch is not counted: {cause}"));
+    }
+
+    /// Notes a kernel by which the runtime copies or fills memory. It is no launch, but rocprof's `range` counts it.
+    pub fn note_runtimes_dispatch(&self) {
+        lock(&self.tallies.dispatches).take();
     }
 
     /// Delivers the results that have arrived, and says whether any are still to come.
@@ -190,6 +201,7 @@ impl Session {
             activities: Activities::new(Sink::new(settings.output.clone(), start_ns)),
             settings,
             intervals: Intervals::default(),
+            tallies: Tallies::default(),
             devices: Mutex::default(),
             has_used_a_device: AtomicBool::new(false),
             queues: AtomicU32::new(0),

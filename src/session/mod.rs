@@ -10,6 +10,8 @@ pub mod phase;
 
 mod numbering;
 
+mod tally;
+
 mod sink;
 
 mod activities;

@@ -1,8 +1,7 @@
 //! Numbering the launches of each kernel, and deciding which of them are counted.
 
-use super::command::Shape;
+use super::command::{Build, Shape};
 use crate::model::event::{Device, Kernel, Variant};
-use crate::model::filter::KernelPatterns;
 use crate::sys::patient_lock::{Entry, PatientLock};
 use crate::sys::sync::lock;
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,18 +12,39 @@ use std::time::Duration;
 /// A kernel's caches are emptied at this size, so that memory stays flat whatever the program does.
 const CACHE_ENTRIES: usize = 1024;
 
+/// Numbers from 1 on, with no gaps.
+#[derive(Default)]
+pub struct Numbers {
+    last: u64,
+    /// Those of launches that the runtime refused, which the next launches take.
+    unused: BTreeSet<u64>,
+}
+
+impl Numbers {
+    pub fn take(&mut self) -> u64 {
+        self.unused.pop_first().unwrap_or_else(|| {
+            self.last += 1;
+            self.last
+        })
+    }
+
+    pub fn give_back(&mut self, number: u64) {
+        self.unused.insert(number);
+    }
+}
+
 /// The kernels that one device has been given, by name.
 #[derive(Default)]
 pub struct Kernels(Mutex<BTreeMap<String, Arc<KernelLog>>>);
 
 impl Kernels {
     /// The log of the kernel called `name`, which is started if this is its first launch.
-    pub fn log(&self, name: &str, symbol: &str, patterns: &KernelPatterns) -> Arc<KernelLog> {
+    pub fn log(&self, name: &str, is_wanted: impl FnOnce() -> bool) -> Arc<KernelLog> {
         let mut logs = lock(&self.0);
         if let Some(known) = logs.get(name) {
             return Arc::clone(known);
         }
-        let log = Arc::new(KernelLog::new(name, patterns.admit(name) || patterns.admit(symbol)));
+        let log = Arc::new(KernelLog::new(name, is_wanted()));
         Arc::clone(logs.entry(name.to_owned()).or_insert(log))
     }
 
@@ -48,9 +68,9 @@ pub struct KernelLog {
 
 #[derive(Default)]
 struct History {
-    last_number: u64,
-    /// The numbers of launches that the runtime refused, which the next launches take.
-    unused_numbers: BTreeSet<u64>,
+    numbers: Numbers,
+    /// rocprofv3's numbers, which are for each build. Empty unless a filter needs them.
+    iterations: BTreeMap<Option<Build>, Arc<Mutex<Numbers>>>,
     variants: BTreeMap<(Variant, Option<Arc<str>>), Arc<Kernel>>,
     /// Each build and work-group size that has run. Runtimes compile a kernel again for each.
     compiled: BTreeSet<(u64, [u64; 3])>,
@@ -70,11 +90,12 @@ impl KernelLog {
 
     /// The next launch's number, from 1.
     pub fn take_number(&self) -> u64 {
-        let mut history = lock(&self.history);
-        history.unused_numbers.pop_first().unwrap_or_else(|| {
-            history.last_number += 1;
-            history.last_number
-        })
+        lock(&self.history).numbers.take()
+    }
+
+    /// The numbers of its launches from one build.
+    pub fn iterations(&self, build: Option<Build>) -> Arc<Mutex<Numbers>> {
+        Arc::clone(lock(&self.history).iterations.entry(build).or_default())
     }
 
     /// The number of a launch that has yet to be made, and that the runtime may refuse. Other threads wait
@@ -131,7 +152,7 @@ pub struct Reservation<'a> {
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         if !self.is_used {
-            lock(&self.log.history).unused_numbers.insert(self.number);
+            lock(&self.log.history).numbers.give_back(self.number);
         }
     }
 }

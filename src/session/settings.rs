@@ -2,7 +2,7 @@
 
 use crate::device::metric_files;
 use crate::model::error::{Error, Result};
-use crate::model::filter::{KernelPatterns, LaunchRanges, RangePatterns};
+use crate::model::filter::{JobFilter, KernelPatterns, LaunchRanges, RangePatterns};
 use crate::model::metric::Derived;
 use crate::model::names;
 use crate::report::Format;
@@ -24,6 +24,12 @@ pub const SERIALIZE: &str = "CLPMU_SERIALIZE";
 pub const KERNELS: &str = "CLPMU_KERNELS";
 /// The launches to count.
 pub const LAUNCHES: &str = "CLPMU_LAUNCHES";
+/// How many of the launches that pass the other filters are left out first.
+pub const LAUNCH_SKIP: &str = "CLPMU_LAUNCH_SKIP";
+/// How many are counted after those.
+pub const LAUNCH_COUNT: &str = "CLPMU_LAUNCH_COUNT";
+/// The filter of a rocprof input file. `-i` sets it.
+pub const JOB_FILTER: &str = "CLPMU_JOB_FILTER";
 /// The named ranges to count in.
 pub const RANGES: &str = "CLPMU_RANGES";
 /// Whether nothing is counted until the program resumes.
@@ -76,6 +82,10 @@ pub struct Settings {
     pub kernels: KernelPatterns,
     /// Which of their launches.
     pub launches: LaunchRanges,
+    /// Which launches a rocprof input file keeps.
+    pub job: JobFilter,
+    /// Which of the launches that pass every other filter, numbered from 1 over the whole process.
+    pub matches: LaunchRanges,
     /// In which of the program's named ranges.
     pub ranges: RangePatterns,
     /// Whether nothing is counted until the program resumes.
@@ -125,9 +135,23 @@ impl Settings {
                 Output::Report(file, format)
             }
         };
+        let number = |name, parse: fn(&str) -> Result<u64>| {
+            let given = Some(text(name)).filter(|text| !text.is_empty());
+            given.map(|text| parse(&text).map_err(|error| error.about(name))).transpose()
+        };
         let is_time_only = matches!(&counters[..], [only] if names::same(only, Derived::TIME));
         Ok(Self {
-            kernels: KernelPatterns::parse(&text(KERNELS)),
+            kernels: KernelPatterns::parse(&text(KERNELS)).map_err(|error| error.about(KERNELS))?,
+            job: JobFilter::from_variable(&text(JOB_FILTER)).map_err(|error| error.about(JOB_FILTER))?,
+            matches: match (number(LAUNCH_SKIP, launch_skip)?, number(LAUNCH_COUNT, launch_count)?) {
+                (None, None) => LaunchRanges::default(),
+                (skip, count) => {
+                    let skip = skip.unwrap_or(0);
+                    [skip.saturating_add(1)..=skip.saturating_add(count.unwrap_or(u64::MAX))]
+                        .into_iter()
+                        .collect()
+                }
+            },
             launches: LaunchRanges::parse(&text(LAUNCHES)).map_err(|error| error.about(LAUNCHES))?,
             interval: Some(text(INTERVAL))
                 .filter(|text| !text.is_empty())
@@ -178,6 +202,18 @@ pub fn interval(text: &str) -> Result<Duration> {
     milliseconds.map(Duration::from_millis).ok_or_else(|| {
         Error::invalid(format!("'{text}' is no interval; give milliseconds from 1 to 3600000"))
     })
+}
+
+/// How many launches to leave out.
+pub fn launch_skip(text: &str) -> Result<u64> {
+    let refusal = |_| Error::invalid(format!("'{text}' is no number of launches; give 0 or more"));
+    text.trim().parse().map_err(refusal)
+}
+
+/// How many launches to count.
+pub fn launch_count(text: &str) -> Result<u64> {
+    let count = text.trim().parse().ok().filter(|&count| count > 0);
+    count.ok_or_else(|| Error::invalid(format!("'{text}' is no number of launches; give 1 or more")))
 }
 
 fn switch(name: &str, text: &str) -> Result<Option<bool>> {

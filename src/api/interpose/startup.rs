@@ -25,6 +25,7 @@ extern "C" fn on_load() {
             prepare_rocm();
         }
         offer_as_layer();
+        warn_if_behind_oclgrind();
         // Last, since it starts a thread.
         if is_shared_library()
             && process::setting(settings::INTERVAL).is_some_and(|period| !period.is_empty())
@@ -69,6 +70,19 @@ fn offer_as_layer() -> Option<()> {
     }
     let layers = if layers.is_empty() { own.into() } else { [layers, own.into()].join(OsStr::new(":")) };
     set_variable(settings::LAYERS, &layers)
+}
+
+/// The `oclgrind` command preloads a whole runtime ahead of us, which needs no loader and so passes us no call.
+fn warn_if_behind_oclgrind() -> Option<()> {
+    let provider = library::file_of(Library::global().address("clEnqueueNDRangeKernel")?)?;
+    if library::name_starts_with(&provider, "liboclgrind-rt") && is_shared_library() {
+        Session::start()?.warn(
+            "oclgrind has preloaded its library ahead of clpmu's, so no kernel is counted; \
+             make it the command's first word, and no other, as in `clpmu stat -- oclgrind ./app`"
+                .to_owned(),
+        );
+    }
+    Some(())
 }
 
 /// Sets what ROCm's libraries read once, when they start.

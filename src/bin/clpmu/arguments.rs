@@ -1,9 +1,10 @@
 //! The command line.
 
+use crate::oclgrind;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use clpmu::device::{EXPLAIN_SET, metric_files};
-use clpmu::model::filter::LaunchRanges;
+use clpmu::model::filter::{JobFilter, KernelPatterns, LaunchRanges};
 use clpmu::report::{Format, SortKey};
 use clpmu::session::settings;
 use std::ffi::OsString;
@@ -13,6 +14,7 @@ const EXAMPLES: &str = "\
 Examples:
   clpmu stat -- ./app                          where the time went, and counters for each kernel
   clpmu stat -e cycles,page-faults -- ./app    the counters that you name
+  clpmu stat -i input.txt -- ./app             those of a rocprof input file, with its filters
   clpmu explain -- ./app                       why each kernel is slow, and what to change
   clpmu record -o before -- ./app              keep a run, for `clpmu report` and `clpmu diff`
   clpmu list 'cache*'                          which counters there are, and which work here
@@ -47,6 +49,13 @@ pub enum Verb {
     /// Write the man page or a shell's completions
     #[command(hide = true)]
     Generate { document: Document, file: PathBuf },
+    /// Become a program, with a library preloaded ahead of all others
+    #[command(name = oclgrind::VERB, hide = true)]
+    PreloadFirst {
+        library: PathBuf,
+        #[arg(required = true, last = true)]
+        command: Vec<OsString>,
+    },
 }
 
 #[derive(Args)]
@@ -97,8 +106,8 @@ pub struct Report {
     /// Folders or files that `clpmu record` wrote; they are added together
     #[arg(required = true, value_name = "DIR")]
     pub recordings: Vec<PathBuf>,
-    /// Show only these kernels; * and ? are wildcards
-    #[arg(long, value_name = "PATTERN")]
+    /// Show only these kernels: a name in which * and ? are wildcards, or regex:EXPRESSION
+    #[arg(short, long, alias = "kernel-name", value_name = "PATTERN", value_parser = kernel_patterns)]
     pub kernel: Vec<String>,
     #[command(flatten)]
     pub view: View,
@@ -129,8 +138,8 @@ pub struct Diff {
     /// Compare only these counters; `time` is one of them
     #[arg(short, long, value_name = "A,B")]
     pub events: Vec<String>,
-    /// Compare only these kernels; * and ? are wildcards
-    #[arg(long, value_name = "PATTERN")]
+    /// Compare only these kernels: a name in which * and ? are wildcards, or regex:EXPRESSION
+    #[arg(short, long, alias = "kernel-name", value_name = "PATTERN", value_parser = kernel_patterns)]
     pub kernel: Vec<String>,
     /// Leave out launches that may include compilation
     #[arg(long)]
@@ -143,9 +152,12 @@ pub struct Diff {
     #[arg(long)]
     pub detail: bool,
     /// The report's format [default: by the file's ending, or table]
-    #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(
+    #[arg(long, ignore_case = true, default_value_if("csv", "true", "csv"), value_parser = PossibleValuesParser::new(
         ["table".into(), "csv".into(), "json".into(), PossibleValue::new("markdown").alias("md")]))]
     pub format: Option<String>,
+    /// The same as --format csv
+    #[arg(long, conflicts_with = "format")]
+    csv: bool,
     /// Write the report to this file; - is stdout
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -167,8 +179,8 @@ pub struct Source {
     /// Folders or files that `clpmu record` wrote
     #[arg(required = true, value_name = "DIR")]
     pub recordings: Vec<PathBuf>,
-    /// The kernel; * and ? are wildcards
-    #[arg(long, value_name = "PATTERN")]
+    /// The kernel: a name in which * and ? are wildcards, or regex:EXPRESSION
+    #[arg(short, long, alias = "kernel-name", value_name = "PATTERN", value_parser = kernel_patterns)]
     pub kernel: Vec<String>,
     /// The variant: some of its options, such as 'WIDTH=8 UNROLL', or its build's name
     #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
@@ -176,6 +188,14 @@ pub struct Source {
     /// Write the source to this file, byte for byte
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+}
+
+fn kernel_patterns(text: &str) -> clpmu::model::error::Result<String> {
+    KernelPatterns::parse(text).map(|_| text.to_owned())
+}
+
+fn job_number(text: &str) -> Result<usize, &'static str> {
+    text.trim().parse().ok().filter(|&number| number > 0).ok_or("give a number from 1 on")
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {
@@ -187,10 +207,10 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 
 #[derive(Args)]
 pub struct List {
-    /// Show only counters whose name contains this, or matches it if it has * or ?
+    /// Show only these counters: A,B for parts of names, in which * and ? are wildcards, or regex:EXPRESSION
     pub pattern: Option<String>,
     /// Show the counters of an NVIDIA or AMD chip, such as GH100 or gfx942, which need not be in this machine
-    #[arg(long)]
+    #[arg(long, alias = "chips")]
     pub chip: Option<String>,
     #[command(flatten)]
     pub output: OutputOptions,
@@ -200,17 +220,29 @@ pub struct List {
 #[derive(Args, Clone)]
 pub struct Collection {
     /// Counters, metrics and sets, with commas between them [default: $CLPMU_EVENTS, or a set for each device]
-    #[arg(short, long, value_name = "A,B")]
+    #[arg(short, long, alias = "event", value_name = "A,B")]
     pub events: Vec<String>,
+    /// Take counters and filters from a rocprof input file: text with pmc: lines, YAML or JSON
+    #[arg(short, long, value_name = "FILE")]
+    pub input: Option<PathBuf>,
+    /// Take only this job of that file, counted from 1
+    #[arg(long, value_name = "N", requires = "input", value_parser = job_number)]
+    pub job: Option<usize>,
     /// Leave the program's timing alone; launches that cannot be told apart are marked
     #[arg(long)]
     pub no_serialize: bool,
-    /// Count only these kernels; * and ? are wildcards
-    #[arg(long, value_name = "PATTERN")]
+    /// Count only these kernels: a name in which * and ? are wildcards, or regex:EXPRESSION
+    #[arg(short, long, alias = "kernel-name", value_name = "PATTERN", value_parser = kernel_patterns)]
     pub kernel: Vec<String>,
     /// Count only these launches of each kernel, such as 2,5-7,100-
     #[arg(long, value_name = "RANGES", value_parser = |text: &str| LaunchRanges::parse(text).map(|_| text.to_owned()))]
     pub launches: Option<String>,
+    /// Leave out the first N of a process's launches that pass the other filters
+    #[arg(short = 's', long, value_name = "N", value_parser = settings::launch_skip)]
+    pub launch_skip: Option<u64>,
+    /// Count only N of them, after those
+    #[arg(short = 'c', long, value_name = "N", value_parser = settings::launch_count)]
+    pub launch_count: Option<u64>,
     /// Count only inside the ranges that the program gives these names; * and ? are wildcards
     #[arg(long, value_name = "PATTERN")]
     pub range: Vec<String>,
@@ -220,7 +252,7 @@ pub struct Collection {
     /// Also sample the process's CPU counters this often
     #[arg(long, value_name = "MS", value_parser = |text: &str| settings::interval(text).map(|_| text.to_owned()))]
     pub interval: Option<String>,
-    /// Read metrics and sets from this file too
+    /// Read metrics and sets from this file too. If it is no file, it is a list of counters, as for -e
     #[arg(long, value_name = "FILE")]
     pub metrics: Vec<PathBuf>,
     /// Run the program once for each pass that the counters need, and join the launches
@@ -229,6 +261,15 @@ pub struct Collection {
     /// Count those passes in one run, by repeating each launch on copies of its buffers
     #[arg(long, conflicts_with_all = ["replay", "no_serialize"])]
     pub repeat_launches: bool,
+    /// The input file's filter
+    #[arg(skip)]
+    pub job_filter: Option<JobFilter>,
+    /// Whether the input file divides its counters among runs, and so expects the program to be run again
+    #[arg(skip)]
+    pub has_passes: bool,
+    /// What to say of the input file before the program starts
+    #[arg(skip)]
+    pub warnings: Vec<String>,
     /// Whether the rules are to be applied to the recording
     #[arg(skip)]
     pub explains: bool,
@@ -268,8 +309,11 @@ impl Collection {
     pub fn variables(&self) -> impl Iterator<Item = (&'static str, OsString)> {
         let variables = [
             (settings::SERIALIZE, self.no_serialize.then(|| "0".into())),
-            (settings::KERNELS, (!self.kernel.is_empty()).then(|| self.kernel.join(",").into())),
+            (settings::KERNELS, (!self.kernel.is_empty()).then(|| self.kernel.join("\n").into())),
             (settings::LAUNCHES, self.launches.clone().map(Into::into)),
+            (settings::LAUNCH_SKIP, self.launch_skip.map(|launches| launches.to_string().into())),
+            (settings::LAUNCH_COUNT, self.launch_count.map(|launches| launches.to_string().into())),
+            (settings::JOB_FILTER, self.job_filter.as_ref().map(|filter| filter.to_variable().into())),
             (settings::RANGES, (!self.range.is_empty()).then(|| self.range.join(",").into())),
             (settings::PAUSED, self.paused.then(|| "1".into())),
             (settings::INTERVAL, self.interval.clone().map(Into::into)),
@@ -357,10 +401,19 @@ pub enum Document {
 #[derive(Args)]
 pub struct OutputOptions {
     /// The report's format [default: by the file's ending, or table]
-    #[arg(long, ignore_case = true,
+    #[arg(long, ignore_case = true, default_value_if("csv", "true", "csv"),
           value_parser = PossibleValuesParser::new(Format::NAMES.map(|(name, _)| name)).try_map(|name| Format::parse(&name)))]
     pub format: Option<Format>,
+    /// The same as --format csv
+    #[arg(long, conflicts_with = "format")]
+    csv: bool,
     /// Write the report to this file; - is stdout
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+}
+
+impl OutputOptions {
+    pub fn new(format: Option<Format>, output: Option<PathBuf>) -> Self {
+        Self { format, output, csv: false }
+    }
 }

@@ -90,7 +90,7 @@ fn thread_trace() -> Vec<Result<String>> {
 }
 
 fn device_findings(device: &Profiler) -> Vec<Finding> {
-    let columns = list::matching(device, "");
+    let columns = list::matching(device, &list::Pattern::default());
     let mut outcomes = Vec::new();
     let working: Vec<&Column> = columns.iter().filter(|column| column.refusal.is_none()).collect();
     if let Some(first) = working.first() {

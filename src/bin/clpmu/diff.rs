@@ -45,7 +45,7 @@ pub fn run(arguments: &Diff) -> Result<ExitCode> {
 
 /// Reads each run at `paths`. A device keeps the name that it has in `device_names`, if those know any.
 fn read(paths: &[PathBuf], arguments: &Diff, device_names: &mut DeviceNames) -> Result<Side> {
-    let (mut side, kernels) = (Side::default(), KernelPatterns::parse(&arguments.kernel.join(",")));
+    let (mut side, kernels) = (Side::default(), KernelPatterns::parse(&arguments.kernel.join("\n"))?);
     for (path, files) in repeats::runs_at(paths)? {
         let mut launches =
             Launches::open(files, Choice::new(kernels.clone(), arguments.skip_first), device_names)?;
@@ -88,10 +88,8 @@ fn write(comparison: &Comparison<'_>, arguments: &Diff) -> Result<()> {
     let ending = arguments.output.as_deref().and_then(|path| path.extension()?.to_str());
     let name = arguments.format.as_deref().or(ending).unwrap_or_default().to_ascii_lowercase();
     let is_markdown = matches!(name.as_str(), "markdown" | "md");
-    let options = OutputOptions {
-        format: Some(Format::parse(&name).unwrap_or(Format::Table)),
-        output: arguments.output.clone(),
-    };
+    let options =
+        OutputOptions::new(Some(Format::parse(&name).unwrap_or(Format::Table)), arguments.output.clone());
     let output = Output::open(&options, Stream::Stdout)?;
     let grouping = if arguments.by == By::Variant { Grouping::Variant } else { Grouping::Name };
     let (format, in_detail) = (output.format, arguments.detail || grouping == Grouping::Variant);

@@ -5,12 +5,12 @@ use crate::environment::Environment;
 use crate::messages::Messages;
 use crate::survivors::{self, Survivor};
 use crate::sys::child;
-use crate::{library_path, request, temporary};
+use crate::{library_path, oclgrind, request, temporary};
 use clpmu::model::error::{Error, Result};
 use clpmu::record;
-use clpmu::report::text;
 use clpmu::session::settings::{self, Settings};
 use clpmu::sys::logging;
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -20,8 +20,8 @@ use std::process::ExitStatus;
 const LAUNCHER: &str = "CLPMU_LAUNCHER";
 
 /// A checked request to run a program.
-pub struct Launcher<'a> {
-    collection: &'a Collection,
+pub struct Launcher {
+    command: Vec<OsString>,
     environment: Environment,
     /// What to say before the program starts.
     warnings: Vec<String>,
@@ -29,9 +29,9 @@ pub struct Launcher<'a> {
     _link_folder: Option<temporary::Folder>,
 }
 
-impl<'a> Launcher<'a> {
+impl Launcher {
     /// Fails on anything that can be known to be wrong before the program starts.
-    pub fn new(collection: &'a Collection) -> Result<Self> {
+    pub fn new(collection: &Collection) -> Result<Self> {
         let mut environment = Environment::inherited();
         let Settings { mut counters, repeat, .. } = Settings::from_environment(Path::new(""))?;
         if !collection.events.is_empty() {
@@ -49,7 +49,10 @@ impl<'a> Launcher<'a> {
 
         let (library, link_folder) = preloadable(library_path::find()?)?;
         // Both routes: the layer sees programs that use dlsym, and preloading sees loaders without layers.
-        environment.prepend("LD_PRELOAD", b':', library.as_os_str());
+        let command = oclgrind::with_library_first(&collection.command, &library).unwrap_or_else(|| {
+            environment.prepend("LD_PRELOAD", b':', library.as_os_str());
+            collection.command.clone()
+        });
         // The last layer is the nearest to the program.
         environment.append(settings::LAYERS, b':', library.as_os_str());
         environment.append(settings::HSA_TOOLS, b' ', library.as_os_str());
@@ -58,7 +61,7 @@ impl<'a> Launcher<'a> {
         }
         // AddressSanitizer otherwise refuses to start behind a preloaded library. Later options override this.
         environment.prepend("ASAN_OPTIONS", b':', "verify_asan_link_order=0".as_ref());
-        Ok(Self { collection, environment, warnings, _link_folder: link_folder })
+        Ok(Self { command, environment, warnings, _link_folder: link_folder })
     }
 
     /// Runs the program, which records into `folder`. One that cannot start gets the status that a
@@ -71,11 +74,8 @@ impl<'a> Launcher<'a> {
         if !is_private {
             self.environment.set(LAUNCHER, std::process::id().to_string());
         }
-        let (program, arguments) = (&self.collection.command[0], &self.collection.command[1..]);
-        let ended = child::run(program, arguments, self.environment.entries()).map_err(|error| {
-            let program = program.to_string_lossy();
-            logging::tell_user(&format_args!("cannot run '{}': {error}", text::printable(&program)));
-            ExitStatus::from_raw(if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 } << 8)
+        let ended = child::run(&self.command, self.environment.entries()).map_err(|error| {
+            ExitStatus::from_raw(i32::from(child::tell_not_started(&self.command, &error)) << 8)
         })?;
 
         let unique = if is_private { settings::OUTPUT } else { LAUNCHER };

@@ -5,6 +5,7 @@ use crate::output::{Output, Stream};
 use clpmu::device::{self, Column, Profiler, Resolution, Runs, metric_files};
 use clpmu::model::counter::{Counter, Rollup, Scope};
 use clpmu::model::error::{Error, ErrorKind, Result};
+use clpmu::model::filter::Expression;
 use clpmu::model::metric::Derived;
 use clpmu::model::names;
 use clpmu::report::Align::Left;
@@ -22,19 +23,55 @@ const COLUMNS: [&str; 10] =
 /// A counter or a metric, and how many runs of the program it takes if it can be counted.
 type Entry = (Column, Option<usize>);
 
+/// What is looked for. The default finds every counter.
+#[derive(Default)]
+pub struct Pattern {
+    text: String,
+    /// Set if the text starts with `regex:`.
+    expression: Option<Expression>,
+}
+
+impl Pattern {
+    /// One `regex:`, or any other patterns with commas between them.
+    fn parse_list(text: &str) -> Result<Vec<Self>> {
+        if let Some(source) = Expression::after_prefix(text) {
+            return Ok(vec![Self { text: text.to_owned(), expression: Some(Expression::new(source)?) }]);
+        }
+        // A part of a name, such as `cpu/`, need not be a valid list.
+        let parts = names::split_list(text).ok().filter(|parts| !parts.is_empty());
+        let parts = parts.unwrap_or_else(|| vec![text.to_owned()]);
+        Ok(parts.into_iter().map(|text| Self { text, expression: None }).collect())
+    }
+
+    fn finds(&self, name: &str) -> bool {
+        match &self.expression {
+            Some(expression) => expression.is_found_in(name),
+            None => names::search(&self.text, name),
+        }
+    }
+}
+
 pub fn run(arguments: &List) -> Result<ExitCode> {
     let output = Output::open(&arguments.output, Stream::Stdout)?;
     metric_files::definitions()?;
-    let pattern = arguments.pattern.as_deref().unwrap_or_default();
+    let patterns = Pattern::parse_list(arguments.pattern.as_deref().unwrap_or_default())?;
     let devices = match &arguments.chip {
         Some(chip) if names::fold(chip).starts_with("gfx") => vec![device::amd_chip(chip)?],
         Some(chip) => vec![device::nvidia_chip(chip)?],
         None => devices(),
     };
-    let listed: Vec<(&str, Vec<Entry>)> =
-        devices.iter().map(|device| (device.name(), entries(device, pattern))).collect();
-    if listed.iter().all(|(_, columns)| columns.is_empty()) {
-        tell_user(&format_args!("no counter matches '{}'; try a shorter pattern", text::printable(pattern)));
+    let mut listed: Vec<(&str, Vec<Entry>)> =
+        devices.iter().map(|device| (device.name(), Vec::new())).collect();
+    for pattern in &patterns {
+        let found = Vec::from_iter(devices.iter().map(|device| entries(device, pattern)));
+        if found.iter().all(Vec::is_empty) {
+            tell_user(&text::printable(&no_match(pattern, &devices, arguments.chip.is_some())));
+        }
+        listed.iter_mut().zip(found).for_each(|((_, all), entries)| all.extend(entries));
+    }
+    for (_, entries) in &mut listed {
+        let mut seen = BTreeSet::new();
+        entries.retain(|(column, _)| seen.insert(column.counter.name.clone()));
     }
     let problems = devices.iter().flat_map(|device| device.backend().conditions()).filter_map(Result::err);
     BTreeSet::from_iter(problems.map(|problem| problem.to_string()))
@@ -45,6 +82,22 @@ pub fn run(arguments: &List) -> Result<ExitCode> {
         if format == Format::Table { write_table(&listed, out) } else { write_rows(&listed, format, out) }
     })?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// What to say of a pattern that finds nothing on `devices`.
+fn no_match(Pattern { text, expression }: &Pattern, devices: &[Arc<Profiler>], is_chip: bool) -> String {
+    // Only a back end knows the suffixes that its names can take.
+    let refusals = devices.iter().filter_map(|device| device.backend().find(text).err());
+    let mut guesses =
+        refusals.filter(|refusal| expression.is_none() && refusal.message().contains("did you mean"));
+    match guesses.next() {
+        Some(guess) => guess.to_string(),
+        None if is_chip => format!("no counter matches '{text}'; try a shorter pattern"),
+        None => format!(
+            "no counter matches '{text}'; try a shorter pattern, or name a GPU that is not in this machine, \
+             as with --chip GH100 or --chip gfx942"
+        ),
+    }
 }
 
 /// Every OpenCL device, the host's processor, and the GPUs of the HSA runtime and of NVIDIA's driver.
@@ -66,46 +119,45 @@ pub fn devices() -> Vec<Arc<Profiler>> {
 }
 
 /// What matches `pattern`. The name of a set, or `default`, also gives what that comes to on `device`.
-fn entries(device: &Profiler, pattern: &str) -> Vec<Entry> {
-    let is_set = metric_files::definitions().is_ok_and(|definitions| definitions.set(pattern).is_some());
-    let set = settings::counter_list(pattern)
+fn entries(device: &Profiler, pattern: &Pattern) -> Vec<Entry> {
+    let name = &pattern.text;
+    let is_set = metric_files::definitions().is_ok_and(|definitions| definitions.set(name).is_some());
+    let set = settings::counter_list(name)
         .ok()
-        .filter(|_| is_set || ["default", device::EXPLAIN_SET].iter().any(|set| names::same(pattern, set)));
+        .filter(|_| is_set || ["default", device::EXPLAIN_SET].iter().any(|set| names::same(name, set)));
     let set = set.map(|names| Resolution::of(device, &names)).unwrap_or_default();
     let counter = |column: Column| {
         let passes = column.refusal.is_none().then(|| device.backend().passes_alone(&column.counter));
         (column, passes)
     };
     let counters = set.columns.into_iter().chain(matching(device, pattern)).map(counter);
-    let mut seen = BTreeSet::new();
-    let all = counters.chain(metrics(device, pattern, &set.derived));
-    all.filter(|(column, _)| seen.insert(column.counter.name.clone())).collect()
+    counters.chain(metrics(device, pattern, &set.derived)).collect()
 }
 
 /// The counters of `device` that match `pattern`, each of them probed.
-pub fn matching(device: &Profiler, pattern: &str) -> Vec<Column> {
+pub fn matching(device: &Profiler, pattern: &Pattern) -> Vec<Column> {
     let backend = device.backend();
     let mut counters = match backend.catalog() {
         Ok(counters) => counters,
         Err(reason) => return vec![Column::unresolved(Column::EVERY_COUNTER, reason)],
     };
-    counters.retain(|counter| names::search(pattern, &counter.name));
-    if counters.is_empty() {
-        // An alias, or a form that no list could hold.
-        match backend.find(pattern) {
-            Ok(counter) => counters.push(counter),
-            Err(reason) if reason.kind() == ErrorKind::Unavailable => {
-                return vec![Column::unresolved(pattern, reason)];
-            }
-            Err(_) => {}
+    counters.retain(|counter| pattern.finds(&counter.name));
+    // An alias, or a form that no list could hold, such as a metric with another suffix than its usual one.
+    match (!pattern.text.is_empty() && pattern.expression.is_none()).then(|| backend.find(&pattern.text)) {
+        Some(Ok(whole)) if counters.iter().all(|counter| counter.name != whole.name) => {
+            counters.insert(0, whole)
         }
+        Some(Err(reason)) if counters.is_empty() && reason.kind() == ErrorKind::Unavailable => {
+            return vec![Column::unresolved(&pattern.text, reason)];
+        }
+        _ => {}
     }
     counters.into_iter().map(|counter| Column { refusal: backend.probe(&counter).err(), counter }).collect()
 }
 
 /// The metrics that match `pattern` or are among `members`. One whose counters `device` does not know is left out,
 /// unless it is its platform's, or is asked for by its whole name.
-fn metrics(device: &Profiler, pattern: &str, members: &[Derived]) -> Vec<Entry> {
+fn metrics(device: &Profiler, pattern: &Pattern, members: &[Derived]) -> Vec<Entry> {
     let defined = metric_files::definitions()
         .into_iter()
         .flat_map(|definitions| &definitions.metrics)
@@ -118,7 +170,7 @@ fn metrics(device: &Profiler, pattern: &str, members: &[Derived]) -> Vec<Entry> 
                 resolution
                     .columns
                     .first()
-                    .filter(|_| names::same(pattern, name) || of_platform.contains(name))?
+                    .filter(|_| names::same(&pattern.text, name) || of_platform.contains(name))?
                     .clone(),
                 None,
             ));
@@ -134,7 +186,7 @@ fn metrics(device: &Profiler, pattern: &str, members: &[Derived]) -> Vec<Entry> 
     BTreeSet::from_iter(
         defined
             .chain(&of_platform)
-            .filter(|name| names::search(pattern, name))
+            .filter(|name| pattern.finds(name))
             .chain(members.iter().map(|member| &member.name)),
     )
     .into_iter()

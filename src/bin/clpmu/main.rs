@@ -8,14 +8,18 @@ mod sys;
 mod arguments;
 mod check;
 mod choice;
+mod counter_lists;
 mod diff;
 mod environment;
 mod explain;
+mod foreign_options;
 mod generate;
+mod input_file;
 mod launcher;
 mod library_path;
 mod list;
 mod messages;
+mod oclgrind;
 mod output;
 mod record;
 mod recordings;
@@ -36,24 +40,35 @@ mod tests;
 
 use arguments::{Arguments, Explain, Record, Stat, Verb};
 use clap::Parser;
-use clpmu::device::metric_files;
-use clpmu::model::error::ErrorKind;
+use clpmu::model::error::{ErrorKind, Result};
 use clpmu::report::text;
 use clpmu::sys::logging;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let verb = Arguments::parse().verb;
+    let arguments = Arguments::try_parse().unwrap_or_else(|error| {
+        foreign_options::advised(error, &std::env::args_os().nth(1).unwrap_or_default().to_string_lossy())
+            .exit()
+    });
+    carry_out(arguments.verb).unwrap_or_else(|error| {
+        logging::tell_user(&text::printable(error.message()));
+        // 2 is also what a mistake in the arguments gives.
+        ExitCode::from(if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Unknown) { 2 } else { 1 })
+    })
+}
+
+fn carry_out(mut verb: Verb) -> Result<ExitCode> {
     if !matches!(verb, Verb::Check(_)) {
         logging::init();
     }
     if let Verb::Stat(Stat { collection, .. })
     | Verb::Record(Record { collection, .. })
-    | Verb::Explain(Explain { collection, .. }) = &verb
+    | Verb::Explain(Explain { collection, .. }) = &mut verb
     {
-        collection.metric_files().into_iter().for_each(metric_files::use_files);
+        counter_lists::settle(collection)?;
+        input_file::apply(collection)?;
     }
-    let outcome = match verb {
+    match verb {
         Verb::List(arguments) => list::run(&arguments),
         Verb::Check(arguments) => check::run(&arguments),
         Verb::Stat(arguments) => stat::run(&arguments),
@@ -63,10 +78,6 @@ fn main() -> ExitCode {
         Verb::Diff(arguments) => diff::run(&arguments),
         Verb::Source(arguments) => source::run(&arguments),
         Verb::Generate { document, file } => generate::run(document, &file),
-    };
-    outcome.unwrap_or_else(|error| {
-        logging::tell_user(&text::printable(error.message()));
-        // 2 is also what a mistake in the arguments gives.
-        ExitCode::from(if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Unknown) { 2 } else { 1 })
-    })
+        Verb::PreloadFirst { library, command } => Ok(oclgrind::preload_first(&library, &command)),
+    }
 }

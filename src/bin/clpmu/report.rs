@@ -16,7 +16,7 @@ pub fn run(arguments: &Report) -> Result<ExitCode> {
     let files = recordings::files_of(&arguments.recordings)?;
     let output = Output::for_launches(&arguments.output, Stream::Stdout)?;
     check(&arguments.view, output.format)?;
-    write(files, &arguments.view, KernelPatterns::parse(&arguments.kernel.join(",")), output)?;
+    write(files, &arguments.view, KernelPatterns::parse(&arguments.kernel.join("\n"))?, output)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -47,6 +47,9 @@ pub fn check_names(names: &[String]) -> Result<Vec<Arc<Profiler>>> {
         .filter(|name| !names::same(name, EXPLAIN_SET) && !names::same(name, Derived::TIME))
         .filter_map(|name| Some((name, host.backend().find(name).err()?)))
         .collect();
+    if let Some(refusal) = foreign.iter().find_map(|(name, _)| nsights_prefix(name)) {
+        return Err(refusal);
+    }
     // Starting the drivers is slow, and CPU counters do not need it.
     if foreign.is_empty() {
         return Ok(Vec::new());
@@ -86,4 +89,17 @@ pub fn check_names(names: &[String]) -> Result<Vec<Arc<Profiler>>> {
         }
     }
     Ok(devices)
+}
+
+/// The error for a name with one of Nsight Compute's prefixes.
+fn nsights_prefix(name: &str) -> Option<Error> {
+    let (prefix, rest) = name.split_once(':')?;
+    let advice = match prefix {
+        "regex" => "give it to -e, which looks the names up before the program starts".to_owned(),
+        "group" => "name the group's metrics, or one of the sets memory, compute and stalls".to_owned(),
+        "breakdown" => format!("count {rest} itself, or let `clpmu explain` find what holds the kernel back"),
+        "pmsampling" => format!("write {rest}, since every metric is sampled"),
+        _ => return None,
+    };
+    Some(Error::unknown(format!("'{name}': {prefix}: is not supported here; {advice}")))
 }

@@ -17,7 +17,9 @@ pub fn record(
     if collection.explains && collection.replay {
         return Err(Error::invalid("the rules' counters are counted in one run; leave out --replay"));
     }
-    match collection.replay.then(|| Replay::plan(collection)).transpose()? {
+    collection.warnings.iter().for_each(|warning| messages.tell(warning));
+    let may_replay = collection.replay || (collection.has_passes && collection.repetition().is_none());
+    match may_replay.then(|| Replay::plan(collection)).transpose()? {
         Some(replay) if replay.has_several_passes() => replay.run(folder, messages),
         _ => Ok(Launcher::new(collection)?.run(folder, messages)),
     }

@@ -29,7 +29,7 @@ struct Candidate {
 
 pub fn run(arguments: &Source) -> Result<ExitCode> {
     let files = recordings::files_of(&arguments.recordings)?;
-    let choice = Choice::new(KernelPatterns::parse(&arguments.kernel.join(",")), false);
+    let choice = Choice::new(KernelPatterns::parse(&arguments.kernel.join("\n"))?, false);
     let mut launches = Launches::open(files.clone(), choice, &DeviceNames::default())?;
     let mut run = Run::new(Grouping::Variant);
     launches.events().for_each(|(_, event)| run.add(&event));
@@ -41,10 +41,8 @@ pub fn run(arguments: &Source) -> Result<ExitCode> {
     }
     let is_to_file =
         arguments.output.as_ref().is_some_and(|path| path.as_os_str() != "-" && !path.starts_with("/dev"));
-    let output = Output::open(
-        &OutputOptions { format: Some(Format::Table), output: arguments.output.clone() },
-        Stream::Stdout,
-    )?;
+    let output =
+        Output::open(&OutputOptions::new(Some(Format::Table), arguments.output.clone()), Stream::Stdout)?;
     output.write(|out| match is_to_file {
         true => out.write_all(build.source.as_bytes()),
         false => build.source.lines().try_for_each(|line| {

@@ -69,6 +69,9 @@ impl CountedQueue {
     /// The packets that take the place of `packet`, unless it cannot have a turn.
     fn measure(&self, packet: Packet, dispatch: &Dispatch) -> Option<Vec<Packet>> {
         let kernel = kernels::at(dispatch.kernel_object);
+        if kernel.is_transfer() {
+            self.gpu.session.note_runtimes_dispatch();
+        }
         if kernel.waits_for_others() {
             // With a turn, it would keep out the kernel that it waits for.
             self.gpu.session.warn(
