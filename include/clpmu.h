@@ -289,6 +289,20 @@ extern "C" {
 #endif // __cplusplus
 
 /**
+ * Starts to count every launch, as `CLPMU_EVENTS`, `CLPMU_OUTPUT` and the other variables now say.
+ *
+ * It is for a program that loads libclpmu itself, such as an interpreter. That must first name the library in
+ * `OPENCL_LAYERS` and `HSA_TOOLS_LIB`. Runtimes read those once, so the call gives `CLPMU_ERROR_STATE` if an
+ * OpenCL driver or the HSA runtime has started.
+ */
+clpmu_result clpmu_collection_start(void);
+
+/**
+ * Puts every launch that has finished in the recording. It gives `CLPMU_NOT_READY` if others have yet to finish.
+ */
+clpmu_result clpmu_collection_flush(void);
+
+/**
  * Finds every device, and gives their number. The first is this process's CPU counters.
  *
  * Up to `capacity` handles are written to `devices`; release each. The others are the OpenCL devices, NVIDIA's
@@ -315,6 +329,15 @@ clpmu_result clpmu_device_open_cpu(clpmu_scope scope,
                                    const int32_t *threads,
                                    size_t thread_count,
                                    struct clpmu_device **device);
+
+/**
+ * Gives the NVIDIA GPU that CUDA calls `ordinal`, so `CUDA_VISIBLE_DEVICES` applies. It starts no other driver.
+ *
+ * # Safety
+ * `device` must be valid.
+ */
+clpmu_result clpmu_device_open_cuda(uint32_t ordinal,
+                                    struct clpmu_device **device);
 
 /**
  * Releases a device. Its groups go on working.
@@ -396,7 +419,40 @@ clpmu_result clpmu_group_create_in_passes(const struct clpmu_device *device,
                                           struct clpmu_group **group);
 
 /**
- * Gives how many windows make one result. That is 1 unless the group is from `clpmu_group_create_in_passes`.
+ * Makes a group of what `clpmu stat -e` takes: counters, metrics and sets, with commas between them. An empty list
+ * is the device's default set.
+ *
+ * The group has each counter that is named or needed, and then each metric. One that cannot be counted keeps its
+ * place, and reads as `CLPMU_STATUS_UNAVAILABLE`. A mistyped name is an error. On a GPU the group may have several
+ * passes, as one from `clpmu_group_create_in_passes` does. The metric `time` is the length of the window.
+ *
+ * # Safety
+ * `list` must be a string, and `group` must be valid.
+ */
+clpmu_result clpmu_group_create_from_list(const struct clpmu_device *device,
+                                          const char *list,
+                                          struct clpmu_group **group);
+
+/**
+ * Gives the number of the group's counters and metrics, available or not.
+ *
+ * # Safety
+ * `count` must be valid.
+ */
+clpmu_result clpmu_group_count(const struct clpmu_group *group, size_t *count);
+
+/**
+ * Describes the counter or metric at `index`.
+ *
+ * # Safety
+ * `info` must be valid, with its `struct_size` set.
+ */
+clpmu_result clpmu_group_describe(const struct clpmu_group *group,
+                                  size_t index,
+                                  struct clpmu_event_info *info);
+
+/**
+ * Gives how many windows make one result. That is always 1 for a group from `clpmu_group_create`.
  *
  * # Safety
  * `passes` must be valid.

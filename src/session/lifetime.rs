@@ -221,7 +221,8 @@ impl Session {
         }
     }
 
-    fn collect_finished(&self) {
+    /// Delivers the results of all launches that have finished, and waits briefly for those that come late.
+    pub fn collect_finished(&self) {
         self.devices().iter().for_each(|device| device.flush(Flush::Finished));
     }
 

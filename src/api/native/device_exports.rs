@@ -72,6 +72,26 @@ pub unsafe extern "C" fn clpmu_device_open_cpu(
     })
 }
 
+/// Gives the NVIDIA GPU that CUDA calls `ordinal`, so `CUDA_VISIBLE_DEVICES` applies. It starts no other driver.
+///
+/// # Safety
+/// `device` must be valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clpmu_device_open_cuda(
+    ordinal: u32,
+    device: *mut *mut clpmu_device,
+) -> clpmu_result {
+    let open = || {
+        let gpus = device::nvidia_devices()?;
+        let gpu = gpus.get(ordinal as usize).ok_or_else(|| {
+            Error::invalid(format!("CUDA has no GPU {ordinal}; it sees {}, and counts from 0", gpus.len()))
+        })?;
+        Ok(Device::hand_out(Arc::clone(gpu)))
+    };
+    // SAFETY: the caller vouches for the output.
+    export(|| unsafe { output(device, open) })
+}
+
 /// Releases a device. Its groups go on working.
 #[unsafe(no_mangle)]
 pub extern "C" fn clpmu_device_release(device: *mut clpmu_device) -> clpmu_result {

@@ -2,9 +2,10 @@
 
 use super::abi::clpmu_group;
 use super::boundary::{Texts, bad_handle};
+use super::listing::Listing;
 use super::queue::QueueSource;
 use crate::api::handles::Handles;
-use crate::backend::{Delivery, Flush, Purpose, Window};
+use crate::backend::{Delivery, Flush, Position, Purpose, Window};
 use crate::device::{Passes, Profiler, Set};
 use crate::model::counter::{Counter, Measurement, Part, Reading, Value};
 use crate::model::error::{Error, Result};
@@ -62,11 +63,24 @@ pub struct Group {
     pub texts: Texts,
     /// As they were asked for, each with its place in the set. A repeated counter is counted once.
     members: Vec<(Counter, usize)>,
-    /// One for each pass.
+    /// One for each pass; or none, if nothing of a list can be counted.
     sets: Vec<Arc<Set>>,
     /// Set if there are several.
     passes: Option<Arc<Passes>>,
+    /// Set if the members are a list's entries, and so are not all in the sets.
+    listing: Option<Arc<Listing>>,
     progress: Mutex<Progress>,
+}
+
+/// The window of a group that has no set. A GPU has no clock for it either.
+struct Uncounted;
+
+impl Window for Uncounted {
+    fn end(self: Arc<Self>, _: &mut dyn Position, delivery: Delivery) {
+        delivery.deliver(Err(Error::unavailable(
+            "a GPU times a window only while it counts; add a counter that works here",
+        )));
+    }
 }
 
 impl Group {
@@ -78,6 +92,21 @@ impl Group {
     /// The same, with as many passes as the counters need.
     pub fn in_passes(profiler: &Arc<Profiler>, counters: &[Counter]) -> Result<Self> {
         Self::open(profiler, counters, true)
+    }
+
+    /// Opens the hardware for what can be counted of a list, in as many passes as that needs.
+    pub fn from_list(profiler: &Arc<Profiler>, list: &str) -> Result<Self> {
+        let mut listing = Listing::of(profiler, list)?;
+        let is_cpu = profiler.capabilities().multiplexes;
+        let working = listing.working();
+        let opened = (!working.is_empty()).then(|| Self::open(profiler, &working, !is_cpu));
+        let (sets, passes) = match opened.transpose().inspect_err(|error| listing.refuse_all(error)) {
+            Ok(Some(group)) => (group.sets, group.passes),
+            _ => (Vec::from_iter(is_cpu.then(|| profiler.set(&[]))), None),
+        };
+        let members = listing.entries(profiler).into_iter().zip(0..).collect();
+        let (listing, (texts, progress)) = (Some(Arc::new(listing)), Default::default());
+        Ok(Self { profiler: Arc::clone(profiler), texts, members, sets, passes, listing, progress })
     }
 
     fn open(profiler: &Arc<Profiler>, counters: &[Counter], may_take_passes: bool) -> Result<Self> {
@@ -101,12 +130,22 @@ impl Group {
             passes.as_ref().map_or_else(|| vec![profiler.set(&distinct)], |passes| passes.sets().to_vec());
         sets[0].open(Purpose::Windows)?;
         let (texts, progress) = Default::default();
-        Ok(Self { profiler: Arc::clone(profiler), texts, members, sets, passes, progress })
+        Ok(Self { profiler: Arc::clone(profiler), texts, members, sets, passes, listing: None, progress })
     }
 
     /// How many windows make one result.
     pub fn passes(&self) -> usize {
-        self.sets.len()
+        self.sets.len().max(1)
+    }
+
+    /// How many members it has.
+    pub fn count(&self) -> usize {
+        self.members.len()
+    }
+
+    /// The member at `index`, and why it cannot be counted.
+    pub fn describe(&self, index: usize) -> Result<(&Counter, Option<&Error>)> {
+        Ok((&self.member(index)?.0, self.listing.as_ref().and_then(|listing| listing.refusal(index))))
     }
 
     /// The group behind `handle`.
@@ -120,7 +159,11 @@ impl Group {
         if matches!(progress.phase, Phase::Open(_)) {
             return Err(Error::state("the group's window is open already; end it first"));
         }
-        let (set, mut window) = (&self.sets[progress.pass], None);
+        let Some(set) = self.sets.get(progress.pass) else {
+            progress.phase = Phase::Open(Arc::new(Uncounted));
+            return Ok(());
+        };
+        let mut window = None;
         queue.submit(&self.profiler, &mut |place| set.begin(place).map(|begun| window = Some(begun)))?;
         progress.phase = window.map_or(Phase::Idle, Phase::Open);
         Ok(())
@@ -143,13 +186,17 @@ impl Group {
         };
         let pass = progress.pass;
         queue.submit(&self.profiler, &mut |place| {
-            let (round, outcome) = (round.clone(), Arc::clone(&outcome));
+            let (round, outcome, listing) = (round.clone(), Arc::clone(&outcome), self.listing.clone());
             let receiver = move |result: Result<Measurement>| {
                 let whole = match round {
                     Some(round) => round.add(pass, result),
                     None => Some(result),
                 };
                 if let Some(result) = whole {
+                    let result = match listing {
+                        Some(listing) => Ok(listing.complete(result)),
+                        None => result,
+                    };
                     *lock(&outcome.result) = Some(result.map(Arc::new));
                     outcome.arrived.notify_all();
                 }
@@ -187,12 +234,7 @@ impl Group {
 
     /// The counter at `index` and its reading, once the result has arrived.
     pub fn reading(&self, index: usize) -> Result<Option<(&Counter, Reading)>> {
-        let (counter, slot) = self.members.get(index).ok_or_else(|| {
-            Error::invalid(format!(
-                "the group has {} counters, so there is none at index {index}",
-                self.members.len()
-            ))
-        })?;
+        let (counter, slot) = self.member(index)?;
         let reading = |result: Result<Arc<Measurement>>| {
             result.map_or_else(Reading::lost, |whole| whole.readings[*slot].clone())
         };
@@ -228,6 +270,15 @@ impl Group {
             }
         }
         Ok(Some(parts))
+    }
+
+    fn member(&self, index: usize) -> Result<&(Counter, usize)> {
+        self.members.get(index).ok_or_else(|| {
+            Error::invalid(format!(
+                "the group has {} counters, so there is none at index {index}",
+                self.members.len()
+            ))
+        })
     }
 
     fn result(&self) -> Result<Option<Result<Arc<Measurement>>>> {

@@ -62,7 +62,58 @@ unsafe fn create(
     Ok(GROUPS.insert(Arc::new(make(profiler, &counters)?)))
 }
 
-/// Gives how many windows make one result. That is 1 unless the group is from `clpmu_group_create_in_passes`.
+/// Makes a group of what `clpmu stat -e` takes: counters, metrics and sets, with commas between them. An empty list
+/// is the device's default set.
+///
+/// The group has each counter that is named or needed, and then each metric. One that cannot be counted keeps its
+/// place, and reads as `CLPMU_STATUS_UNAVAILABLE`. A mistyped name is an error. On a GPU the group may have several
+/// passes, as one from `clpmu_group_create_in_passes` does. The metric `time` is the length of the window.
+///
+/// # Safety
+/// `list` must be a string, and `group` must be valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clpmu_group_create_from_list(
+    device: *const clpmu_device,
+    list: *const c_char,
+    group: *mut *mut clpmu_group,
+) -> clpmu_result {
+    // SAFETY: the caller vouches for the list and the output.
+    export(|| unsafe {
+        output(group, || {
+            Ok(GROUPS.insert(Arc::new(Group::from_list(&Device::of(device)?.profiler, &input_text(list)?)?)))
+        })
+    })
+}
+
+/// Gives the number of the group's counters and metrics, available or not.
+///
+/// # Safety
+/// `count` must be valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clpmu_group_count(group: *const clpmu_group, count: *mut usize) -> clpmu_result {
+    // SAFETY: the caller vouches for the output.
+    export(|| unsafe { output(count, || Ok(Group::of(group)?.count())) })
+}
+
+/// Describes the counter or metric at `index`.
+///
+/// # Safety
+/// `info` must be valid, with its `struct_size` set.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clpmu_group_describe(
+    group: *const clpmu_group,
+    index: usize,
+    info: *mut clpmu_event_info,
+) -> clpmu_result {
+    export(|| {
+        let group = Group::of(group)?;
+        let (counter, refusal) = group.describe(index)?;
+        // SAFETY: the caller vouches for `info`.
+        unsafe { output_struct(info, &group.texts.event_info(counter, refusal)) }
+    })
+}
+
+/// Gives how many windows make one result. That is always 1 for a group from `clpmu_group_create`.
 ///
 /// # Safety
 /// `passes` must be valid.

@@ -8,6 +8,8 @@ pub mod device_handle;
 
 pub mod queue;
 
+mod listing;
+
 pub mod group;
 
 mod sampler;
@@ -23,3 +25,22 @@ mod sampler_exports;
 mod phase_listener;
 
 mod phase_exports;
+
+#[cfg(feature = "interpose")]
+mod collection;
+
+/// The libraries for runtimes have no session.
+#[cfg(not(feature = "interpose"))]
+mod collection {
+    use crate::model::error::{Error, Result};
+
+    pub fn start() -> Result<()> {
+        Err(Error::unavailable("this library cannot count every launch; load libclpmu.so.0 before it"))
+    }
+
+    pub fn flush() -> Result<bool> {
+        start().map(|()| true)
+    }
+}
+
+mod collection_exports;

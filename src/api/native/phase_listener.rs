@@ -23,8 +23,12 @@ pub enum Listener {
     },
 }
 
+/// A session that the program started itself, perhaps after a first call had found none.
+static ADOPTED: OnceLock<Listener> = OnceLock::new();
+
 impl Listener {
-    /// It is settled at the first call, so that every push and its pop reach the same one.
+    /// It is settled at the first call, so that every push and its pop reach the same one. Only [`Self::adopt`] can
+    /// bring one later.
     #[inline]
     pub fn get() -> Option<&'static Self> {
         static KNOWN: OnceLock<Option<Listener>> = OnceLock::new();
@@ -33,7 +37,13 @@ impl Listener {
             let found = Self::other_copy().or_else(Self::session);
             KNOWN.get_or_init(|| found)
         };
-        KNOWN.get().unwrap_or_else(settle).as_ref()
+        KNOWN.get().unwrap_or_else(settle).as_ref().or_else(|| ADOPTED.get())
+    }
+
+    /// Has `session` told of later calls. It ignores the pop of a range that was open already.
+    #[cfg(feature = "interpose")]
+    pub fn adopt(session: &'static Session) {
+        ADOPTED.get_or_init(|| Self::Session(&session.settings));
     }
 
     pub fn push(&self, name: &CStr) {

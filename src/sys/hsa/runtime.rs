@@ -2,7 +2,7 @@
 
 use super::abi::*;
 use crate::model::error::{Error, Result};
-use crate::sys::library::Library;
+use crate::sys::library::{self, Library};
 use crate::sys::process;
 use std::ffi::c_void;
 use std::path::PathBuf;
@@ -91,6 +91,14 @@ impl Runtime {
     pub fn get() -> Result<&'static Self> {
         static RUNTIME: OnceLock<Result<Runtime>> = OnceLock::new();
         RUNTIME.get_or_init(Self::start).as_ref().map_err(Error::clone)
+    }
+
+    /// Whether anyone in the process has started the runtime. Asking neither loads nor starts it.
+    pub fn has_started() -> bool {
+        let loaded = library::find_loaded("libhsa-runtime64").and_then(Library::if_loaded);
+        // Until then, each call fails.
+        let runtime = loaded.and_then(|library| Self::bind(&library).ok());
+        runtime.is_some_and(|runtime| runtime.frequency().is_ok())
     }
 
     fn start() -> Result<Self> {

@@ -1,6 +1,7 @@
-//! Which drivers the loader will open, worked out before it has run.
+//! Which drivers the loader will open, worked out before it has run, and whether it has.
 
-use crate::sys::{library, process};
+use crate::sys::library::{self, Library};
+use crate::sys::process;
 use std::path::{Path, PathBuf};
 
 const VENDORS: &str = "/etc/OpenCL/vendors";
@@ -14,6 +15,16 @@ pub fn any_called(name: &str) -> bool {
             && std::fs::read_to_string(icd).is_ok_and(|library| is_called(Path::new(library.trim())))
     };
     candidates().iter().any(|path| is_called(path) || names_it(path))
+}
+
+/// Whether a loader has opened a driver, as it does when it starts. Asking the loader would start it.
+pub fn any_loaded() -> bool {
+    // Every driver exports this function. So do loaders and clpmu.
+    let exporter =
+        |file: PathBuf| library::file_of(Library::if_loaded(file)?.address("clGetExtensionFunctionAddress")?);
+    let is_driver =
+        |file: PathBuf| !["libOpenCL", "libclpmu"].iter().any(|name| library::name_starts_with(&file, name));
+    library::executable_segments().into_iter().filter_map(|segment| exporter(segment.file)).any(is_driver)
 }
 
 /// The `.icd` files and the libraries that ocl-icd or Khronos's loader would try.

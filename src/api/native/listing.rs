@@ -1,0 +1,108 @@
+//! A counter list as `clpmu stat -e` takes it, resolved for a group: counters, metrics and sets.
+
+use crate::device::{self, Column, Profiler, Resolution, metric_files};
+use crate::model::counter::{Counter, Measurement, Reading, Span};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::event::Heading;
+use crate::model::names;
+
+/// The counters that a list names or needs, followed by its metrics. Those that cannot be counted keep their place.
+pub struct Listing(Resolution);
+
+impl Listing {
+    /// Fails on a name that is mistyped, and not on one that cannot be counted.
+    pub fn of(profiler: &Profiler, list: &str) -> Result<Self> {
+        let definitions = metric_files::definitions()?;
+        let mut names = names::split_list(list)?;
+        if matches!(&names[..], [only] if names::same(only, "default")) {
+            names.clear();
+        }
+        let resolution = Resolution::of(profiler, &names);
+        for Column { counter: Counter { name, .. }, refusal } in &resolution.columns {
+            let is_mistake = |error: &Error| matches!(error.kind(), ErrorKind::Unknown | ErrorKind::Invalid);
+            let Some(refusal) = refusal.as_ref().filter(|refusal| is_mistake(refusal)) else { continue };
+            // As for the command, a metric or a CPU's counter is no typo on a device that lacks it.
+            if definitions.names().any(|defined| names::same(defined, name))
+                || device::host().backend().find(name).err().is_none_or(|error| !is_mistake(&error))
+            {
+                continue;
+            }
+            let is_near_a_metric =
+                refusal.kind() == ErrorKind::Unknown && names::is_typo(name, definitions.names());
+            if !is_near_a_metric {
+                return Err(refusal.clone());
+            }
+            let catalog = profiler.backend().catalog().unwrap_or_default();
+            let counters = catalog.iter().map(|counter| counter.name.as_str());
+            return Err(names::unknown_counter(name, counters.chain(definitions.names())));
+        }
+        Ok(Self(resolution))
+    }
+
+    /// The counters that the hardware is to count.
+    pub fn working(&self) -> Vec<Counter> {
+        self.0.working()
+    }
+
+    /// Gives `reason` to each counter that has none yet.
+    pub fn refuse_all(&mut self, reason: &Error) {
+        for column in &mut self.0.columns {
+            column.refusal.get_or_insert_with(|| reason.clone());
+        }
+    }
+
+    /// Each counter, and then each metric as if it were one.
+    pub fn entries(&self, profiler: &Profiler) -> Vec<Counter> {
+        let metrics = self.0.describe(profiler).counters.into_iter().skip(self.0.columns.len());
+        let metrics =
+            metrics.zip(&self.0.derived).map(|(Heading { name, unit, scope, rollup, .. }, metric)| Counter {
+                name,
+                id: None,
+                unit,
+                description: metric.description.clone(),
+                scope,
+                rollup,
+            });
+        self.0.columns.iter().map(|column| column.counter.clone()).chain(metrics).collect()
+    }
+
+    /// Why the entry at `index` cannot be counted. A metric has the reason of one of its inputs.
+    pub fn refusal(&self, index: usize) -> Option<&Error> {
+        let columns = &self.0.columns;
+        let Some(metric) = index.checked_sub(columns.len()) else { return columns[index].refusal.as_ref() };
+        let inputs = self.0.derived.get(metric)?.formula.inputs();
+        columns
+            .iter()
+            .filter(|column| inputs.contains(&column.counter.name))
+            .find_map(|column| column.refusal.as_ref())
+    }
+
+    /// Turns the result of the working counters into one that has a reading for every entry.
+    pub fn complete(&self, result: Result<Measurement>) -> Measurement {
+        let columns = &self.0.columns;
+        let missing = |reason: &Error| match reason.kind() {
+            ErrorKind::Unavailable => Reading::unavailable(reason.clone()),
+            _ => Reading::lost(reason.clone()),
+        };
+        let is_working = |place: &usize| columns[*place].refusal.is_none();
+        let places = Vec::from_iter((0..columns.len()).filter(is_working));
+        let unread =
+            result.as_ref().err().map_or_else(|| Reading::lost(Error::lost("it was not read")), missing);
+        let reading =
+            |column: &Column| column.refusal.clone().map_or_else(|| unread.clone(), Reading::unavailable);
+        let mut readings = Vec::from_iter(columns.iter().map(reading));
+        let Ok(mut measurement) = result else {
+            let mut readings = self.0.with_derived(readings, None);
+            // `time` has no counter to take the reason from.
+            for (metric, reading) in self.0.derived.iter().zip(&mut readings[columns.len()..]) {
+                if metric.is_time() {
+                    *reading = unread.clone();
+                }
+            }
+            return Measurement { span: None, ..Measurement::new(Span::between(0, 0), readings) };
+        };
+        places.iter().zip(measurement.readings).for_each(|(&place, reading)| readings[place] = reading);
+        measurement.parts.iter_mut().for_each(|part| part.counter = places[part.counter]);
+        Measurement { readings: self.0.with_derived(readings, measurement.span), ..measurement }
+    }
+}
