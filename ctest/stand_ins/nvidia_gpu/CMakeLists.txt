@@ -3,7 +3,8 @@ if(NOT CUPTI_DIR)
 endif()
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${SIMULATED_DIR}/nvidia")
 
-add_library(nvidia_stand_in SHARED device.cpp driver.cpp faults.cpp host.cpp sampler.cpp threads.cpp triggered.cpp)
+add_library(nvidia_stand_in SHARED
+    contexts.cpp device.cpp driver.cpp faults.cpp host.cpp sampler.cpp threads.cpp triggered.cpp)
 set_target_properties(nvidia_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_include_directories(nvidia_stand_in SYSTEM PRIVATE "${CUPTI_DIR}/include")
 target_link_options(nvidia_stand_in PRIVATE -Wl,-Bsymbolic)

@@ -168,6 +168,12 @@ uint64_t known_until() {
     return until;
 }
 
+bool is_idle() {
+    std::lock_guard<std::mutex> held(guard);
+    return std::none_of(launches.begin(), launches.end(),
+                        [](const launch &noted) { return is_unfinished(noted.event); });
+}
+
 activity activity_between(uint64_t start, uint64_t end) {
     std::lock_guard<std::mutex> held(guard);
     activity sum = {0, 0, 0, 0};
@@ -206,5 +212,11 @@ cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *target, cl_uint *entr
     hooks.clEnqueueBarrierWithWaitList = enqueue_barrier;
     *table = &hooks;
     return CL_SUCCESS;
+}
+
+/* The loader in PyOpenCL's wheel rejects a layer that lacks this form. */
+cl_int clInitLayerWithProperties(cl_uint entries, const cl_icd_dispatch *target, cl_uint *entries_ret,
+                                 const cl_icd_dispatch **table, const cl_ulong *) {
+    return clInitLayer(entries, target, entries_ret, table);
 }
 }

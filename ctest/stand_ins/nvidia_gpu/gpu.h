@@ -36,6 +36,8 @@ struct activity {
 uint64_t device_now();
 /* The monotonic time up to which the device's activity is known. */
 uint64_t known_until();
+/* Whether every kernel has finished. */
+bool is_idle();
 activity activity_between(uint64_t start, uint64_t end);
 
 #endif
