@@ -13,7 +13,9 @@ set(CLPMU_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Where Cargo build
 include(Cargo.cmake)
 include(Embed.cmake)
 
-if(CLPMU_INSTALL)
+if(SKBUILD_PROJECT_NAME STREQUAL "clpmu")
+    include(Wheel.cmake)
+elseif(CLPMU_INSTALL)
     include(Install.cmake)
 endif()
 

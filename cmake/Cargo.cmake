@@ -2,7 +2,8 @@
 
 find_program(CLPMU_CARGO cargo HINTS "$ENV{HOME}/.cargo/bin")
 if(NOT CLPMU_CARGO)
-    message(FATAL_ERROR "clpmu is written in Rust, and cargo was not found; install it from https://rustup.rs")
+    message(FATAL_ERROR "clpmu is written in Rust, and cargo was not found; install it from https://rustup.rs. "
+        "With pip, a wheel that was built on another machine needs no Rust.")
 endif()
 
 set(CLPMU_LIBRARY "${CLPMU_TARGET_DIR}/release/libclpmu.so")

@@ -1,7 +1,6 @@
 # The command's documents, and everything that is installed or packaged.
 
 include(GNUInstallDirs)
-include(CMakePackageConfigHelpers)
 
 set_target_properties(clpmu_embed PROPERTIES EXCLUDE_FROM_ALL OFF)
 
@@ -15,27 +14,17 @@ add_custom_target(clpmu_documents ALL
 add_dependencies(clpmu_documents clpmu_cargo)
 
 set(library_file libclpmu.so.${PROJECT_VERSION})
+set(embed_file libclpmu-embed.so.${PROJECT_VERSION})
 file(MAKE_DIRECTORY "${made}")
 file(CREATE_LINK ${library_file} "${made}/libclpmu.so.0" SYMBOLIC)
 file(CREATE_LINK libclpmu.so.0 "${made}/libclpmu.so" SYMBOLIC)
 
-# Every path is relative, so that the installed tree can be moved.
-set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/clpmu")
-file(RELATIVE_PATH pc_to_include "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
-configure_file(clpmu.pc.in "${made}/clpmu.pc" @ONLY)
-configure_file(clpmu-embed.pc.in "${made}/clpmu-embed.pc" @ONLY)
-configure_package_config_file(clpmuConfig.cmake.in "${made}/clpmuConfig.cmake"
-    INSTALL_DESTINATION "${package_dir}" PATH_VARS CMAKE_INSTALL_LIBDIR CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_DATADIR)
-write_basic_package_version_file("${made}/clpmuConfigVersion.cmake" COMPATIBILITY SameMajorVersion)
+include(Development.cmake)
 
 install(PROGRAMS "${CLPMU_COMMAND}" TYPE BIN)
 install(FILES "${CLPMU_LIBRARY}" TYPE LIB RENAME ${library_file})
 install(FILES "${made}/libclpmu.so.0" "${made}/libclpmu.so" "${static_library}" TYPE LIB)
 install(TARGETS clpmu_embed)
-install(DIRECTORY "${CLPMU_ROOT}/include/" TYPE INCLUDE)
-install(FILES "${made}/clpmu.pc" "${made}/clpmu-embed.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
-install(FILES "${made}/clpmuConfig.cmake" "${made}/clpmuConfigVersion.cmake" DESTINATION "${package_dir}")
-install(DIRECTORY "${CLPMU_ROOT}/src/rocclr" DESTINATION "${CMAKE_INSTALL_DATADIR}/clpmu")
 install(FILES "${made}/clpmu.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 install(FILES "${made}/clpmu" DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
 install(FILES "${made}/_clpmu" DESTINATION "${CMAKE_INSTALL_DATADIR}/zsh/site-functions")

@@ -42,7 +42,11 @@ fn toolkit_folders() -> Vec<PathBuf> {
 
 /// The folders of NVIDIA's `nvidia-cuda-cupti` package, in each Python that is at hand.
 fn pip_folders() -> Vec<PathBuf> {
-    let mut prefixes = from_variables(&["VIRTUAL_ENV", "CONDA_PREFIX"]);
+    // pip puts the command in PREFIX/bin, and the library in SITE/clpmu/lib. With --target, PREFIX is SITE.
+    let (own_prefix, own_site) = (above_own_folder("bin"), above_own_folder("clpmu/lib"));
+    let own_site = own_site.or(own_prefix.clone());
+    let mut prefixes = Vec::from_iter(own_prefix);
+    prefixes.extend(from_variables(&["VIRTUAL_ENV", "CONDA_PREFIX"]));
     prefixes.extend(own_virtual_environment());
     let path = process::setting("PATH").unwrap_or_default();
     let with_python =
@@ -56,9 +60,18 @@ fn pip_folders() -> Vec<PathBuf> {
     prefixes.extend(pyenvs.flat_map(|root| children(&root.join("versions"), "")));
     prefixes.push("/usr/local".into());
     let pythons = prefixes.iter().flat_map(|prefix| children(&prefix.join("lib"), "python3"));
-    let packages = pythons
-        .flat_map(|python| ["site-packages/nvidia", "dist-packages/nvidia"].map(|site| python.join(site)));
-    packages.flat_map(|nvidia| children(&nvidia, "cu")).map(|package| package.join("lib")).collect()
+    let sites = pythons.flat_map(|python| ["site-packages", "dist-packages"].map(|site| python.join(site)));
+    let packages = own_site.into_iter().chain(sites).flat_map(|site| children(&site.join("nvidia"), "cu"));
+    packages.map(|package| package.join("lib")).collect()
+}
+
+/// If the path of the folder that holds this copy of clpmu ends in `ending`: the part before that.
+fn above_own_folder(ending: &str) -> Option<PathBuf> {
+    let file = if library::is_in_program() { std::env::current_exe().ok() } else { library::own_file() };
+    // A set-uid program's caller can make a hard link to it anywhere.
+    let file = file.filter(|_| !is_privileged())?.canonicalize().ok()?;
+    let folder = file.parent().filter(|folder| folder.ends_with(ending))?;
+    folder.ancestors().nth(Path::new(ending).components().count()).map(Path::to_owned)
 }
 
 /// The environment of a program that was started as `venv/bin/python`, with no activation.
