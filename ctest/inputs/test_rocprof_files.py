@@ -104,6 +104,7 @@ def test_a_bad_file_is_refused_with_its_cause() -> None:
         ("a.xml", '<metric name="SQ_WAVES"></metric>', "XML is not supported"),
         ("a.cfg", YAML, "end its name in .yaml or .json"),
         ("a.yaml", "jobs:\n  - pmc: [cs\n  - a", "line "),
+        ("a.yaml", YAML + "    pmc: [cs]", "key `pmc` is not allowed here at line 7"),
         ("a.yaml", YAML + "    kernel_names: [a]", "job 1: the key 'kernel_names' is not supported"),
         ("a.yaml", YAML + '    "\\e[2J": 1', r"'\u{1b}[2J'"),
         ("a.yaml", YAML.replace("^t", "'*t*'"), "write .* for any text"),

@@ -29,3 +29,12 @@ def test_a_command_line_of_nsight_compute_counts() -> None:
         assert [(row["launch"], row["counter"], row["value"]) for row in table] == [
             (launch, GROUPS, "5") for launch in ("10", "11")
         ]
+
+
+def test_a_gpu_that_lists_nothing_does_not_make_a_misspelt_file_a_counter() -> None:
+    variables = {**stand_in(), "CLPMU_CUPTI": "absent.so"}
+    run(COMMAND, "stat", "-e", "my-formulas", "--", "true", env=variables)
+    said = run(COMMAND, "stat", "--metrics", "my-formulas", "--", "true", env=variables, status=2).stderr
+    assert "my-formulas: no such file" in said
+    row = only(stat("--metrics", GROUPS, "--", BIN / "gpu_launches", "stream", 1, 5, env=variables))
+    assert row["status"] == "unavailable" and "absent.so" in row["reason"]

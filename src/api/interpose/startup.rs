@@ -78,7 +78,7 @@ fn warn_if_behind_oclgrind() -> Option<()> {
     if library::name_starts_with(&provider, "liboclgrind-rt") && is_shared_library() {
         Session::start()?.warn(
             "oclgrind has preloaded its library ahead of clpmu's, so no kernel is counted; \
-             make it the command's first word, and no other, as in `clpmu stat -- oclgrind ./app`"
+             let clpmu start oclgrind itself, as in `clpmu stat -- oclgrind ./app`"
                 .to_owned(),
         );
     }

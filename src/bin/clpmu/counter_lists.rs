@@ -2,12 +2,14 @@
 
 use crate::arguments::Collection;
 use crate::{list, request};
-use clpmu::device::metric_files;
+use clpmu::device::{Profiler, metric_files};
 use clpmu::model::error::{Error, Result};
 use clpmu::model::filter::Expression;
+use clpmu::model::names;
 use clpmu::session::settings;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// Endings that no counter's name has.
 const FILE_ENDINGS: [&str; 10] =
@@ -42,14 +44,29 @@ fn is_file(word: &Path) -> bool {
 
 /// The counters in a `--metrics` list. It may still be a misspelt file, so the error speaks of both.
 fn counters_of(list: &str) -> Result<String> {
+    let may_be_file = !list.contains([',', ':', '{']) && !list.contains("__");
     let checked = expanded(list).and_then(|list| {
-        request::check_names(&settings::counter_list(&list)?)?;
+        let devices = request::check_names(&settings::counter_list(&list)?)?;
+        // That check lets any name pass for the sake of a device that cannot list its counters.
+        if may_be_file && !devices.is_empty() && !is_known(&list, &devices)? {
+            return Err(Error::unknown(
+                "no device here is known to have it; `clpmu check` shows their faults",
+            ));
+        }
         Ok(list)
     });
-    checked.map_err(|error| match list.contains([',', ':']) {
-        true => error.about("--metrics"),
-        false => error.about(format_args!("--metrics {list}: no such file, and not a counter either")),
+    checked.map_err(|error| match may_be_file {
+        true => error.about(format_args!("--metrics {list}: no such file, and not a counter either")),
+        false => error.about("--metrics"),
     })
+}
+
+fn is_known(name: &str, devices: &[Arc<Profiler>]) -> Result<bool> {
+    let has_it = |device: &Arc<Profiler>| {
+        device.backend().find(name).is_ok() || device.backend().metric(name).is_some()
+    };
+    Ok(metric_files::definitions()?.names().any(|defined| names::same(defined, name))
+        || devices.iter().any(has_it))
 }
 
 /// `list`, with the names that each `regex:` finds in its place.

@@ -19,7 +19,9 @@ pub fn apply(collection: &mut Collection) -> Result<()> {
     let subject = format!("input file {}", path.display());
     let Job { passes, filter, unused } = read(path, collection.job).map_err(|error| error.about(&subject))?;
     if !unused.is_empty() {
-        collection.warnings.push(format!("warning: {subject}: not used: {}", unused.join(", ")));
+        collection
+            .warnings
+            .push(format!("warning: {subject}: not used: {}", Vec::from_iter(unused).join(", ")));
     }
     collection.has_passes = passes.len() > 1;
     collection.events.splice(..0, passes.concat());

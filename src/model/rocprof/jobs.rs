@@ -16,18 +16,21 @@ const KEYS: [&str; 7] = [
     "mangled_kernels",
 ];
 
+/// How many of the keys outside the jobs a warning names.
+const KEYS_NAMED: usize = 8;
+
 pub fn read(document: &Value) -> Result<Vec<Job>> {
-    let beside_jobs =
-        || document.as_object().into_iter().flat_map(|top| top.keys()).filter(|key| *key != "jobs");
+    let top = document.as_object().into_iter().flat_map(|top| top.keys().map(String::as_str));
+    let beside_jobs = Vec::from_iter(top.filter(|&key| key != "jobs").take(KEYS_NAMED));
     let Some(jobs) = document["jobs"].as_array().filter(|jobs| !jobs.is_empty()) else {
-        let found = beside_jobs().next().map_or(String::new(), |key| format!(", but the key '{key}'"));
+        let found = beside_jobs.first().map_or(String::new(), |key| format!(", but the key '{key}'"));
         return Err(Error::invalid(format!(
             "it has no list of jobs{found}; write {{\"jobs\": [{{\"pmc\": [\"SQ_WAVES\"]}}]}}, or the same in YAML"
         )));
     };
     let job = |(number, settings): (usize, _)| {
         let mut job = read_job(settings).map_err(|error| error.about(format_args!("job {number}")))?;
-        job.unused.extend(beside_jobs().map(|key| format!("{key} (it is outside the jobs)")));
+        job.unused.extend(beside_jobs.iter().map(|key| format!("{key} (it is outside the jobs)")));
         Ok(job)
     };
     (1..).zip(jobs).map(job).collect()
@@ -46,7 +49,7 @@ fn read_job(settings: &Value) -> Result<Job> {
             None => return Err(unknown_key(key, KEYS.into_iter().chain(other_keys::names()))),
             Some(_) if is_off(value) => {}
             Some(Handling::Always) => {}
-            Some(Handling::Unused(advice)) => job.unused.push(format!("{key} ({advice})")),
+            Some(Handling::Unused(advice)) => _ = job.unused.insert(format!("{key} ({advice})")),
             Some(Handling::Refused(advice)) => {
                 return Err(Error::invalid(format!("the key '{key}' is not supported; {advice}")));
             }

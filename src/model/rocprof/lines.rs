@@ -19,7 +19,7 @@ pub fn read(text: &str) -> Result<Job> {
         if let Some(index) = FILTERS.iter().position(|filter| *filter == key)
             && let Some(earlier) = filter_lines[index].replace(number)
         {
-            job.unused.push(format!("line {earlier} (as in rocprof, only the last {key}: line holds)"));
+            job.unused.insert(format!("line {earlier} (as in rocprof, only the last {key}: line holds)"));
         }
     }
     Ok(job)
@@ -57,7 +57,7 @@ fn add_line(job: &mut Job, line: &str) -> Result<String> {
             let any_word = Vec::from_iter(words.map(part_of_name)).join("|");
             job.filter.include = (!any_word.is_empty()).then(|| Expression::new(&any_word)).transpose()?;
         }
-        "hip" | "hsa" => job.unused.push(format!("{key}: (API calls are not traced)")),
+        "hip" | "hsa" => _ = job.unused.insert(format!("{key}: (API calls are not traced)")),
         _ => return Err(unknown_key(&key, FILTERS.into_iter().chain(["pmc"]))),
     }
     Ok(key)

@@ -7,6 +7,8 @@ mod other_keys;
 use crate::model::error::{Error, Result};
 use crate::model::filter::JobFilter;
 use crate::model::names;
+use serde_saphyr::UserMessageFormatter;
+use std::collections::BTreeSet;
 
 /// How a file is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +29,7 @@ pub struct Job {
     /// The launches.
     pub filter: JobFilter,
     /// Each setting that has no effect here, with what to do instead.
-    pub unused: Vec<String>,
+    pub unused: BTreeSet<String>,
 }
 
 /// The jobs of a file in UTF-8, or in UTF-16 with a byte order mark. There is at least one.
@@ -45,9 +47,12 @@ pub fn parse(bytes: &[u8], syntax: Syntax) -> Result<Vec<Job>> {
         Syntax::Text => Ok(vec![lines::read(&text)?]),
         Syntax::Json => jobs::read(&serde_json::from_str(&text).map_err(|error| malformed("JSON", &error))?),
         Syntax::Yaml => {
-            let options = serde_saphyr::options! { with_snippet: false };
+            let options =
+                serde_saphyr::options! { with_snippet: false, leading_zero_numbers_as_strings: true };
             let document = serde_saphyr::from_str_with_options(&text, options);
-            jobs::read(&document.map_err(|error| malformed("YAML", &error))?)
+            let in_users_words =
+                |error: serde_saphyr::Error| error.render_with_formatter(&UserMessageFormatter);
+            jobs::read(&document.map_err(|error| malformed("YAML", &in_users_words(error)))?)
         }
     }
 }
@@ -59,7 +64,7 @@ impl Job {
         let (mut all, mut first) = (Self::default(), None);
         for (number, job) in (1..).zip(jobs) {
             if any_counts && job.passes.is_empty() {
-                all.unused.push(format!("job {number} (it has no pmc)"));
+                all.unused.insert(format!("job {number} (it has no pmc)"));
                 continue;
             }
             let &mut (first, filter) = first.get_or_insert((number, &job.filter));
@@ -71,11 +76,7 @@ impl Job {
                 )));
             }
             all.passes.extend_from_slice(&job.passes);
-            for setting in &job.unused {
-                if !all.unused.contains(setting) {
-                    all.unused.push(setting.clone());
-                }
-            }
+            all.unused.extend(job.unused.iter().cloned());
         }
         Ok(Self { filter: first.map(|(_, filter)| filter.clone()).unwrap_or_default(), ..all })
     }

@@ -55,7 +55,7 @@ fn kernel_lines_have_parts_of_the_whole_name_and_the_last_holds() {
 
     let twice = text("kernel: a\nkernel: b").unwrap();
     assert_eq!(["a", "b"].map(|name| twice.filter.admits_kernel(name, name)), [false, true]);
-    assert!(twice.unused[0].starts_with("line 1 "));
+    assert!(twice.unused.first().unwrap().starts_with("line 1 "));
 }
 
 #[test]
@@ -85,7 +85,9 @@ fn expressions_search_the_name_as_the_job_spells_it() {
 fn iterations_are_text_or_lists_of_any_depth() {
     let iterations =
         |range| chosen(&job(&format!("kernel_iteration_range: {range}")).unwrap().filter.iterations);
-    for range in ["'[1, 3, [7-8]]'", "[1, 3, [7-8]]", "['[7-8]', '[0-1]', 3]", "'0 1 3 7-8'"] {
+    for range in
+        ["'[1, 3, [7-8]]'", "[1, 3, [7-8]]", "['[7-8]', '[0-1]', 3]", "'0 1 3 7-8'", "[01, 03, 07-08]"]
+    {
         assert_eq!(iterations(range), [1, 3, 7, 8], "{range}");
     }
     for range in ["0", "'[5-3]'", "'1:3'", "1.5"] {
@@ -98,7 +100,7 @@ fn jobs_are_joined_only_if_they_choose_the_same_launches() {
     let file = "jobs:\n- &a {pmc: [A], kernel_include_regex: x}\n- {hip_trace: true}\n- {<<: *a, pmc: B C}";
     let joined = yaml(file).unwrap();
     assert_eq!(joined.passes, [&["A"][..], &["B", "C"]]);
-    assert_eq!(joined.unused, ["job 2 (it has no pmc)"]);
+    assert_eq!(Vec::from_iter(joined.unused), ["job 2 (it has no pmc)"]);
     assert_refused(yaml(&format!("{file}\n- pmc: [D]")), "jobs 1 and 4 choose different launches");
     assert_eq!(job("pmc_groups: [[A, B], [C]]").unwrap().passes.len(), 2);
 }
@@ -106,7 +108,7 @@ fn jobs_are_joined_only_if_they_choose_the_same_launches() {
 #[test]
 fn every_key_is_followed_or_named() {
     let read = job("pmc: [A], kernel_trace: true, hip_trace: false, output_file: out").unwrap();
-    assert_eq!(read.unused, ["output_file (use -o)"]);
+    assert_eq!(Vec::from_iter(read.unused), ["output_file (use -o)"]);
     assert_refused(job("kernel_include_regx: a"), "did you mean kernel_include_regex?");
     assert_refused(job("collection_period: ['1:2:0']"), "'collection_period' is not supported");
     assert_refused(job("pmc: ['A:device=1']"), ":device=");
@@ -114,6 +116,8 @@ fn every_key_is_followed_or_named() {
     assert_refused(job("kernel_include_regex: [a, b]"), "is not text");
     assert_refused(job("kernel_include_regex: '^(?!a)'"), "look-around");
     assert_refused(job("truncate_kernels: 'sure'"), "neither true nor false");
+    let outside = yaml("kernel_include_regex: a\njobs: [{pmc: [A]}]").unwrap();
+    assert_eq!(Vec::from_iter(outside.unused), ["kernel_include_regex (it is outside the jobs)"]);
     assert_refused(yaml("pmc: [A]"), "no list of jobs, but the key 'pmc'");
     assert_refused(
         text("pmc: A\nkernels: b"),
