@@ -37,4 +37,4 @@ def test_a_gpu_that_lists_nothing_does_not_make_a_misspelt_file_a_counter() -> N
     said = run(COMMAND, "stat", "--metrics", "my-formulas", "--", "true", env=variables, status=2).stderr
     assert "my-formulas: no such file" in said
     row = only(stat("--metrics", GROUPS, "--", BIN / "gpu_launches", "stream", 1, 5, env=variables))
-    assert row["status"] == "unavailable" and "absent.so" in row["reason"]
+    assert row["status"] == "unavailable" and "CUPTI was not found" in row["reason"]
