@@ -6,6 +6,7 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -61,6 +62,56 @@ CASE(devices_blocks_and_events_agree) {
     CHECK_EQ(event.reason == NULL, has_hardware_event(0));
     CHECK_EQ(clpmu_device_find(device, "cylces", &event), CLPMU_ERROR_UNKNOWN);
     CHECK_TEXT(clpmu_last_error(), "did you mean cycles");
+}
+
+static int32_t note_counter(const clpmu_sample *sample, void *counts) {
+    ((uint64_t *)counts)[sample->counter] += sample->value;
+    return 0;
+}
+
+CASE(a_list_has_its_counters_and_then_its_metrics) {
+    clpmu_device *device = cpu(CLPMU_SCOPE_THREAD, NULL, 0);
+    clpmu_group *mixed, *whole;
+    CHECK_EQ(clpmu_group_create_from_list(device, "page-fault-rat", &mixed), CLPMU_ERROR_UNKNOWN);
+    CHECK_OK(clpmu_group_create_from_list(device, "page-fault-rate, dram-bandwidth", &mixed));
+    CHECK_OK(clpmu_group_create_from_list(device, "task-clock,page-fault-rate", &whole));
+    const char *names[] = {"page-faults", "dram-bandwidth", "page-fault-rate"};
+    clpmu_event_info info = {.struct_size = sizeof info};
+    size_t count;
+    CHECK(clpmu_group_count(mixed, &count) == CLPMU_OK && count == 3);
+    for (size_t i = 0; i < count; i++) {
+        CHECK_OK(clpmu_group_describe(mixed, i, &info));
+        CHECK(strcmp(info.name, names[i]) == 0 && (info.reason != NULL) == (i == 1));
+    }
+    CHECK_EQ(clpmu_group_describe(mixed, count, &info), CLPMU_ERROR_INVALID);
+
+    clpmu_group *groups[] = {mixed, whole};
+    for (size_t i = 0; i < 2; i++) {
+        CHECK_OK(clpmu_group_begin(groups[i], NULL));
+        fault_pages(500);
+        CHECK_OK(clpmu_group_end(groups[i], NULL));
+    }
+    CHECK_NEAR(value_of(mixed, 0).count, 500, 8);
+    CHECK(value_of(mixed, 1).status == CLPMU_STATUS_UNAVAILABLE && isnan(value_of(mixed, 1).real));
+    CHECK(value_of(mixed, 2).real > 0 && value_of(mixed, 2).count == CLPMU_NONE);
+    uint64_t sampled[3] = {0};
+    CHECK_OK(clpmu_group_for_each_sample(whole, note_counter, sampled));
+    CHECK_EQ(sampled[1], value_of(whole, 1).count);
+    CHECK_OK(clpmu_group_release(mixed));
+    CHECK_OK(clpmu_group_release(whole));
+    CHECK_OK(clpmu_device_release(device));
+}
+
+CASE(a_collection_needs_valid_settings) {
+    CHECK_EQ(clpmu_collection_start(), CLPMU_ERROR_INVALID);
+    CHECK_TEXT(clpmu_last_error(), "set CLPMU_EVENTS");
+    CHECK_OK(setenv("CLPMU_EVENTS", "page-faults", 1) || setenv("CLPMU_LAUNCHES", "x", 1));
+    CHECK_EQ(clpmu_collection_start(), CLPMU_ERROR_INVALID);
+    CHECK_TEXT(clpmu_last_error(), "CLPMU_LAUNCHES");
+    CHECK_OK(setenv("CLPMU_LAUNCHES", "", 1));
+    CHECK_OK(clpmu_collection_start());
+    CHECK_EQ(clpmu_collection_start(), CLPMU_ERROR_STATE);
+    CHECK_OK(clpmu_collection_flush());
 }
 
 static pthread_barrier_t step;

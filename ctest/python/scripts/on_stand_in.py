@@ -84,6 +84,8 @@ def choice_of_device() -> None:
     assert chosen("dram-bandwidth") == chosen("memory") == chosen() == "Stand-in GPU #2"
     with raises(clpmu.UnknownCounterError, GROUPS.removesuffix(".sum")):
         chosen("gr__ctas_lanuched.sum")
+    with raises(clpmu.UnknownCounterError, "did you mean page-faults"):
+        chosen("page-fualts")
     with raises(clpmu.Error, "CUDA has no GPU 2; it sees 2"):
         clpmu.count(GROUPS, device="cuda:2").start()
 
@@ -135,6 +137,9 @@ def with_no_cupti() -> None:
     ]:
         reading = counts.run(lambda: gpu.launch(1))[GROUPS]
         assert (reading.value, reading.status) == (None, "unavailable") and "CUPTI" in str(reading.reason)
+
+    with raises(clpmu.UnknownCounterError, "did you mean page-faults"):
+        clpmu.count("page-fualts").start()
 
 
 def every_launch() -> None:

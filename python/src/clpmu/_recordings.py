@@ -43,10 +43,12 @@ def report(
 
 def options(**values: str | bool | None) -> list[str]:
     """The command's options of these names, without those that are None or False."""
-    given = {
-        f"--{name.replace('_', '-')}": value for name, value in values.items() if value not in (None, False)
-    }
-    return [option if value is True else f"{option}={value}" for option, value in given.items()]
+    named = {"--" + name.replace("_", "-"): value for name, value in values.items()}
+    return [
+        option if value is True else f"{option}={value}"
+        for option, value in named.items()
+        if value is not None and value is not False
+    ]
 
 
 def run_command(*words: Location) -> tuple[bytes, list[str]]:

@@ -4,6 +4,7 @@ use crate::device::{self, Column, Profiler, Resolution, metric_files};
 use crate::model::counter::{Counter, Measurement, Reading, Span};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::event::Heading;
+use crate::model::metric::Definitions;
 use crate::model::names;
 
 /// The counters that a list names or needs, followed by its metrics. Those that cannot be counted keep their place.
@@ -18,24 +19,7 @@ impl Listing {
             names.clear();
         }
         let resolution = Resolution::of(profiler, &names);
-        for Column { counter: Counter { name, .. }, refusal } in &resolution.columns {
-            let is_mistake = |error: &Error| matches!(error.kind(), ErrorKind::Unknown | ErrorKind::Invalid);
-            let Some(refusal) = refusal.as_ref().filter(|refusal| is_mistake(refusal)) else { continue };
-            // As for the command, a metric or a CPU's counter is no typo on a device that lacks it.
-            if definitions.names().any(|defined| names::same(defined, name))
-                || device::host().backend().find(name).err().is_none_or(|error| !is_mistake(&error))
-            {
-                continue;
-            }
-            let is_near_a_metric =
-                refusal.kind() == ErrorKind::Unknown && names::is_typo(name, definitions.names());
-            if !is_near_a_metric {
-                return Err(refusal.clone());
-            }
-            let catalog = profiler.backend().catalog().unwrap_or_default();
-            let counters = catalog.iter().map(|counter| counter.name.as_str());
-            return Err(names::unknown_counter(name, counters.chain(definitions.names())));
-        }
+        resolution.columns.iter().try_for_each(|column| check_spelling(profiler, definitions, column))?;
         Ok(Self(resolution))
     }
 
@@ -105,4 +89,27 @@ impl Listing {
         measurement.parts.iter_mut().for_each(|part| part.counter = places[part.counter]);
         Measurement { readings: self.0.with_derived(readings, measurement.span), ..measurement }
     }
+}
+
+/// Fails if `column` is refused because its name is wrong. As for the command, a metric or a CPU's counter is no
+/// mistake on a device that lacks it.
+fn check_spelling(profiler: &Profiler, definitions: &Definitions, column: &Column) -> Result<()> {
+    let (name, Some(refusal)) = (&column.counter.name, &column.refusal) else { return Ok(()) };
+    let is_mistake = |error: &Error| matches!(error.kind(), ErrorKind::Unknown | ErrorKind::Invalid);
+    let host = device::host();
+    if definitions.names().any(|defined| names::same(defined, name))
+        || !host.backend().find(name).is_err_and(|error| is_mistake(&error))
+    {
+        return Ok(());
+    }
+    let own = profiler.backend().catalog();
+    // A device that cannot list its counters refuses every name alike.
+    if refusal.kind() == ErrorKind::Unknown || own.is_err() {
+        let counters = [own.unwrap_or_default(), host.backend().catalog().unwrap_or_default()].concat();
+        let known = || counters.iter().map(|counter| counter.name.as_str()).chain(definitions.names());
+        if names::is_typo(name, known()) {
+            return Err(names::unknown_counter(name, known()));
+        }
+    }
+    if is_mistake(refusal) { Err(refusal.clone()) } else { Ok(()) }
 }
