@@ -108,12 +108,16 @@ fn metric_file(input: &[u8]) -> bool {
         }
     }
     let Ok(definitions) = outcome else { return false };
-    for name in definitions.names() {
+    for name in definitions.names().filter(|name| !name.contains('{')) {
         assert_eq!(clpmu::model::names::split_list(name).unwrap(), [name], "it cannot be asked for");
-        assert!(definitions.set(name).is_some() || definitions.ways(name).next().is_some());
+        assert!(
+            definitions.set(name).is_some()
+                || definitions.group(name).is_some()
+                || definitions.ways(name).next().is_some()
+        );
     }
     // Files that are joined with `cat` keep their meaning.
-    if let Ok(text) = text {
+    if let (Ok(text), []) = (text, &definitions.groups[..]) {
         let twice = Definitions::parse(format!("{text}\n{text}").as_bytes()).unwrap();
         assert_eq!(twice.metrics, [&definitions.metrics[..]; 2].concat());
         assert_eq!(twice.rules, [&definitions.rules[..]; 2].concat());

@@ -3,14 +3,19 @@
 use crate::target::{Target, texts};
 use clpmu::model::error::ErrorKind;
 use clpmu::model::filter::{KernelPatterns, LaunchRanges};
-use clpmu::model::names::{fold, split_list};
+use clpmu::model::names::{counter_key, fold, split_list};
 use std::collections::HashSet;
 
 pub const COUNTER_LISTS: Target = Target {
     name: "counter_lists",
     check: counter_list,
-    seeds: || texts(&["cycles, Page_Faults,page-faults\r\ncpu/event=0x3c,umask=1/u,,cs:k"]),
-    words: ",|/|_|-|A|a|cycles|cpu/event=1,inv/",
+    seeds: || {
+        texts(&[
+            "cycles, Page_Faults,page-faults\r\ncpu/event=0x3c,umask=1/u,,cs:k",
+            "{a,b/c,d/}:W,mem:0x10/8:w",
+        ])
+    },
+    words: ",|/|{|}|mem:1|_|-|A|a|cycles|cpu/event=1,inv/",
     quick_runs: 4000,
 };
 
@@ -18,9 +23,14 @@ fn counter_list(input: &[u8]) -> bool {
     let text = String::from_utf8_lossy(input);
     let has_open_slash = text.split(['\n', '\r']).any(|line| line.matches('/').count() % 2 == 1);
     let outcome = split_list(&text);
-    assert_eq!(outcome.is_err(), has_open_slash);
+    // A brace can stay open too, and the slash in a breakpoint has no partner.
+    assert!(
+        outcome.is_err() == has_open_slash
+            || text.contains("mem:")
+            || (outcome.is_err() && text.contains('{'))
+    );
     let Ok(names) = outcome else { return false };
-    assert_eq!(HashSet::<String>::from_iter(names.iter().map(|name| fold(name))).len(), names.len());
+    assert_eq!(HashSet::<String>::from_iter(names.iter().map(|name| counter_key(name))).len(), names.len());
     assert!(names.iter().all(|name| !name.is_empty() && name.trim() == name && text.contains(name)));
     let signs =
         |text: &str| HashSet::<char>::from_iter(fold(text).chars().filter(|sign| sign.is_alphanumeric()));
@@ -46,6 +56,9 @@ pub const CPU_NAMES: Target = Target {
             "r01c0:u",
             "msr/event=0x0,config1=2/",
             "cpu/event=0x3c,inv/k",
+            "software/config=2,name='a,b',period=9/ukhD",
+            "mem:0x10/8:w/name=x/",
+            "cs in {faults,cs}:W",
         ];
         texts(&Vec::from_iter(of_pmus.take(4).chain(typed)))
     },
@@ -72,6 +85,7 @@ fn cpu_name(input: &[u8]) -> bool {
             return false;
         }
     };
+    assert_eq!(backend.find_all(&name).unwrap(), std::slice::from_ref(&counter));
     assert_eq!(backend.find(&counter.name).as_ref(), Ok(&counter));
     assert_eq!(backend.find(&format!(" {name} ")).as_ref(), Ok(&counter));
     assert_eq!(split_list(&counter.name).unwrap(), [counter.name.as_str()], "it cannot stand in a list");

@@ -34,6 +34,16 @@ pub trait Backend: Send + Sync {
     /// The counter that a person means by `name`.
     fn find(&self, name: &str) -> Result<Counter>;
 
+    /// The same for a name that may stand for several counters: a group in braces, or a wildcard.
+    fn find_all(&self, name: &str) -> Result<Vec<Counter>> {
+        if name.contains('{') {
+            return Err(Error::unknown(
+                "a group in braces is for a CPU's events; this device counts together all that fits one pass",
+            ));
+        }
+        Ok(vec![self.find(name)?])
+    }
+
     /// The counter with this block and event.
     fn find_id(&self, id: CounterId) -> Result<Counter>;
 

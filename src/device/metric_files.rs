@@ -27,8 +27,9 @@ pub fn definitions() -> Result<&'static Definitions> {
         let mut all = Definitions::default();
         let files = NAMED_FILES.get().cloned().or_else(|| process::setting(VARIABLE)).unwrap_or_default();
         for file in std::env::split_paths(&files).filter(|file| !file.as_os_str().is_empty()) {
+            let name = file.file_stem().unwrap_or_default().to_string_lossy();
             read(&file)
-                .and_then(|bytes| all.add_file(&bytes))
+                .and_then(|bytes| all.add_file(&name, &bytes))
                 .map_err(|error| error.about(format_args!("metric file {}", file.display())))?;
         }
         all.add_built_in().map(|()| all)

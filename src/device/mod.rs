@@ -11,7 +11,7 @@ pub use registry::{
     all_devices, amd_chip, cpu, for_hsa_agent, for_opencl_device, host, hsa_devices, name_workers,
     nvidia_chip, nvidia_devices, opencl_devices_on_hsa,
 };
-pub use resolution::{Column, EXPLAIN_SET, Resolution};
+pub use resolution::{Column, EXPLAIN_SET, Resolution, check_metrics};
 pub use selection::Selection;
 
 use crate::backend::perf::Coverage;

@@ -1,13 +1,19 @@
 //! What a list of counters, metrics and sets comes to on one device.
 
+mod columns;
+mod metrics;
 mod signs;
 
 use super::{Profiler, metric_files};
 use crate::model::counter::{Counter, Reading, Rollup, Scope, Span, Value};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::event::{self, Heading};
-use crate::model::metric::{Derived, Formula};
-use crate::model::names;
+use crate::model::metric::likwid::Row;
+use crate::model::metric::{Definitions, Derived};
+use crate::model::names::{self, perf_syntax};
+use columns::Columns;
+use metrics::Failure;
+use std::sync::{Arc, LazyLock};
 
 /// The name, in a counter list, of the counters that the rules of `clpmu explain` need.
 pub const EXPLAIN_SET: &str = "explain";
@@ -49,20 +55,25 @@ pub struct Resolution {
 }
 
 impl Resolution {
-    /// Looks up and probes each name. With none, it takes what works of the default set.
+    /// Looks up and probes each name. With none, it takes the user's LIKWID groups, or else what works of the
+    /// default set.
     pub fn of(profiler: &Profiler, names: &[String]) -> Self {
-        let mut all = Self::default();
-        if names.is_empty() {
+        let (mut all, definitions) = (Self::default(), definitions());
+        if names.is_empty() && definitions.groups.is_empty() {
             return Self::default_set(profiler);
         }
+        let columns = &Columns::new(profiler, names);
+        for (_, rows) in definitions.groups.iter().filter(|_| names.is_empty()) {
+            all.add(Self::of_rows(columns, rows));
+        }
         for name in names {
-            match metric_files::definitions().ok().and_then(|definitions| definitions.set(name)) {
-                Some(members) => all.add_set(profiler, name, members),
-                None if names::same(name, EXPLAIN_SET) => all.add(Self::for_rules(profiler)),
-                None => all.add(Self::single(profiler, name)),
+            match definitions.set(name) {
+                Some(members) => all.add_set(columns, name, members),
+                None if names::same(name, EXPLAIN_SET) => all.add(Self::for_rules(columns)),
+                None => all.add(Self::single(columns, name)),
             }
         }
-        all
+        all.with_distinct_labels()
     }
 
     /// The counters that can be counted.
@@ -98,7 +109,7 @@ impl Resolution {
             formula,
         };
         let counter = |Column { counter, .. }: &Column| {
-            heading(&counter.name, &counter.unit, counter.scope, counter.rollup, None)
+            heading(&counter.label(), &counter.unit, counter.scope, counter.rollup, None)
         };
         let metric = |metric @ Derived { name, unit, formula, .. }: &Derived| {
             if metric.is_time() {
@@ -106,7 +117,12 @@ impl Resolution {
             }
             let inputs = self.columns.iter().filter(|column| formula.inputs().contains(&column.counter.name));
             let scope = inputs.map(|column| column.counter.scope).max().unwrap_or(Scope::Device);
-            heading(name, unit, scope, Rollup::Mean, Some(formula.clone()))
+            let label = |input: &String| {
+                let column = self.columns.iter().find(|column| column.counter.name == *input);
+                column.map_or(input.clone(), |column| column.counter.label())
+            };
+            let formula = formula.with_inputs(formula.inputs().iter().map(label).collect());
+            heading(name, unit, scope, Rollup::Mean, Some(formula))
         };
         let counters = self.columns.iter().map(counter).chain(self.derived.iter().map(metric)).collect();
         event::Device { id: profiler.id().clone(), name: profiler.name().to_owned(), counters }
@@ -136,64 +152,86 @@ impl Resolution {
     }
 
     /// With no rule that the device can judge, its default set gives the reasons.
-    fn for_rules(profiler: &Profiler) -> Self {
-        Some(Self::single(profiler, EXPLAIN_SET))
+    fn for_rules(columns: &Columns<'_>) -> Self {
+        Some(Self::single(columns, EXPLAIN_SET))
             .filter(|users_own| !users_own.derived.is_empty())
-            .or_else(|| Some(signs::resolve(profiler)).filter(|signs| !signs.columns.is_empty()))
-            .unwrap_or_else(|| Self::default_set(profiler))
+            .or_else(|| Some(signs::resolve(columns)).filter(|signs| !signs.columns.is_empty()))
+            .unwrap_or_else(|| Self::default_set(columns.profiler))
     }
 
-    /// A metric or a counter.
-    fn single(profiler: &Profiler, name: &str) -> Self {
-        let ways: Vec<&Derived> =
-            metric_files::definitions().into_iter().flat_map(|definitions| definitions.ways(name)).collect();
-        let Some(first) = ways.first() else {
-            return Self::of_platform(profiler, name).unwrap_or_else(|reason| Self::unresolved(name, reason));
-        };
-        if first.is_time() {
-            return Self { columns: Vec::new(), derived: vec![(*first).clone()] };
+    /// Any name but a set's.
+    fn single(columns: &Columns<'_>, name: &str) -> Self {
+        match (definitions().group(name), definitions().ways(name).next()) {
+            (Some(rows), _) => Self::of_rows(columns, rows),
+            (None, None) => {
+                Self::of_platform(columns, name).unwrap_or_else(|reason| Self::unresolved(name, reason))
+            }
+            (None, Some(first)) if first.is_time() => Self::time(),
+            (None, Some(first)) => match metrics::resolve(columns, definitions(), name) {
+                Ok(resolution) => resolution,
+                Err(Failure::Lacks(reason)) => Self::lacking(&first.name, &reason),
+                Err(Failure::Mistake(reason)) => Self::unresolved(&first.name, reason),
+            },
         }
-        // The first that works in one pass; else in several; else the first whose counters the device at least knows.
-        let best =
-            ways.iter().map(|way| Self::metric(profiler, way)).min_by_key(|way: &Result<Self>| match way {
-                Ok(way) if way.refusal().is_none() => u8::from(way.has_joint_counter(profiler)),
-                Ok(_) => 2,
-                Err(reason) if reason.kind() == ErrorKind::Unavailable => 3,
-                Err(_) => 4,
+    }
+
+    /// Counters of the device, or a metric that its platform defines.
+    fn of_platform(columns: &Columns<'_>, name: &str) -> Result<Self> {
+        if names::same(name, perf_syntax::WALL_TIME) {
+            return Ok(Self::time());
+        }
+        match columns.all(name) {
+            Ok(mut columns) => {
+                let wall_time =
+                    columns.extract_if(.., |column| column.counter.name == perf_syntax::WALL_TIME);
+                let derived = Vec::from_iter(wall_time.last().map(|_| Derived::time()));
+                Ok(Self { columns, derived })
+            }
+            Err(unknown) => {
+                metrics::over_counters(columns, &columns.profiler.backend().metric(name).ok_or(unknown)??)
+            }
+        }
+    }
+
+    /// Every row of a LIKWID group, whether or not it can be counted.
+    fn of_rows(columns: &Columns<'_>, rows: &[Row]) -> Self {
+        let mut all = Self::default();
+        for row in rows {
+            all.add(match row {
+                Row::Metric(metric) if metric.is_time() => Self::time(),
+                Row::Metric(metric) => metrics::over_counters(columns, metric)
+                    .unwrap_or_else(|reason| Self::lacking(&metric.name, &reason)),
+                Row::Unavailable(name, reason) => Self::unresolved(name, reason.clone()),
             });
-        best.unwrap_or(Ok(Self::default())).unwrap_or_else(|reason| {
-            Self::unresolved(&first.name, reason.about("this device lacks the metric's counters"))
-        })
-    }
-
-    /// A counter of the device, or a metric that its platform defines.
-    fn of_platform(profiler: &Profiler, name: &str) -> Result<Self> {
-        match column(profiler, name) {
-            Ok(column) => Ok(Self { columns: vec![column], derived: Vec::new() }),
-            Err(unknown) => Self::metric(profiler, &profiler.backend().metric(name).ok_or(unknown)??),
         }
+        all
     }
 
-    /// `metric` and its counters. An input that is one of the platform's metrics or constants is written out.
-    fn metric(profiler: &Profiler, metric: &Derived) -> Result<Self> {
-        let (mut all, mut parts) = (Self::default(), Vec::new());
-        for input in metric.formula.inputs() {
-            let (formula, columns) = expand(profiler, input)?;
-            parts.push(
-                formula.with_inputs(columns.iter().map(|column| column.counter.name.clone()).collect()),
-            );
-            all.add(Self { columns, derived: Vec::new() });
-        }
-        all.derived.push(Derived { formula: metric.formula.with_parts(&parts)?, ..metric.clone() });
-        Ok(all)
-    }
-
-    fn add_set(&mut self, profiler: &Profiler, name: &str, members: &[String]) {
+    fn add_set(&mut self, columns: &Columns<'_>, name: &str, members: &[String]) {
+        let profiler = columns.profiler;
         let (mut set, mut refusal, mut is_for_replay) = (Self::default(), None, None);
-        for member in members.iter().map(|member| Self::single(profiler, member)) {
-            if let Some(reason) = member.refusal() {
-                refusal.get_or_insert(reason.clone());
-                continue;
+        for name in members {
+            let mut member = Self::single(columns, name);
+            let is_list = member.derived.iter().all(Derived::is_time);
+            match member.refusal().cloned() {
+                // A mistake is no lack of the device's, so it is not passed over in silence.
+                Some(reason) if reason.kind() == ErrorKind::Invalid && profiler.threads().is_some() => {
+                    set.add(member);
+                    continue;
+                }
+                _ if definitions().group(name).is_some() => {
+                    set.add(member);
+                    continue;
+                }
+                Some(reason) => {
+                    refusal.get_or_insert(reason);
+                    // A weak group or a wildcard still gives the counters that work.
+                    member.columns.retain(|column| column.refusal.is_none());
+                    if !is_list || member.columns.is_empty() {
+                        continue;
+                    }
+                }
+                None => {}
             }
             let is_joint = member.has_joint_counter(profiler);
             let mut larger = set.clone();
@@ -230,29 +268,41 @@ impl Resolution {
         }
     }
 
+    fn time() -> Self {
+        Self { columns: Vec::new(), derived: vec![Derived::time()] }
+    }
+
+    fn lacking(metric: &str, reason: &Error) -> Self {
+        Self::unresolved(metric, reason.about("this device lacks the metric's counters"))
+    }
+
     fn unresolved(name: &str, reason: Error) -> Self {
         Self { columns: vec![Column::unresolved(name, reason)], derived: Vec::new() }
     }
 }
 
-/// The formula that a metric's `input` stands for, and a column for each of that formula's own inputs.
-fn expand(profiler: &Profiler, input: &str) -> Result<(Formula, Vec<Column>)> {
-    let only = |column: Column| (Formula::counter(input.to_owned()), vec![column]);
-    let unknown = match column(profiler, input) {
-        Ok(column) => return Ok(only(column)),
-        Err(unknown) => unknown,
-    };
-    match profiler.backend().metric(input).ok_or(unknown)? {
-        Ok(Derived { formula, .. }) => {
-            let columns =
-                formula.inputs().iter().map(|name| column(profiler, name)).collect::<Result<_>>()?;
-            Ok((formula, columns))
+/// Fails if one of `names` is a metric that no device can work out, because of a cycle or a limit.
+pub fn check_metrics(devices: &[Arc<Profiler>], names: &[String]) -> Result<()> {
+    let definitions = definitions();
+    for name in names.iter().filter(|name| definitions.own_ways(name).next().is_some()) {
+        let failure =
+            |device: &Arc<Profiler>| match metrics::resolve(&Columns::new(device, names), definitions, name)
+                .err()?
+            {
+                Failure::Lacks(reason) if reason.kind() == ErrorKind::Unavailable => None,
+                failure => Some(failure),
+            };
+        for failure in devices.iter().map(failure).collect::<Option<Vec<_>>>().unwrap_or_default() {
+            if let Failure::Mistake(reason) = failure {
+                return Err(Error::invalid(reason.message()));
+            }
         }
-        Err(reason) => Ok(only(Column::unresolved(input, reason))),
     }
+    Ok(())
 }
 
-fn column(profiler: &Profiler, name: &str) -> Result<Column> {
-    let counter = profiler.backend().find(name)?;
-    Ok(Column { refusal: profiler.backend().probe(&counter).err(), counter })
+/// Files that cannot be read define nothing. Whoever reads the settings reports them.
+fn definitions() -> &'static Definitions {
+    static NONE: LazyLock<Definitions> = LazyLock::new(Definitions::default);
+    metric_files::definitions().unwrap_or(&NONE)
 }

@@ -1,6 +1,7 @@
 //! What a counter is, and what reading one gives.
 
 use crate::model::error::Error;
+use crate::model::names::perf_syntax;
 use std::fmt;
 use std::sync::Arc;
 
@@ -99,6 +100,14 @@ pub struct Counter {
     pub scope: Scope,
     /// How its values combine.
     pub rollup: Rollup,
+}
+
+impl Counter {
+    /// The name of its rows: the value of perf's `name=`, or else its own without its group.
+    pub fn label(&self) -> String {
+        perf_syntax::given_label(&self.name)
+            .unwrap_or_else(|| perf_syntax::split_member(&self.name).0.to_owned())
+    }
 }
 
 /// A measured number. Counts never pass through floating point.

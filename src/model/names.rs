@@ -1,5 +1,10 @@
 //! Counter names as people type them.
 
+mod modifiers;
+pub mod perf_syntax;
+
+pub use modifiers::Modifiers;
+
 use crate::model::error::{Error, Result};
 
 /// The longest counter list that is accepted, in bytes.
@@ -9,7 +14,7 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// Splits a counter list at commas and line ends, and drops blanks and repeats.
 ///
-/// A comma between slashes belongs to the name, as in `cpu/event=0x3c,umask=1/`.
+/// A comma between slashes or braces belongs to the name, as in `cpu/event=0x3c,umask=1/` and `{cycles,instructions}`.
 pub fn split_list(text: &str) -> Result<Vec<String>> {
     if text.len() > MAX_LIST_BYTES {
         return Err(Error::invalid(format!(
@@ -20,21 +25,24 @@ pub fn split_list(text: &str) -> Result<Vec<String>> {
     let text = text.trim_start_matches(BYTE_ORDER_MARK);
     let mut names: Vec<String> = Vec::new();
     let mut seen = std::collections::HashSet::new();
-    let mut open_slash = None;
+    let (mut open_slash, mut open_braces) = (None, Vec::new());
+    let never_closed = |at: usize, form: &str| {
+        let (sign, place) = (&text[at..=at], text[..at].chars().count() + 1);
+        Error::invalid(format!(
+            "the '{sign}' at character {place} of the counter list is never closed; write {form}"
+        ))
+    };
     let mut start = 0;
     for (at, character) in text.char_indices().chain([(text.len(), '\n')]) {
         match (character, open_slash) {
-            ('/', None) => open_slash = Some(at),
+            ('/', None) if !is_length_slash(text, at) => open_slash = Some(at),
             ('/', Some(_)) => open_slash = None,
-            ('\n' | '\r', Some(slash)) => {
-                return Err(Error::invalid(format!(
-                    "the '/' at character {} of the counter list is never closed; write pmu/event/",
-                    text[..slash].chars().count() + 1
-                )));
-            }
-            (',' | '\n' | '\r', None) => {
+            ('\n' | '\r', Some(slash)) => return Err(never_closed(slash, "pmu/event/")),
+            ('{', None) => open_braces.push(at),
+            ('}', None) => _ = open_braces.pop(),
+            (',' | '\n' | '\r', None) if open_braces.is_empty() => {
                 let name = trim(&text[start..at]);
-                if !name.is_empty() && seen.insert(fold(name)) {
+                if !name.is_empty() && seen.insert(counter_key(name)) {
                     names.push(name.to_owned());
                 }
                 start = at + 1;
@@ -42,7 +50,19 @@ pub fn split_list(text: &str) -> Result<Vec<String>> {
             _ => {}
         }
     }
-    Ok(names)
+    open_braces.first().map_or(Ok(names), |&brace| Err(never_closed(brace, "{a,b}, in quotes for the shell")))
+}
+
+/// Whether the slash at `at` comes before a breakpoint's length, as in `mem:0x1000/8`. That one has no partner.
+fn is_length_slash(text: &str, at: usize) -> bool {
+    text[at + 1..].starts_with(|next: char| next.is_ascii_digit())
+        && text[..at].trim_end_matches(|sign: char| sign.is_ascii_alphanumeric()).ends_with("mem:")
+}
+
+/// The form in which two spellings are sure to be one counter. Letter case counts where modifiers can be: `:h` is
+/// the hypervisor, and `:H` the host.
+pub fn counter_key(name: &str) -> String {
+    if name.contains([':', '/']) { name.trim().to_owned() } else { fold(name) }
 }
 
 /// `text` without white space at its ends, or the mark that some editors put at the start of a file.
@@ -75,27 +95,7 @@ pub fn search(pattern: &str, name: &str) -> bool {
 
 /// Whether all of `text` matches `pattern`, in which `*` stands for any run and `?` for one character.
 pub fn glob(pattern: &str, text: &str) -> bool {
-    let (pattern, text): (Vec<char>, Vec<char>) = (pattern.chars().collect(), text.chars().collect());
-    let (mut in_pattern, mut in_text) = (0, 0);
-    let mut last_star = None;
-    while in_text < text.len() {
-        match pattern.get(in_pattern) {
-            Some('*') => {
-                in_pattern += 1;
-                last_star = Some((in_pattern, in_text));
-            }
-            Some(&wanted) if wanted == '?' || wanted == text[in_text] => {
-                in_pattern += 1;
-                in_text += 1;
-            }
-            _ => {
-                let Some((after_star, tried)) = last_star else { return false };
-                (in_pattern, in_text) = (after_star, tried + 1);
-                last_star = Some((in_pattern, in_text));
-            }
-        }
-    }
-    pattern[in_pattern..].iter().all(|&rest| rest == '*')
+    wildmatch::WildMatch::new(pattern).matches(text)
 }
 
 /// The error for a name that is none of `known`, with the nearest of them.
@@ -166,6 +166,13 @@ mod tests {
     }
 
     #[test]
+    fn groups_and_breakpoints_stay_whole() {
+        let names = ["{a,cpu/b,c/,\nmem:1/2}:u", "mem:0x10/8:w", "a:uh", "a:uH"];
+        assert_eq!(split_list(&names.join(",")).unwrap(), names);
+        assert!(split_list("cs,{a,b").unwrap_err().message().contains("'{' at character 4"));
+    }
+
+    #[test]
     fn an_open_slash_is_refused_with_its_place() {
         let error = split_list("cs,cpu/event=1,cycles").unwrap_err();
         assert!(error.message().contains("character 7"), "{error}");
@@ -189,7 +196,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn splitting_again_changes_nothing(text in "[a-cA_ ,/\r\né=-]{0,40}") {
+        fn splitting_again_changes_nothing(text in "[a-cA_ ,/{}\r\né=-]{0,40}") {
             if let Ok(names) = split_list(&text) {
                 prop_assert_eq!(split_list(&names.join(",")).unwrap(), names);
             }

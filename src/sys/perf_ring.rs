@@ -112,7 +112,7 @@ impl Timer {
 /// A software event that gives a [`Sample`] of user space at every `period` of its count.
 fn sampling(event: u32, period: u32) -> abi::perf_event_attr {
     let (kind, config) = (abi::PERF_TYPE_SOFTWARE, [event.into(), 0, 0]);
-    let mut attr = Encoding { kind, config, exclude_user: false, exclude_kernel: true }.attributes();
+    let mut attr = Encoding::in_user_space(kind, config).attributes();
     attr.sample_type =
         (abi::PERF_SAMPLE_IP | abi::PERF_SAMPLE_TID | abi::PERF_SAMPLE_TIME | abi::PERF_SAMPLE_CPU).into();
     attr.sample_period = period.into();

@@ -114,10 +114,14 @@ impl Pfm {
             code => return Err(unsafe { text((self.strerror)(code)) }),
         }
         let encoding = Encoding {
-            kind: attr.type_,
-            config: [attr.config, attr.config1, attr.config2],
             exclude_user: attr.exclude_user() != 0,
             exclude_kernel: attr.exclude_kernel() != 0,
+            exclude_hypervisor: attr.exclude_hv() != 0,
+            exclude_guest: attr.exclude_guest() != 0,
+            exclude_host: attr.exclude_host() != 0,
+            pinned: attr.pinned() != 0,
+            exclusive: attr.exclusive() != 0,
+            ..Encoding::in_user_space(attr.type_, [attr.config, attr.config1, attr.config2])
         };
         let description =
             self.event(arguments.idx).map(|(_, description, _)| description).unwrap_or_default();

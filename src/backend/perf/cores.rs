@@ -7,17 +7,24 @@ use crate::model::error::{Error, Result};
 use crate::sys::perf::Encoding;
 use perf_event_open_sys::bindings as abi;
 
-/// Only events of one home can share a group.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Unless the user groups them, only events of one home share a group. The cores' homes sort last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Home {
     /// The kernel itself, which has no registers to run out of.
     Software,
+    /// The PMU with this type, which is no core's.
+    Other(u32),
     /// The PMU of a machine's only kind of core.
     Core,
     /// The PMU with this type, of one of several kinds of core.
     SomeCores(u32),
-    /// Any other PMU.
-    Other(u32),
+}
+
+impl Home {
+    /// Whether it is a core's PMU.
+    pub fn is_core(self) -> bool {
+        matches!(self, Self::Core | Self::SomeCores(_))
+    }
 }
 
 /// One thing to open.
@@ -54,6 +61,9 @@ fn slots_for(encoding: Encoding, pmus: &Pmus) -> Option<Encoding> {
 
 /// The pieces of `event` on this machine.
 pub fn pieces(event: &Event) -> Result<Vec<Piece>> {
+    if let Some(why) = event.obstacle {
+        return Err(Error::unavailable(why));
+    }
     if event.needs_register() {
         pieces_on(event, Pmus::of_machine()?)
     } else {
@@ -63,7 +73,7 @@ pub fn pieces(event: &Event) -> Result<Vec<Piece>> {
 
 /// The pieces of `event` on a machine with `pmus`.
 pub fn pieces_on(event: &Event, pmus: &Pmus) -> Result<Vec<Piece>> {
-    let (encoding, kind) = (event.encoding, event.encoding.kind);
+    let (encoding, kind) = (event.encoding, event.only_core.unwrap_or(event.encoding.kind));
     let alone = |home| Ok(vec![Piece::new(encoding, home, pmus)]);
     if !event.needs_register() {
         return alone(Home::Software);
@@ -79,7 +89,7 @@ pub fn pieces_on(event: &Event, pmus: &Pmus) -> Result<Vec<Piece>> {
             "libpfm4 does not say which kind of core this event is for; write it as pmu/event=CODE/",
         ));
     }
-    let cycles = Encoding { kind: abi::PERF_TYPE_HARDWARE, exclude_kernel: true, ..Encoding::default() };
+    let cycles = Encoding::in_user_space(abi::PERF_TYPE_HARDWARE, [0; 3]);
     let piece = |core: &Pmu| {
         let is_witness = !event.every_core && core.kind != kind;
         let encoding = aimed_at(core, if is_witness { cycles } else { encoding });
@@ -102,30 +112,31 @@ const ARM_NAMES: [&str; 9] = [
 ];
 
 fn aimed_at(core: &Pmu, encoding: Encoding) -> Encoding {
-    let config = encoding.config[0];
+    let [config, config1, config2] = encoding.config;
     // Before Linux 6.6, Arm's driver takes no PMU in a generic event's `config`.
     let own = ARM_NAMES
         .get(config as usize)
         .filter(|_| encoding.kind == abi::PERF_TYPE_HARDWARE && core.name.starts_with("armv"))
         .and_then(|name| sysfs::named_event(core, name));
     match (own, encoding.kind) {
-        (Some(own), _) => Encoding { kind: core.kind, config: own.encoding.config, ..encoding },
-        (None, abi::PERF_TYPE_HARDWARE | abi::PERF_TYPE_HW_CACHE) => {
-            Encoding { config: [config | u64::from(core.kind) << abi::PERF_PMU_TYPE_SHIFT, 0, 0], ..encoding }
+        (Some(own), _) => {
+            Encoding { kind: core.kind, config: [own.encoding.config[0], config1, config2], ..encoding }
         }
+        (None, abi::PERF_TYPE_HARDWARE | abi::PERF_TYPE_HW_CACHE) => Encoding {
+            config: [config | u64::from(core.kind) << abi::PERF_PMU_TYPE_SHIFT, config1, config2],
+            ..encoding
+        },
         (None, _) => Encoding { kind: core.kind, ..encoding },
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::{fixtures, generic};
+    use super::super::fixtures;
     use super::*;
 
     fn opened(name: &str, pmus: &Pmus) -> Vec<(u32, u64, bool)> {
-        let event = generic::find(name)
-            .or_else(|| sysfs::find_alias(name, pmus).unwrap())
-            .unwrap_or_else(|| sysfs::parse(name, pmus).unwrap());
+        let event = fixtures::event(name, pmus).unwrap();
         let brief = |piece: Piece| (piece.encoding.kind, piece.encoding.config[0], piece.is_witness);
         pieces_on(&event, pmus).unwrap().into_iter().map(brief).collect()
     }
@@ -141,6 +152,7 @@ mod tests {
         assert_eq!(opened("instructions", &pmus), [(0, 10 << 32 | 1, false), (0, 4 << 32 | 1, false)]);
         assert_eq!(opened("LLC-loads", &pmus), [(3, 10 << 32 | 2, false), (3, 4 << 32 | 2, false)]);
         assert_eq!(opened("cpu_core/mem-loads/", &pmus), [(0, 10 << 32, true), (4, 0xcd, false)]);
+        assert_eq!(opened("cpu_atom/branches/", &pmus), [(0, 10 << 32 | 4, false), (0, 4 << 32, true)]);
         assert_eq!(opened("page-faults", &pmus), [(1, 2, false)]);
     }
 

@@ -1,8 +1,11 @@
 //! One event, and what the kernel is asked for to count it.
 
+use super::group::Grouping;
 use crate::model::counter::{Counter, CounterId, Rollup, Scope};
+use crate::model::names::Modifiers;
 use crate::sys::perf::Encoding;
 use perf_event_open_sys::bindings as abi;
+use std::sync::Arc;
 
 /// A CPU counter's block is this plus its perf_event type.
 pub const FIRST_BLOCK: u64 = 0x1000;
@@ -31,8 +34,18 @@ pub struct Event {
     pub modes: Modes,
     /// Whether it stands for the sum over every kind of core, not for one PMU's event.
     pub every_core: bool,
+    /// The type of the one kind of core on which a generic event is wanted, as by `cpu_core/cycles/`.
+    pub only_core: Option<u32>,
     /// Whether its type and `config` say all there is to say.
     pub numbered: bool,
+    /// Whether its name is libpfm4's.
+    pub is_vendors: bool,
+    /// The modifiers that say how it shares its PMU: `D` and `e`.
+    pub placement: Modifiers,
+    /// The group in braces that it belongs to.
+    pub group: Option<Arc<Grouping>>,
+    /// Why it is never counted, for a name of perf's that gives no count for a thread.
+    pub obstacle: Option<&'static str>,
 }
 
 impl Event {
@@ -42,16 +55,23 @@ impl Event {
             name,
             unit: "count".to_owned(),
             description,
-            encoding: Encoding { kind, config, exclude_user: false, exclude_kernel: true },
+            encoding: Encoding::in_user_space(kind, config),
             modes: Modes::Separate,
             every_core: false,
+            only_core: None,
             numbered: config[1..] == [0, 0],
+            is_vendors: false,
+            placement: Modifiers::default(),
+            group: None,
+            obstacle: None,
         }
     }
 
     /// The same event, for one that cannot be counted without the kernel.
     pub fn with_kernel(self, modes: Modes) -> Self {
-        Self { modes, encoding: Encoding { exclude_kernel: false, ..self.encoding }, ..self }
+        // A PMU with no filters refuses to leave anything out.
+        let Encoding { kind, config, .. } = self.encoding;
+        Self { modes, encoding: Encoding { kind, config, ..Encoding::default() }, ..self }
     }
 
     /// The same event, added up over the kinds of core if it is one of theirs.
@@ -61,7 +81,10 @@ impl Event {
 
     /// Whether it needs one of a PMU's few counter registers.
     pub fn needs_register(&self) -> bool {
-        !matches!(self.encoding.kind, abi::PERF_TYPE_SOFTWARE | abi::PERF_TYPE_TRACEPOINT)
+        !matches!(
+            self.encoding.kind,
+            abi::PERF_TYPE_SOFTWARE | abi::PERF_TYPE_TRACEPOINT | abi::PERF_TYPE_BREAKPOINT
+        )
     }
 
     /// Whether its type is one of those that the kernel hands to a core's PMU.

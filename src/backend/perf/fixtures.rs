@@ -1,6 +1,8 @@
 //! sysfs trees of machines that the tests do not run on.
 
+use super::event::Event;
 use super::pmu::Pmus;
+use crate::model::error::Result;
 use tempfile::TempDir;
 
 /// Each line is a file's path, a space and its text.
@@ -13,6 +15,11 @@ fn machine(files: &str) -> (TempDir, Pmus) {
     }
     let pmus = Pmus::read(folder.path()).unwrap();
     (folder, pmus)
+}
+
+/// What `name` means on a machine with `pmus`.
+pub fn event(name: &str, pmus: &Pmus) -> Result<Event> {
+    super::lookup::Lookup { pmus: Some(pmus) }.one(name)
 }
 
 pub fn server() -> (TempDir, Pmus) {
@@ -31,6 +38,12 @@ pub fn server() -> (TempDir, Pmus) {
          power/events/energy-pkg event=0x02
          power/events/energy-pkg.scale 2.3e-10
          power/events/energy-pkg.unit Joules
+         uncore_imc_0/type 12
+         uncore_imc_0/cpumask 0
+         uncore_imc_0/events/partial config=?
+         uncore_imc_1/type 13
+         uncore_imc_1/cpumask 0
+         uncore_imc_1/events/partial config=?
          software/type 1",
     )
 }

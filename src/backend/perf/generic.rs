@@ -1,7 +1,8 @@
 //! perf's generic hardware, software and cache events.
 
 use super::event::{Event, Modes};
-use crate::model::names;
+use crate::model::error::{Error, Result};
+use crate::model::names::{self, perf_syntax};
 use perf_event_open_sys::bindings as abi;
 
 /// Each row is `config`, then the name and its aliases, then the description.
@@ -50,6 +51,41 @@ const CACHES: &[(&str, &str, &[usize])] = &[
 /// In the kernel's order: singular and plural.
 const OPERATIONS: [(&str, &str); 3] = [("load", "loads"), ("store", "stores"), ("prefetch", "prefetches")];
 
+/// perf's other spellings of the caches, the operations and the results, in the same orders.
+#[rustfmt::skip]
+const CACHE_ALIASES: [&[&str]; 7] = [
+    &["L1-dcache", "l1-d", "l1d", "L1-data"],
+    &["L1-icache", "l1-i", "l1i", "L1-instruction"],
+    &["LLC", "L2"],
+    &["dTLB", "d-tlb", "Data-TLB"],
+    &["iTLB", "i-tlb", "Instruction-TLB"],
+    &["branch", "bpu", "btb", "bpc"],
+    &["node"],
+];
+const OPERATION_ALIASES: [&[&str]; 3] = [
+    &["load", "loads", "read"],
+    &["store", "stores", "write"],
+    &["prefetch", "prefetches", "speculative-read", "speculative-load"],
+];
+const RESULT_ALIASES: [&[&str]; 2] = [&["refs", "Reference", "ops", "access"], &["misses", "miss"]];
+
+const BY_TICKS: &str = "perf takes this from a whole process when it ends, and the kernel divides a thread's \
+                        time only by timer ticks; use task-clock, or cycles:u and cycles:k";
+const NO_COUNT: &str = "this event only carries records for `perf record`, and always reads 0; leave it out";
+
+/// perf's names that give no count for a thread: the name, its `config` as a software event if it has one, and why.
+const UNCOUNTABLE: [(&str, Option<u64>, &str); 5] = [
+    (
+        perf_syntax::WALL_TIME,
+        None,
+        "this is the wall time, and no counter; ask the command for `time`, or read CLOCK_MONOTONIC in a program",
+    ),
+    ("user_time", None, BY_TICKS),
+    ("system_time", None, BY_TICKS),
+    ("dummy", Some(9), NO_COUNT),
+    ("bpf-output", Some(10), NO_COUNT),
+];
+
 /// Every generic event.
 pub fn all() -> impl Iterator<Item = Event> {
     named().map(|(kind, row)| from_row(kind, row)).chain(cache_events())
@@ -61,6 +97,45 @@ pub fn find(name: &str) -> Option<Event> {
         .find(|(_, (_, aliases, _))| aliases.iter().any(|alias| names::same(alias, name)))
         .map(|(kind, row)| from_row(kind, row))
         .or_else(|| cache_events().find(|event| names::same(&event.name, name)))
+        .or_else(|| UNCOUNTABLE.iter().find(|(known, ..)| names::same(known, name)).map(uncountable))
+}
+
+/// The software event with this `config` that counts nothing.
+pub fn uncountable_with(kind: u32, config: u64) -> Option<Event> {
+    UNCOUNTABLE.iter().find(|row| kind == abi::PERF_TYPE_SOFTWARE && row.1 == Some(config)).map(uncountable)
+}
+
+fn uncountable(&(name, _, why): &(&str, Option<u64>, &'static str)) -> Event {
+    let event = Event::new(name.to_owned(), String::new(), abi::PERF_TYPE_SOFTWARE, [u64::MAX, 0, 0]);
+    Event { obstacle: Some(why), numbered: false, ..event }
+}
+
+/// The cache event that perf also calls `name`: a cache, and then an operation, a result or both, as in `l1d-miss`.
+///
+/// The spelling must be exact, since vendors have other events with names like `L1D_MISS`.
+pub fn cache_alias(name: &str) -> Result<Option<Event>> {
+    /// The place in `aliases` of the longest word that `rest` starts with, which is then taken off.
+    fn take(rest: &mut &str, aliases: &[&[&str]]) -> Option<u64> {
+        let words = (0..).zip(aliases).flat_map(|(place, words)| words.iter().map(move |word| (place, word)));
+        let matches =
+            words.filter_map(|(place, word)| Some((place, rest.strip_prefix(word)?.strip_prefix('-')?)));
+        let place;
+        (place, *rest) = matches.min_by_key(|(_, after)| after.len())?;
+        Some(place)
+    }
+    let ended = format!("{name}-");
+    let rest = &mut ended.as_str();
+    let Some(cache) = take(rest, &CACHE_ALIASES) else { return Ok(None) };
+    let early_result = take(rest, &RESULT_ALIASES);
+    let operation = take(rest, &OPERATION_ALIASES).unwrap_or(0);
+    let result = early_result.or_else(|| take(rest, &RESULT_ALIASES)).unwrap_or(0);
+    if !rest.is_empty() {
+        return Ok(None);
+    }
+    with_config(abi::PERF_TYPE_HW_CACHE, cache | operation << 8 | result << 16).map(Some).ok_or_else(|| {
+        let ((prefix, meaning, _), (_, many)) = (CACHES[cache as usize], OPERATIONS[operation as usize]);
+        Error::invalid(format!("the {meaning} has no {many}; `clpmu list {prefix}` shows its events"))
+    })
 }
 
 /// The generic event with this type and `config`.

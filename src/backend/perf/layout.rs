@@ -2,6 +2,7 @@
 
 use super::cores::{Home, Piece};
 use super::tally::{Count, Tally};
+use crate::model::names::Modifiers;
 use crate::sys::perf::{Encoding, GROUP_HEADER_WORDS, MEMBER_WORDS};
 
 /// Pieces that the kernel runs together.
@@ -12,7 +13,19 @@ pub struct PlannedGroup {
     pub events: Vec<usize>,
     /// Whether the first is there because others need it as their leader.
     pub is_led: bool,
+    /// Whether it was made for a [`Bundle`], and so takes no other piece.
+    pub is_bundle: bool,
 }
+
+/// Events that get a group to themselves: those in one pair of braces, or one that is pinned or exclusive.
+pub struct Bundle {
+    pub events: Vec<usize>,
+    /// The modifiers `D` and `e`.
+    pub placement: Modifiers,
+}
+
+/// An event, one of its pieces, and that piece's group and place in the group.
+type Seat = (usize, Piece, (usize, usize));
 
 /// Where one piece's numbers lie among a thread's words.
 #[derive(Clone, Copy)]
@@ -28,17 +41,20 @@ pub struct Layout {
     pub words_per_thread: usize,
     /// For each event, its pieces.
     places: Vec<Vec<Place>>,
+    is_one_group: bool,
 }
 
 impl Layout {
-    /// Fills each group for as long as its pieces `fit` on their PMU together.
+    /// Gives the `bundles` their groups, and fills each other group for as long as its pieces `fit` on their PMU.
     ///
     /// Software events get their own group, so that they stay exact while the others are multiplexed.
-    pub fn plan(events: &[Vec<Piece>], fit: impl Fn(Home, &[Encoding]) -> bool) -> Self {
+    pub fn plan(events: &[Vec<Piece>], bundles: &[Bundle], fit: impl Fn(Home, &[Encoding]) -> bool) -> Self {
         let mut groups: Vec<PlannedGroup> = Vec::new();
-        let mut seated: Vec<(usize, Piece, (usize, usize))> = Vec::new();
+        let mut seated =
+            Vec::from_iter(bundles.iter().flat_map(|bundle| seat_bundle(&mut groups, events, bundle)));
         // Those that need a leader start their groups first, so that the others can join them.
         let mut events_in_turn = Vec::from_iter(events.iter().enumerate());
+        events_in_turn.retain(|(event, _)| bundles.iter().all(|bundle| !bundle.events.contains(event)));
         events_in_turn.sort_by_key(|(_, pieces)| pieces.iter().all(|piece| piece.leader.is_none()));
         for (event, pieces) in events_in_turn {
             for &piece in pieces {
@@ -59,12 +75,13 @@ impl Layout {
                 is_witness,
             });
         }
-        Self { words_per_thread: words(&groups), groups, places }
+        let is_one_group = matches!(&groups[..], [group] if !group.is_led && group.events.iter().copied().eq(0..events.len()));
+        Self { words_per_thread: words(&groups), groups, places, is_one_group }
     }
 
     /// Whether there is one group, which holds the events in their order and nothing else.
     pub fn is_one_group(&self) -> bool {
-        matches!(&self.groups[..], [group] if !group.is_led)
+        self.is_one_group
     }
 
     /// What `event` counted between two snapshots.
@@ -81,6 +98,36 @@ impl Layout {
     }
 }
 
+/// Adds a group for `bundle`, or one on each kind of core. A piece that is no core's joins each of those, since each
+/// runs only while the thread is on its kind.
+fn seat_bundle(groups: &mut Vec<PlannedGroup>, events: &[Vec<Piece>], bundle: &Bundle) -> Vec<Seat> {
+    let pieces =
+        || bundle.events.iter().flat_map(|&event| events[event].iter().map(move |&piece| (event, piece)));
+    let mut homes = Vec::from_iter(pieces().map(|(_, piece)| piece.home));
+    homes.sort_unstable();
+    homes.dedup();
+    homes.drain(..homes.iter().position(|home| home.is_core()).unwrap_or(homes.len().saturating_sub(1)));
+    let mut seats = Vec::new();
+    for home in homes {
+        let own = || pieces().filter(|(_, piece)| piece.home == home || !piece.home.is_core());
+        let leader = own().find_map(|(event, piece)| Some((piece.leader?, event)));
+        let (mut encodings, mut events): (Vec<_>, Vec<_>) = leader.into_iter().unzip();
+        for (event, piece) in own() {
+            let is_shared = piece.is_witness || piece.leader.is_some();
+            let shared = encodings.iter().position(|&other| is_shared && other == piece.encoding);
+            seats.push((event, piece, (groups.len(), shared.unwrap_or(encodings.len()))));
+            if shared.is_none() {
+                encodings.push(piece.encoding);
+                events.push(event);
+            }
+        }
+        (encodings[0].pinned, encodings[0].exclusive) =
+            (bundle.placement.has('D'), bundle.placement.has('e'));
+        groups.push(PlannedGroup { home, encodings, events, is_led: leader.is_some(), is_bundle: true });
+    }
+    seats
+}
+
 /// Adds `piece` to the last group that suits it, or to a new one. Gives the group and the place in it.
 fn seat(
     groups: &mut Vec<PlannedGroup>,
@@ -89,8 +136,9 @@ fn seat(
     fit: impl Fn(Home, &[Encoding]) -> bool,
 ) -> (usize, usize) {
     let Piece { encoding, home, leader, .. } = piece;
-    let suits =
-        |group: &PlannedGroup| group.home == home && leader.is_none_or(|leader| group.encodings[0] == leader);
+    let suits = |group: &PlannedGroup| {
+        !group.is_bundle && group.home == home && leader.is_none_or(|leader| group.encodings[0] == leader)
+    };
     if let Some(index) = groups.iter().rposition(suits) {
         let group = &mut groups[index];
         // The leader and each metric have one register, so a group cannot hold any of them twice.
@@ -105,7 +153,13 @@ fn seat(
     }
     let encodings = piece.smallest_group();
     let members = encodings.len();
-    groups.push(PlannedGroup { home, encodings, events: vec![event; members], is_led: leader.is_some() });
+    groups.push(PlannedGroup {
+        home,
+        encodings,
+        events: vec![event; members],
+        is_led: leader.is_some(),
+        is_bundle: false,
+    });
     (groups.len() - 1, members - 1)
 }
 
@@ -145,17 +199,20 @@ fn over_kinds_of_core(places: &[Place], before: &[u64], after: &[u64]) -> (u64, 
 
 #[cfg(test)]
 mod tests {
-    use super::super::modifiers::Modifiers;
-    use super::super::{cores, fixtures, generic, sysfs};
+    use super::super::pmu::Pmus;
+    use super::super::{cores, fixtures};
     use super::*;
+
+    fn pieces(names: &[&str], pmus: &Pmus) -> Vec<Vec<Piece>> {
+        names
+            .iter()
+            .map(|name| cores::pieces_on(&fixtures::event(name, pmus).unwrap(), pmus).unwrap())
+            .collect()
+    }
 
     /// On the hybrid fixture, with two registers on each kind of core.
     fn plan(names: &[&str]) -> Layout {
-        let (_folder, pmus) = fixtures::intel_hybrid();
-        let event = |name| generic::find(name).unwrap_or_else(|| sysfs::parse(name, &pmus).unwrap());
-        let pieces: Vec<_> =
-            names.iter().map(|name| cores::pieces_on(&event(name), &pmus).unwrap()).collect();
-        Layout::plan(&pieces, |_, encodings| encodings.len() <= 2)
+        Layout::plan(&pieces(names, &fixtures::intel_hybrid().1), &[], |_, encodings| encodings.len() <= 2)
     }
 
     /// One event over 10 ms. Each kind of core gives its running time in µs and its count.
@@ -178,16 +235,7 @@ mod tests {
     #[test]
     fn top_down_events_follow_slots_and_each_gets_its_own_count() {
         let (_folder, pmus) = fixtures::top_down();
-        let plan = |names: &[&str]| {
-            let event = |name| {
-                let (base, modifiers) = Modifiers::split(name);
-                let event = generic::find(base).or_else(|| sysfs::find_alias(base, &pmus).unwrap());
-                modifiers.apply(event.unwrap()).unwrap()
-            };
-            let pieces =
-                Vec::from_iter(names.iter().map(|name| cores::pieces_on(&event(name), &pmus).unwrap()));
-            Layout::plan(&pieces, |_, _| true)
-        };
+        let plan = |names: &[&str]| Layout::plan(&pieces(names, &pmus), &[], |_, _| true);
         let configs = |layout: &Layout| {
             let of =
                 |group: &PlannedGroup| Vec::from_iter(group.encodings.iter().map(|member| member.config[0]));
@@ -204,6 +252,32 @@ mod tests {
         let modes = plan(&["topdown-retiring", "topdown-retiring:k"]);
         assert_eq!(configs(&modes), [[0x400, 0x8000]; 2]);
         assert!(modes.groups[0].encodings[0].exclude_kernel && modes.groups[1].encodings[0].exclude_user);
+    }
+
+    #[test]
+    fn a_bundle_has_its_own_group_on_each_kind_of_core_with_its_software_events() {
+        let pieces = pieces(&["cs", "faults", "cycles", "instructions"], &fixtures::intel_hybrid().1);
+        let bundle = Bundle { events: vec![1, 2], placement: Modifiers::of("D") };
+        let layout = Layout::plan(&pieces, &[bundle], |_, _| true);
+        let pinned = |group: &PlannedGroup| group.encodings.iter().rposition(|member| member.pinned);
+        let groups = Vec::from_iter(layout.groups.iter().map(|group| (&group.events[..], pinned(group))));
+        assert_eq!(
+            groups,
+            [(&[1, 2][..], Some(0)), (&[1, 2], Some(0)), (&[0], None), (&[3], None), (&[3], None)]
+        );
+        let mut after = vec![0; layout.words_per_thread];
+        after[..14].copy_from_slice(&[2, 100, 30, 5, 0, 50, 0, 2, 100, 70, 6, 0, 60, 0]);
+        let count = |event| layout.count(event, &vec![0; after.len()], &after);
+        assert_eq!([count(1), count(2)], [11, 110].map(Count::Exact));
+    }
+
+    #[test]
+    fn a_bundle_of_top_down_events_is_led_by_slots() {
+        let pieces = pieces(&["topdown-retiring", "slots"], &fixtures::top_down().1);
+        let bundle = Bundle { events: vec![0, 1], placement: Modifiers::default() };
+        let layout = Layout::plan(&pieces, &[bundle], |_, _| true);
+        let counts = [0, 1].map(|event| layout.count(event, &[0; 7], &[2, 9, 9, 1000, 0, 300, 0]));
+        assert_eq!((layout.groups[0].encodings[0].config[0], counts), (0x400, [300, 1000].map(Count::Exact)));
     }
 
     #[test]

@@ -1,15 +1,19 @@
 //! CPU counters, from Linux's perf_event.
 
 mod activity;
+mod breakpoint;
 mod cores;
 mod coverage;
 mod event;
 #[cfg(test)]
 mod fixtures;
 mod generic;
+mod group;
 mod layout;
+mod likwid;
 mod lookup;
 mod modifiers;
+mod numbered;
 mod pmu;
 mod refusal;
 mod sampler;
@@ -17,6 +21,7 @@ mod set;
 mod shortage;
 mod sysfs;
 mod tally;
+mod terms;
 mod tracepoint;
 mod vendor;
 pub mod waiters;
@@ -30,6 +35,7 @@ pub use tally::Count;
 use super::{Backend, Collector};
 use crate::model::counter::{Counter, CounterId};
 use crate::model::error::Result;
+use crate::model::metric::Derived;
 use activity::Activity;
 use event::Event;
 use set::EventSet;
@@ -69,12 +75,20 @@ impl Backend for Perf {
         lookup::by_name(name).map(|event| self.describe(event))
     }
 
+    fn find_all(&self, name: &str) -> Result<Vec<Counter>> {
+        Ok(lookup::each_by_name(name)?.into_iter().map(|event| self.describe(event)).collect())
+    }
+
+    fn metric(&self, name: &str) -> Option<Result<Derived>> {
+        likwid::constant(name)
+    }
+
     fn find_id(&self, id: CounterId) -> Result<Counter> {
-        lookup::by_id(id).map(|event| self.describe(event))
+        numbered::by_id(id).map(|event| self.describe(event))
     }
 
     fn block_name(&self, block: u64) -> String {
-        lookup::block_name(block)
+        numbered::block_name(block)
     }
 
     fn probe(&self, counter: &Counter) -> Result<()> {
@@ -96,16 +110,24 @@ impl Backend for Perf {
     }
 
     fn passes(&self, counters: &[Counter]) -> Vec<Vec<usize>> {
-        super::first_fit(counters.len(), |members| {
-            let events = members.iter().filter_map(|&index| lookup::by_name(&counters[index].name).ok());
-            set::need_no_multiplexing(&Vec::from_iter(events))
-        })
+        let Ok(events) = events_of(counters) else { return vec![(0..counters.len()).collect()] };
+        // The members of a group stay in one pass.
+        let units = group::units(&events);
+        let places = |chosen: &[usize]| Vec::from_iter(chosen.iter().flat_map(|&unit| units[unit].clone()));
+        let fits = |chosen: &[usize]| {
+            set::need_no_multiplexing(&Vec::from_iter(
+                places(chosen).into_iter().map(|place| events[place].clone()),
+            ))
+        };
+        super::first_fit(units.len(), fits).iter().map(|pass| places(pass)).collect()
     }
 
     fn open(&self, counters: &[Counter]) -> Result<Arc<dyn Collector>> {
-        let events =
-            counters.iter().map(|counter| lookup::by_name(&counter.name)).collect::<Result<Vec<_>>>()?;
-        let set = EventSet::open(&events, &self.coverage)?;
+        let set = EventSet::open(&events_of(counters)?, &self.coverage)?;
         Ok(Arc::new(PerfCollector::new(set, Arc::clone(&self.activity))))
     }
+}
+
+fn events_of(counters: &[Counter]) -> Result<Vec<Event>> {
+    counters.iter().map(|counter| lookup::by_name(&counter.name)).collect()
 }

@@ -5,8 +5,11 @@ use super::pmu::Pmus;
 use super::shortage::{OUT_OF_MEMORY, out_of_descriptors};
 use crate::model::error::Error;
 use crate::sys::process;
-use perf_event_open_sys::bindings::PERF_TYPE_SOFTWARE;
+use perf_event_open_sys::bindings::{PERF_TYPE_BREAKPOINT, PERF_TYPE_SOFTWARE};
 use std::io;
+
+/// Why a pinned group has stopped for good.
+pub const PINNED_WITHOUT_ROOM: &str = "the pinned events need more registers than are free; use :D on fewer";
 
 /// The facts that tell one cause from another when the kernel gives the same code for both.
 struct Machine {
@@ -60,6 +63,7 @@ fn explain_on(machine: &Machine, event: &Event, error: &io::Error) -> Error {
     let too_paranoid = machine.paranoid.filter(|&level| level > needed);
     // Debian's and Ubuntu's kernels add the levels above 2, and ask for CAP_SYS_ADMIN there.
     let is_locked_down = machine.paranoid > Some(2);
+    let is_breakpoint = event.encoding.kind == PERF_TYPE_BREAKPOINT;
     Error::unavailable(match (error.raw_os_error().unwrap_or(0), too_paranoid) {
         (libc::EMFILE | libc::ENFILE, _) => out_of_descriptors(machine.descriptor_limit),
         (libc::ENOMEM, _) => OUT_OF_MEMORY.to_owned(),
@@ -93,6 +97,20 @@ fn explain_on(machine: &Machine, event: &Event, error: &io::Error) -> Error {
         }
         (libc::ENOSYS, _) => {
             "this kernel has no perf_event; use one built with CONFIG_PERF_EVENTS".to_owned()
+        }
+        (libc::ENOSPC, _) if is_breakpoint => {
+            "the processor's breakpoint registers are all in use, and x86 has four; watch fewer addresses"
+                .to_owned()
+        }
+        (libc::ENOSPC, _) => PINNED_WITHOUT_ROOM.to_owned(),
+        (libc::EINVAL | libc::EOPNOTSUPP, _) if is_breakpoint => {
+            "the processor has no such breakpoint; use a length of 1, 2, 4 or 8 that divides the address, \
+             and on x86 an access of w, rw or x"
+                .to_owned()
+        }
+        (libc::EINVAL | libc::EOPNOTSUPP, _) if event.encoding.exclude_idle && machine.has_pmu => {
+            "this PMU cannot count the event with the modifier I; drop it, as a thread is never the idle task"
+                .to_owned()
         }
         (libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP, _)
             if event.is_generic_or_raw() && !machine.has_pmu =>

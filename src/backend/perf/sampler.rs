@@ -33,11 +33,10 @@ impl Sampler {
     /// Opens those of `names` that can be counted. It fails if none can, or if a name is wrong.
     pub fn open(names: &[String], coverage: &Coverage) -> Result<(Self, Vec<Member>)> {
         let defaults = DEFAULT_NAMES.map(String::from);
-        let mut events = Vec::new();
-        let members = (if names.is_empty() { &defaults } else { names })
-            .iter()
-            .map(|name| admit(name, coverage, &mut events))
-            .collect::<Result<Vec<_>>>()?;
+        let (mut events, mut members) = (Vec::new(), Vec::new());
+        for name in if names.is_empty() { &defaults } else { names } {
+            members.extend(admit(name, coverage, &mut events)?);
+        }
         if events.is_empty() {
             return Err(nothing_works(&members));
         }
@@ -102,19 +101,20 @@ impl Sampler {
     }
 }
 
-/// Describes `name`, and adds it to `events` if it can be counted.
-fn admit(name: &str, coverage: &Coverage, events: &mut Vec<Event>) -> Result<Member> {
+/// Describes the events of `name`, and adds those that can be counted to `events`.
+fn admit(name: &str, coverage: &Coverage, events: &mut Vec<Event>) -> Result<Vec<Member>> {
     let scope = coverage.scope();
-    match lookup::by_name(name) {
-        Ok(event) => {
-            let slot = set::probe(&event, coverage).map(|()| events.len());
-            events.extend(slot.is_ok().then(|| event.clone()));
-            Ok(Member { counter: event.into_counter(scope), slot })
-        }
+    let member = |event: Event| {
+        let slot = set::probe(&event, coverage).map(|()| events.len());
+        events.extend(slot.is_ok().then(|| event.clone()));
+        Member { counter: event.into_counter(scope), slot }
+    };
+    match lookup::each_by_name(name) {
+        Ok(found) => Ok(found.into_iter().map(member).collect()),
         Err(reason) if reason.kind() == ErrorKind::Unavailable => {
             let (name, unit, description) = (name.to_owned(), String::new(), String::new());
             let counter = Counter { name, id: None, unit, description, scope, rollup: Rollup::Sum };
-            Ok(Member { counter, slot: Err(reason) })
+            Ok(vec![Member { counter, slot: Err(reason) }])
         }
         Err(mistake) => Err(mistake),
     }

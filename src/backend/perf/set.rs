@@ -1,8 +1,11 @@
 //! Events that are open on every covered thread. They run until dropped; a window is a difference.
 
 mod switches;
+mod trial;
 
-use super::cores::{self, Home};
+pub use trial::{need_no_multiplexing, probe};
+
+use super::cores::Home;
 use super::coverage::Coverage;
 use super::event::Event;
 use super::layout::{Layout, PlannedGroup};
@@ -17,6 +20,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use switches::OwnSwitches;
+use trial::{explain, too_quick};
 
 /// One open copy of some events for each covered thread.
 pub struct EventSet {
@@ -38,16 +42,6 @@ pub struct EventSet {
 /// Makes the holder for a number of threads, each with a number of descriptors.
 type NewHolder = fn(usize, usize) -> Holder<Group>;
 
-/// Opens and reads `event` on the calling thread, in the way that `coverage` needs.
-pub fn probe(event: &Event, coverage: &Coverage) -> Result<()> {
-    let inherit = matches!(coverage, Coverage::Process);
-    for piece in cores::pieces(event)? {
-        let group = piece.smallest_group();
-        trial(&group, inherit).map_err(|error| explain(event, &group, inherit, &error))?;
-    }
-    Ok(())
-}
-
 impl EventSet {
     /// Opens all of `events` on all of `coverage`, or nothing. If the program would miss their descriptors,
     /// they go to a keeper, which makes each read slower.
@@ -65,7 +59,7 @@ impl EventSet {
     }
 
     fn open_in(events: &[Event], coverage: &Coverage, new_holder: NewHolder) -> Result<Self> {
-        let layout = Layout::plan(&events.iter().map(cores::pieces).collect::<Result<Vec<_>>>()?, fit);
+        let layout = trial::plan(events)?;
         let (threads, groups) = if events.is_empty() {
             (Vec::new(), Holder::direct())
         } else {
@@ -220,16 +214,6 @@ impl EventSet {
     }
 }
 
-/// Whether `events` can all have a register all the time.
-pub fn need_no_multiplexing(events: &[Event]) -> bool {
-    let Ok(pieces) = events.iter().map(cores::pieces).collect::<Result<Vec<_>>>() else { return true };
-    let groups = Layout::plan(&pieces, fit).groups;
-    groups
-        .iter()
-        .enumerate()
-        .all(|(index, group)| groups[..index].iter().all(|earlier| earlier.home != group.home))
-}
-
 #[cold]
 fn unread(error: io::Error) -> Error {
     match error.raw_os_error() {
@@ -239,39 +223,9 @@ fn unread(error: io::Error) -> Error {
         Some(libc::EBADF) => {
             Error::lost("the program closed the counters' descriptors; they must be reopened")
         }
+        Some(libc::ENOSPC) => Error::lost(refusal::PINNED_WITHOUT_ROOM),
         _ => Error::lost(format!("the counters could not be read: {error}")),
     }
-}
-
-/// A group can be accepted and never run, when the NMI watchdog holds one of its registers.
-fn fit(home: Home, encodings: &[Encoding]) -> bool {
-    let is_on_another_kind_of_core =
-        || matches!(home, Home::SomeCores(_)) && trial(&encodings[..1], false).is_ok_and(|ran| !ran);
-    trial(encodings, false).is_ok_and(|ran| ran || is_on_another_kind_of_core())
-}
-
-/// Runs `encodings` as one group on the calling thread, and tells whether they got their registers.
-fn trial(encodings: &[Encoding], inherit: bool) -> io::Result<bool> {
-    let group = Group::start(threads::current(), inherit, encodings)?;
-    let mut words = vec![0; group.words()];
-    group.read(&mut words)?;
-    Ok(words[2] > 0)
-}
-
-/// A kernel that does not know `inherit_thread` calls every event invalid, so it is tried without.
-fn explain(event: &Event, group: &[Encoding], inherit: bool, error: &io::Error) -> Error {
-    if !inherit || error.raw_os_error() != Some(libc::EINVAL) {
-        return refusal::explain(event, error);
-    }
-    match trial(group, false) {
-        Err(error) => refusal::explain(event, &error),
-        Ok(_) if trial(group, true).is_err() => refusal::cannot_follow_threads(),
-        Ok(_) => too_quick(),
-    }
-}
-
-fn too_quick() -> Error {
-    Error::unavailable("threads were started too quickly to cover them all; try again")
 }
 
 /// Opens the planned groups on each covered thread.
@@ -329,7 +283,9 @@ fn open_group(
     inherit: bool,
 ) -> Result<Group, (usize, Vec<Encoding>, io::Error)> {
     // The register of the top-down metrics holds shares, which only the kernel turns into counts.
-    let is_own = planned.home == Home::Core && !planned.is_led && !inherit && thread == threads::current();
+    // A bundle may hold events that have no register.
+    let has_plain_registers = planned.home == Home::Core && !planned.is_led && !planned.is_bundle;
+    let is_own = has_plain_registers && !inherit && thread == threads::current();
     let mut group = if is_own { Group::with_user_reads() } else { Group::new(thread, inherit) };
     let blame = |member: usize, error| {
         let leader = &planned.encodings[..usize::from(planned.is_led && member > 0)];

@@ -1,9 +1,10 @@
 //! Events of the PMUs in sysfs: `pmu/name/` and `pmu/term=value,flag/`.
 
 use super::event::{Event, Modes};
+use super::numbered::raw_code;
 use super::pmu::{Pmu, Pmus};
 use crate::model::error::{Error, Result};
-use crate::model::names;
+use crate::model::names::{self, perf_syntax::number};
 use perf_event_open_sys::bindings as abi;
 
 const WORDS: [&str; 3] = ["config", "config1", "config2"];
@@ -13,18 +14,23 @@ pub fn all(pmus: &Pmus) -> impl Iterator<Item = Event> {
     pmus.iter().flat_map(named_events)
 }
 
-/// The event that `pmu/terms/` stands for.
-pub fn parse(name: &str, pmus: &Pmus) -> Result<Event> {
-    let [pmu, terms, ""] = name.split('/').collect::<Vec<_>>()[..] else {
-        return Err(Error::invalid(format!(
-            "'{name}' is not pmu/terms/, with u, k or uk after it if wanted"
-        )));
-    };
-    let pmu = pmus.named(pmu).ok_or_else(|| {
-        let known = listed(pmus.iter().map(|pmu| pmu.name.as_str()));
-        Error::unknown(format!("this machine has no PMU called '{pmu}' that counts; it has {known}"))
-    })?;
-    event(pmu, terms).map_err(|error| error.about(name))
+/// `config` as changed by `terms`, for an event whose PMU has no terms of its own.
+pub fn with_words(mut config: [u64; 3], terms: &[String]) -> Result<[u64; 3]> {
+    for (term, value) in terms.iter().map(|term| split_term(term)) {
+        let word = WORDS.iter().position(|word| names::same(word, term));
+        match (word, number(value), raw_code(term)) {
+            (Some(word), Some(value), _) => config[word] = value,
+            (Some(_), None, _) => {
+                return Err(Error::invalid(format!("'{value}' is no number; write {term}=N")));
+            }
+            (None, _, Some(code)) => config[0] = code,
+            (None, ..) => {
+                let known = listed(WORDS.into_iter());
+                return Err(Error::invalid(format!("'{term}' is no term here; use {known}, name or period")));
+            }
+        }
+    }
+    Ok(config)
 }
 
 /// The event that is called `name` with no PMU before it.
@@ -72,7 +78,8 @@ fn alias<'a>(pmu: &'a Pmu, name: &str) -> Option<&'a str> {
     exact.or_else(|| aliases(pmu).find(|alias| names::same(alias, name)))
 }
 
-fn event(pmu: &Pmu, typed: &str) -> Result<Event> {
+/// The event of `pmu` that its terms, with commas between them, stand for.
+pub fn event(pmu: &Pmu, typed: &str) -> Result<Event> {
     let (mut spelled, mut terms, mut named) = (Vec::new(), Vec::new(), None);
     for term in typed.split(',').map(str::trim) {
         match alias(pmu, term) {
@@ -126,6 +133,10 @@ fn fill(config: &mut [u64; 3], pmu: &Pmu, term: &str, value: &str) -> Result<()>
             Error::unavailable(format!("'{term}' lies in {format}, which clpmu cannot set; leave it out"))
         })?,
         (None, Some(word)) => (word, u64::MAX),
+        (None, None) if value == "1" && raw_code(term).is_some() => {
+            config[0] = raw_code(term).unwrap_or_default();
+            return Ok(());
+        }
         (None, None) => {
             return Err(Error::unknown(format!(
                 "'{term}' is no event or term of this PMU; its terms are {}, and `clpmu list {}/` shows its events",
@@ -134,13 +145,9 @@ fn fill(config: &mut [u64; 3], pmu: &Pmu, term: &str, value: &str) -> Result<()>
             )));
         }
     };
-    let number = match value.to_ascii_lowercase().strip_prefix("0x") {
-        Some(digits) => u64::from_str_radix(digits, 16),
-        None => value.parse(),
-    };
     let width = mask.count_ones();
     let number =
-        number.ok().filter(|number| number.checked_shr(width).unwrap_or(0) == 0).ok_or_else(|| {
+        number(value).filter(|number| number.checked_shr(width).unwrap_or(0) == 0).ok_or_else(|| {
             Error::invalid(format!(
                 "'{value}' does not fit; write {term}=N, with a number of up to {width} bits"
             ))
@@ -164,14 +171,15 @@ fn bits(format: &str) -> Option<(usize, u64)> {
     Some((WORDS.iter().position(|&known| known == word)?, mask))
 }
 
-fn listed<'a>(names: impl Iterator<Item = &'a str>) -> String {
+/// `names` with commas between them.
+pub fn listed<'a>(names: impl Iterator<Item = &'a str>) -> String {
     let names: Vec<&str> = names.collect();
     if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::fixtures;
+    use super::super::fixtures::{self, event as parse};
     use super::*;
 
     #[test]
@@ -182,6 +190,8 @@ mod tests {
         assert_eq!(config("CPU/event=0x28f/"), [0x2_0000_008f, 0, 0]);
         assert_eq!(config("cpu/ldlat=30,Mem_Loads/"), [0x1cd, 30, 0]);
         assert_eq!(config("cpu/config=7,config2=0xffffffffffffffff/"), [7, 0, u64::MAX]);
+        assert_eq!(config("cpu/r0x1a8,inv/"), [0x80_01a8, 0, 0]);
+        assert_eq!(config("mem-loads/ldlat=30/"), [0x1cd, 30, 0]);
         assert_eq!(config("cpu/needs-mask,umask=2/"), [0x201, 0, 0]);
     }
 
@@ -191,7 +201,7 @@ mod tests {
         for (name, part) in [
             ("cpu/umask=256/", "up to 8 bits"),
             ("cpu/evnt=1/", "its terms are event, inv"),
-            ("cpu//", "no event or term"),
+            ("cpu//", "name an event or terms"),
             ("cpu/needs-mask/", "write umask=N"),
             ("cpu/mem-loads,needs-mask/", "two events"),
             ("cpu/event=1", "not pmu/terms/"),

@@ -23,6 +23,32 @@ pub fn find(name: &str) -> Result<Option<Event>> {
     }
 }
 
+/// The names of the tracepoints that match `subsystem:point`, where both parts may have `*` and `?`.
+pub fn matching(subsystem: &str, point: &str) -> Result<Vec<String>> {
+    /// Each takes a descriptor on each thread, and the kernel tens of milliseconds to close.
+    const MOST: usize = 512;
+    let folder = folder()?;
+    std::fs::read_dir(folder).map_err(|error| unreadable(&error))?;
+    let mut found = Vec::new();
+    for subsystem in children(folder).filter(|name| names::glob(subsystem, name)) {
+        let folder = folder.join(&subsystem);
+        let points = children(&folder)
+            .filter(|name| names::glob(point, name) && folder.join(name).join("id").exists());
+        found.extend(points.map(|point| format!("{subsystem}:{point}")));
+    }
+    found.sort_unstable();
+    match found.len() {
+        0 => Err(Error::unknown(format!(
+            "no tracepoint in {} matches '{subsystem}:{point}'; the wildcards are * and ?",
+            folder.display()
+        ))),
+        1..=MOST => Ok(found),
+        count => Err(Error::invalid(format!(
+            "{count} tracepoints match '{subsystem}:{point}', and the limit is {MOST}; narrow the pattern"
+        ))),
+    }
+}
+
 /// The tracepoint that has the number `id` until the next boot.
 pub fn with_id(id: u64) -> Result<Option<Event>> {
     let folder = folder()?;

@@ -1,16 +1,16 @@
 //! The counters that the rules of `clpmu explain` need on one device.
 
-use super::Resolution;
-use crate::device::{Profiler, metric_files};
+use super::columns::Columns;
+use super::{Resolution, definitions};
 use crate::model::metric::{Definitions, Derived, Formula, is_fact};
 use crate::model::names;
 use std::collections::HashMap;
 
 /// What every rule that the device can judge needs. Each value is there under the name that the rules use.
-pub fn resolve(profiler: &Profiler) -> Resolution {
+pub fn resolve(columns: &Columns<'_>) -> Resolution {
     let mut all = Resolution::default();
-    let Ok(definitions) = metric_files::definitions() else { return all };
-    let mut resolver = Resolver { profiler, definitions, known: HashMap::new() };
+    let definitions = definitions();
+    let mut resolver = Resolver { columns, definitions, known: HashMap::new() };
     for rule in &definitions.rules {
         if let Some(needed) = resolver.all_of(rule.needs()) {
             all.add(needed);
@@ -23,7 +23,7 @@ pub fn resolve(profiler: &Profiler) -> Resolution {
 }
 
 struct Resolver<'a> {
-    profiler: &'a Profiler,
+    columns: &'a Columns<'a>,
     definitions: &'a Definitions,
     known: HashMap<String, Option<Resolution>>,
 }
@@ -52,12 +52,15 @@ impl Resolver<'_> {
     }
 
     fn counted(&self, name: &str) -> Option<Resolution> {
-        let mut resolution = Resolution::single(self.profiler, name);
+        let mut resolution = match self.columns.labelled(name) {
+            Some(column) => Resolution { columns: vec![column.clone()], derived: Vec::new() },
+            None => Resolution::single(self.columns, name),
+        };
         if resolution.refusal().is_some() {
             return None;
         }
         let counter = &resolution.columns.first()?.counter;
-        if resolution.derived.is_empty() && !names::same(&counter.name, name) {
+        if resolution.derived.is_empty() && !names::same(&counter.label(), name) {
             resolution.derived.push(Derived {
                 name: name.to_owned(),
                 formula: Formula::counter(counter.name.clone()),

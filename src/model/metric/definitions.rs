@@ -1,12 +1,13 @@
 //! Parsing metric files. `docs/metrics.md` gives their form.
 
 use super::Formula;
+use super::likwid::{self, Row};
 use super::rule::{Comparison, Rule, Sentence};
 use super::sections::{self, Kind, Section};
 use crate::model::error::{Error, Result};
 use crate::model::names;
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// The longest chain of signs that use each other.
 const MAX_SIGN_DEPTH: usize = 32;
@@ -46,6 +47,10 @@ impl Derived {
 pub struct Definitions {
     /// The metrics.
     pub metrics: Vec<Derived>,
+    /// How many of those, at the start, are the user's own.
+    pub own_metrics: usize,
+    /// Each LIKWID group's name and rows. Unlike a set's, all of them are shown.
+    pub groups: Vec<(String, Vec<Row>)>,
     /// Each set's name and members.
     pub sets: Vec<(String, Vec<String>)>,
     /// The values that only rules use. Their formulas can name metrics, facts and other signs.
@@ -57,9 +62,16 @@ pub struct Definitions {
 }
 
 impl Definitions {
-    /// Adds the definitions of a file that holds `bytes`.
-    pub fn add_file(&mut self, bytes: &[u8]) -> Result<()> {
-        self.add(&decode(bytes)?).inspect(|()| self.own_rules = self.rules.len())
+    /// Adds the definitions of a file that holds `bytes`. If it is a LIKWID group, that gets `name`.
+    pub fn add_file(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
+        let text = decode(bytes)?;
+        if likwid::is_group(&text) {
+            self.add_group(name, likwid::parse(&text)?);
+        } else {
+            self.add(&text)?;
+        }
+        (self.own_metrics, self.own_rules) = (self.metrics.len(), self.rules.len());
+        Ok(())
     }
 
     /// Adds the definitions that come with clpmu.
@@ -76,12 +88,29 @@ impl Definitions {
     /// The definitions of one file.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let mut definitions = Self::default();
-        definitions.add_file(bytes).map(|()| definitions)
+        definitions.add_file("group", bytes).map(|()| definitions)
     }
 
     /// The ways to work out the metric called `name`.
     pub fn ways<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Derived> {
         self.metrics.iter().filter(move |metric| names::same(&metric.name, name))
+    }
+
+    /// Those of them that the user's files give. They come first.
+    pub fn own_ways<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Derived> {
+        self.metrics[..self.own_metrics].iter().filter(move |metric| names::same(&metric.name, name))
+    }
+
+    /// The rows of the LIKWID group called `name`, or else the one row of that name that cannot be counted.
+    pub fn group(&self, name: &str) -> Option<&[Row]> {
+        let group = self.groups.iter().find(|(known, _)| names::same(known, name)).map(|(_, rows)| &rows[..]);
+        let row =
+            || self.unavailable_rows().find(|row| names::same(row.name(), name)).map(std::slice::from_ref);
+        group.or_else(|| row().filter(|_| self.ways(name).next().is_none()))
+    }
+
+    fn unavailable_rows(&self) -> impl Iterator<Item = &Row> {
+        self.groups.iter().flat_map(|(_, rows)| rows).filter(|row| matches!(row, Row::Unavailable(..)))
     }
 
     /// The ways to work out the sign called `name`.
@@ -94,13 +123,41 @@ impl Definitions {
         self.sets.iter().find(|(known, _)| names::same(known, name)).map(|(_, members)| &members[..])
     }
 
-    /// Every metric's and set's name.
+    /// Every metric's, set's and group's name.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.metrics
             .iter()
             .map(|metric| &metric.name)
             .chain(self.sets.iter().map(|(name, _)| name))
+            .chain(self.groups.iter().map(|(name, _)| name))
             .map(String::as_str)
+            .chain(self.unavailable_rows().map(Row::name))
+    }
+
+    /// Groups give one title to different formulas, as for `L2 bandwidth`, so a later one gets its group's name too.
+    fn add_group(&mut self, name: &str, rows: Vec<Row>) {
+        let earlier = self.groups.iter().flat_map(|(_, rows)| rows);
+        let mut known = HashMap::<_, _>::from_iter(earlier.map(|row| (names::fold(row.name()), row.clone())));
+        let (mut kept, mut own) = (Vec::new(), HashSet::new());
+        let mut clashes = 0;
+        for mut row in rows {
+            let title = row.name().to_owned();
+            while !known.entry(names::fold(row.name())).or_insert_with(|| row.clone()).means_the_same(&row) {
+                clashes += 1;
+                row.rename(if row.name() == title {
+                    format!("{title} ({name})")
+                } else {
+                    format!("{title} ({name} {clashes})")
+                });
+            }
+            if own.insert(names::fold(row.name())) {
+                kept.push(row);
+            }
+        }
+        let metrics =
+            kept.iter().filter_map(|row| if let Row::Metric(metric) = row { Some(metric) } else { None });
+        self.metrics.extend(metrics.filter(|metric| !metric.is_time()).cloned());
+        self.groups.push((name.to_owned(), kept));
     }
 
     fn add(&mut self, text: &str) -> Result<()> {
@@ -140,10 +197,10 @@ impl Definitions {
         known: &mut HashMap<String, usize>,
     ) -> Result<usize> {
         let key = names::fold(name);
-        if users.contains(&key) {
+        if let Some(start) = users.iter().position(|user| *user == key) {
             return Err(Error::invalid(format!(
-                "the sign {name} uses itself, through {}; rename one",
-                users.join(", ")
+                "the sign {name} uses itself: {} -> {key}; rename one",
+                users[start..].join(" -> ")
             )));
         }
         let mut depth = known.get(&key).copied().unwrap_or(0);

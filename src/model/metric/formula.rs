@@ -53,7 +53,7 @@ impl Formula {
         Self::read(text)?.with_counter()
     }
 
-    fn read(text: &str) -> Result<Self> {
+    pub(super) fn read(text: &str) -> Result<Self> {
         let mut parser = Parser { text, rest: text, formula: Self { steps: Vec::new(), inputs: Vec::new() } };
         parser.sum(0)?;
         match parser.peek() {
@@ -79,6 +79,11 @@ impl Formula {
         Self { steps: vec![Step::Input(0)], inputs: vec![name] }
     }
 
+    /// A formula that is only `time`.
+    pub fn seconds() -> Self {
+        Self { steps: vec![Step::Time], inputs: Vec::new() }
+    }
+
     /// This formula and `right`, joined by one of `+ - * /`.
     pub fn combine(mut self, operator: char, right: Self) -> Self {
         self.append(&right);
@@ -99,6 +104,19 @@ impl Formula {
         Self::parse_any_length(&whole.to_string()).map(|_| whole)
     }
 
+    /// The same, and it fails unless the result is within the limits of a formula that a person writes.
+    pub fn with_parts_in_limits(&self, parts: &[Self]) -> Result<Self> {
+        let size = |step: &Step| if let Step::Input(index) = step { parts[*index].steps.len() } else { 1 };
+        // Each step takes at least a byte, so this refuses a huge one before it is built.
+        if self.steps.iter().map(size).sum::<usize>() > MAX_BYTES {
+            return Err(Error::invalid(format!(
+                "the formula has more bytes than the limit of {MAX_BYTES}; shorten it"
+            )));
+        }
+        let whole = self.with_parts(parts)?;
+        Self::parse(&whole.to_string()).map(|_| whole)
+    }
+
     fn append(&mut self, other: &Self) {
         for step in &other.steps {
             let step = match step {
@@ -110,7 +128,9 @@ impl Formula {
     }
 
     fn input(&mut self, name: &str) -> Step {
-        Step::Input(self.inputs.iter().position(|known| names::same(known, name)).unwrap_or_else(|| {
+        let key = names::counter_key(name);
+        let is_same = |known: &String| names::counter_key(known) == key;
+        Step::Input(self.inputs.iter().position(is_same).unwrap_or_else(|| {
             self.inputs.push(name.to_owned());
             self.inputs.len() - 1
         }))
@@ -267,7 +287,13 @@ impl<'a> Parser<'a> {
                 Step::Operator('-')
             }
             Some('{') => {
-                let end = self.rest.find('}').filter(|&end| !self.rest[1..end].trim().is_empty());
+                // The name of a group's member has braces of its own.
+                let mut open = 0;
+                let closes_all = |sign| {
+                    open += i32::from(sign == '{') - i32::from(sign == '}');
+                    open == 0
+                };
+                let end = self.rest.find(closes_all).filter(|&end| !self.rest[1..end].trim().is_empty());
                 let end = end.ok_or_else(|| self.expected("a name that ends with '}'"))?;
                 let braced = self.take(end + 1);
                 self.formula.input(braced[1..end].trim())

@@ -3,6 +3,7 @@
 
 mod definitions;
 mod formula;
+pub mod likwid;
 mod rule;
 mod sections;
 

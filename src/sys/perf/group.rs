@@ -18,6 +18,7 @@ pub struct Group {
     inherit: bool,
     /// The leader comes first.
     members: Vec<Descriptor>,
+    is_pinned: bool,
     wants_registers: bool,
     registers: Option<Box<Registers>>,
 }
@@ -30,6 +31,7 @@ impl Group {
             thread,
             inherit,
             members: Vec::new(),
+            is_pinned: false,
             wants_registers: false,
             registers: None,
         }
@@ -61,6 +63,7 @@ impl Group {
         if self.wants_registers {
             registers::request(&mut attr);
         }
+        self.is_pinned |= encoding.pinned;
         attr.set_disabled(self.members.is_empty().into());
         attr.set_inherit(self.inherit.into());
         attr.set_inherit_thread(self.inherit.into());
@@ -94,7 +97,8 @@ impl Group {
 
     /// Fills `words` with the header and the members. Their number and their ids may be left as they are.
     ///
-    /// In a fork child, where the descriptors still count the parent, it fails with `ESTALE`.
+    /// In a fork child, where the descriptors still count the parent, it fails with `ESTALE`. A pinned group that
+    /// once found no registers fails with `ENOSPC`.
     /// It is inlined because each return that follows a system call is mispredicted.
     #[inline(always)]
     pub fn read(&self, words: &mut [u64]) -> io::Result<()> {
@@ -106,7 +110,11 @@ impl Group {
         }
         let leader = self.leader()?;
         let filled = read_words(leader.unverified(), words);
-        if is_whole(leader, filled, words) { Ok(()) } else { read_again(leader, filled, words) }
+        if is_whole(leader, filled, words) {
+            Ok(())
+        } else {
+            read_again(leader, self.is_pinned, filled, words)
+        }
     }
 
     /// As [`Self::read`] if that needs no system call. Otherwise it gives false, and `words` are undefined.
@@ -129,7 +137,7 @@ fn is_whole(leader: &Descriptor, filled: isize, words: &[u64]) -> bool {
 }
 
 #[cold]
-fn read_again(leader: &Descriptor, mut filled: isize, words: &mut [u64]) -> io::Result<()> {
+fn read_again(leader: &Descriptor, is_pinned: bool, mut filled: isize, words: &mut [u64]) -> io::Result<()> {
     // On a busy machine one yield can take a whole time slice, so the patience is a time.
     const PATIENCE_NS: u64 = 25_000_000;
     const FEWEST_ATTEMPTS: usize = 10;
@@ -144,6 +152,7 @@ fn read_again(leader: &Descriptor, mut filled: isize, words: &mut [u64]) -> io::
     }
     match filled {
         _ if is_whole(leader, filled, words) => Ok(()),
+        0 if is_pinned => Err(io::Error::from_raw_os_error(libc::ENOSPC)),
         // A member leaves its group when its descriptor is closed.
         0.. => Err(io::Error::from_raw_os_error(libc::EBADF)),
         _ => Err(io::Error::from_raw_os_error(-filled as i32)),

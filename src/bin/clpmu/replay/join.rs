@@ -222,7 +222,7 @@ fn joined_readings(wanted: &Wanted, runs: &[Option<&Launch>], first_joint: usize
     };
     let readings = wanted.resolution.columns.iter().map(|column| match &column.refusal {
         Some(refusal) => Reading::unavailable(refusal.clone()),
-        None => counted(&column.counter.name).unwrap_or_else(no_partner),
+        None => counted(&column.counter.label()).unwrap_or_else(no_partner),
     });
     readings.collect()
 }
