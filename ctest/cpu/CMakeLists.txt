@@ -14,6 +14,7 @@ get_property(in_guest DIRECTORY PROPERTY TESTS)
 list(FILTER in_guest INCLUDE REGEX "\\.guest\\.")
 set_tests_properties(${in_guest} PROPERTIES FIXTURES_REQUIRED guest)
 
+add_program(open_events open_events.c clpmu::clpmu)
 add_program(cpu_descriptors descriptors.c sampling)
 add_cases(cpu_descriptors)
 add_program(cpu_budget budget.c sampling clpmu::clpmu rig)

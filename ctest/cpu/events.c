@@ -62,6 +62,68 @@ CASE(modifiers_tell_faults_in_the_kernel_from_the_programs) {
     CHECK(find_event("faults:k").block == CLPMU_NONE);
 }
 
+CASE(perfs_spellings_of_one_event_count_the_same_pages) {
+    clpmu_sampler *sampler = start_sampler(
+        CLPMU_SCOPE_THREAD, NAMES("software/config=2/", "{task-clock,faults/name=pf/}:W", "1:2", "faults:D",
+                                  "faults/period=7/e", "mine{minor-faults,faults}:uD", "faults:ppSH"));
+    size_t count;
+    CHECK(clpmu_sampler_count(sampler, &count) == CLPMU_OK && count == 9);
+    fault_pages(100);
+    take_sample(sampler);
+    for (size_t i = 0; i < count; i++) {
+        CHECK_EQ(values[i].status, CLPMU_STATUS_EXACT);
+        if (i == 1)
+            CHECK(values[i].count > 1000);
+        else
+            CHECK_NEAR(values[i].count, 100, 3);
+    }
+}
+
+CASE(a_group_that_lacks_a_member_is_counted_only_if_it_is_weak) {
+    /* No processor watches 8 bytes at an odd address. */
+    CHECK_TEXT(refusal(CLPMU_ERROR_UNAVAILABLE, CLPMU_SCOPE_THREAD, NAMES("{faults,mem:0x1001/8:w}")),
+               "add :W");
+    clpmu_sampler *sampler = start_sampler(CLPMU_SCOPE_THREAD, NAMES("{mem:0x1001/8:w,faults}:W"));
+    fault_pages(40);
+    take_sample(sampler);
+    CHECK_EQ(values[0].status, CLPMU_STATUS_UNAVAILABLE);
+    CHECK_NEAR(values[1].count, 40, 3);
+}
+
+static __attribute__((noinline)) void watched_function(void) {
+    __asm__ volatile("");
+}
+
+CASE(a_breakpoint_counts_each_access) {
+#ifndef __x86_64__
+    skip("other processors stop at a breakpoint again and again, unless a debugger steps past it");
+#endif
+    static volatile uint64_t watched;
+    char writes[40], both[40], calls[40];
+    snprintf(writes, sizeof writes, "mem:%p/8:w", (void *)&watched);
+    snprintf(both, sizeof both, "mem:%p/name=both/u", (void *)&watched);
+    snprintf(calls, sizeof calls, "mem:%#jx:x", (uintmax_t)(uintptr_t)watched_function);
+    need(!find_event(writes).reason, "this machine has no breakpoint registers");
+    clpmu_sampler *sampler = start_sampler(CLPMU_SCOPE_THREAD, NAMES(writes, both, calls));
+    for (int i = 0; i < 50; i++)
+        watched = watched + 1;
+    for (int i = 0; i < 7; i++)
+        watched_function();
+    take_sample(sampler);
+    CHECK(values[0].count == 50 && values[1].count == 100 && values[2].count == 7);
+    CHECK_TEXT(refusal(CLPMU_ERROR_UNAVAILABLE, CLPMU_SCOPE_THREAD, NAMES(writes, both)), "watch fewer");
+}
+
+CASE(a_wildcard_counts_each_tracepoint_that_it_matches) {
+    need(access("/sys/kernel/tracing/events/syscalls", R_OK) == 0, "tracefs is not mounted or not readable");
+    clpmu_sampler *sampler = start_sampler(CLPMU_SCOPE_THREAD, NAMES("{sysc*:sys_enter_getp*id}:k"));
+    for (int i = 0; i < 30; i++)
+        syscall(i < 10 ? SYS_getpid : SYS_getppid);
+    take_sample(sampler);
+    /* getpgid, getpid and getppid. */
+    CHECK(values[0].count == 0 && values[1].count == 10 && values[2].count == 20);
+}
+
 CASE(a_tracepoint_counts_each_pass) {
     need(access("/sys/kernel/tracing/events/syscalls", R_OK) == 0, "tracefs is not mounted or not readable");
     clpmu_sampler *sampler = start_sampler(CLPMU_SCOPE_THREAD, NAMES("faults", "syscalls:sys_enter_getppid"));
@@ -115,6 +177,9 @@ CASE(libpfm_encodes_and_lists_a_vendors_names) {
     CHECK_EQ(info.block, 0x1004);
     CHECK_EQ(info.event & 0xffff, 0x08d1);
     CHECK_OK(strcmp(find_event("skl::MEM_LOAD_RETIRED:L1_MISS:k").name, "skl::MEM_LOAD_RETIRED:L1_MISS:k"));
+    /* After a colon, e is libpfm4's edge detection, and not perf's "exclusive". */
+    CHECK_EQ(find_event("MEM_LOAD_RETIRED:L1_MISS:c=1:e").event >> 18 & 1, 1);
+    CHECK_OK(strcmp(find_event("mem_load_retired.l1_miss:uD").name, "mem_load_retired.l1_miss//D"));
     CHECK_TEXT(refusal(CLPMU_ERROR_UNKNOWN, CLPMU_SCOPE_THREAD, NAMES("MEM_LOAD_RETIRED")), "unit mask");
     CHECK_TEXT(refusal(CLPMU_ERROR_UNKNOWN, CLPMU_SCOPE_THREAD, NAMES("MEM_LOAD_RETIRD:L1_MISS")),
                "did you mean MEM_LOAD_RETIRED:L1_MISS");

@@ -123,6 +123,58 @@ CASE(more_events_than_registers_are_scaled) {
     }
 }
 
+/* A group of `count` counters of instructions, with `suffix` after its brace. */
+static const char *group_of(size_t count, const char *suffix) {
+    static char text[2048];
+    char *end = text;
+    for (size_t i = 0; i < count; i++)
+        end += sprintf(end, "%cinstructions/name=i%zu/", i ? ',' : '{', i);
+    sprintf(end, "}%s", suffix);
+    return text;
+}
+
+CASE(a_group_in_braces_shares_its_time_and_a_pinned_event_keeps_its_register) {
+    need_pmu();
+    const int64_t length = in_guest() ? 200000000 : 8000000000;
+    const size_t others = in_guest() ? 10 : 36;
+    const char *names[MOST_VALUES] = {"instructions:D", "{instructions,task-clock,instructions/name=twin/}"};
+    for (size_t i = 0; i < others; i++)
+        names[2 + i] = "instructions";
+    clpmu_sampler *sampler = start_sampler(CLPMU_SCOPE_THREAD, names, 2 + others);
+    run_instructions((uint64_t)length);
+    take_sample(sampler);
+    CHECK_EQ(values[0].status, CLPMU_STATUS_EXACT);
+    CHECK_NEAR(values[0].count, length, length / 1000);
+    CHECK(values[1].fraction == values[2].fraction && values[1].fraction == values[3].fraction);
+    for (size_t i = 1; i < 4 + others; i++) {
+        CHECK_EQ(values[i].status, CLPMU_STATUS_SCALED);
+        if (i != 2)
+            CHECK_NEAR(values[i].count, length, length / 10);
+    }
+}
+
+CASE(a_group_that_is_too_large_is_refused_unless_it_is_weak) {
+    need_pmu();
+    const int64_t length = in_guest() ? 200000000 : 8000000000;
+    const size_t count = in_guest() ? 12 : 36;
+    CHECK_TEXT(refusal(CLPMU_ERROR_UNAVAILABLE, CLPMU_SCOPE_THREAD, NAMES(group_of(count, ""))), "do not fit");
+    clpmu_sampler *sampler = start_sampler(CLPMU_SCOPE_THREAD, NAMES(group_of(count, ":W")));
+    run_instructions((uint64_t)length);
+    take_sample(sampler);
+    for (size_t i = 0; i < count; i++) {
+        CHECK_EQ(values[i].status, CLPMU_STATUS_SCALED);
+        CHECK_NEAR(values[i].count, length, length / 10);
+    }
+}
+
+CASE(more_pinned_events_than_registers_are_refused) {
+    need_pmu();
+    const char *names[36];
+    for (size_t i = 0; i < 36; i++)
+        names[i] = "instructions:D";
+    CHECK_TEXT(refusal(CLPMU_ERROR_UNAVAILABLE, CLPMU_SCOPE_THREAD, names, 36), "use :D on fewer");
+}
+
 CASE(a_single_counter_is_scaled_once_others_take_its_register) {
     need_pmu();
     const int64_t length = in_guest() ? 200000000 : 8000000000;
