@@ -157,7 +157,8 @@ CASE(a_group_that_is_too_large_is_refused_unless_it_is_weak) {
     need_pmu();
     const int64_t length = in_guest() ? 200000000 : 8000000000;
     const size_t count = in_guest() ? 12 : 36;
-    CHECK_TEXT(refusal(CLPMU_ERROR_UNAVAILABLE, CLPMU_SCOPE_THREAD, NAMES(group_of(count, ""))), "do not fit");
+    CHECK_TEXT(refusal(CLPMU_ERROR_UNAVAILABLE, CLPMU_SCOPE_THREAD, NAMES(group_of(count, ""))),
+               "do not fit");
     clpmu_sampler *sampler = start_sampler(CLPMU_SCOPE_THREAD, NAMES(group_of(count, ":W")));
     run_instructions((uint64_t)length);
     take_sample(sampler);

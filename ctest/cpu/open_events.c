@@ -1,5 +1,5 @@
 /* Opens a sampler for each argument, and prints what became of it, for a test that watches the system calls.
- * A line is the argument's number, a member's name, and why it is not counted. getppid ends each argument. */
+ * A line is the argument's number, a member's name, and why it is not counted. getsid ends each argument. */
 #include "clpmu.h"
 
 #include <stdio.h>
@@ -25,7 +25,7 @@ int main(int count, char **arguments) {
         }
         if (sampler)
             clpmu_sampler_release(sampler);
-        syscall(SYS_getppid);
+        syscall(SYS_getsid, 0);
     }
     return 0;
 }

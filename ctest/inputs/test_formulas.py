@@ -31,7 +31,12 @@ def refusal(events: str, file: str) -> str:
 
 
 def test_uses_earlier_later_built_in_and_other_files_metrics() -> None:
-    first = write("first.ini", ("kib", "4 * page-faults"), ("all", "max(KiB, 1) - later + elsewhere"), ("later", "kib / 4 + 1"))
+    first = write(
+        "first.ini",
+        ("kib", "4 * page-faults"),
+        ("all", "max(KiB, 1) - later + elsewhere"),
+        ("later", "kib / 4 + 1"),
+    )
     second = write("second.ini", ("elsewhere", "min(page_fault_rate * duration_time, kib)"))
     table = counted("all", first, second)
     assert [row["counter"] for row in table] == ["page-faults", "all"]
@@ -40,8 +45,16 @@ def test_uses_earlier_later_built_in_and_other_files_metrics() -> None:
 
 
 def test_a_used_metric_takes_the_formula_that_works_here() -> None:
-    ways = [("work", "sm__inst_executed.sum"), ("work", "dummy"), ("work", "10 * page-faults"), ("work", "task-clock")]
-    table = counted("twice,nowhere", write("mine.ini", ("twice", "2 * work"), ("nowhere", "1 + gpu"), ("gpu", "SQ_WAVES"), *ways))
+    ways = [
+        ("work", "sm__inst_executed.sum"),
+        ("work", "dummy"),
+        ("work", "10 * page-faults"),
+        ("work", "task-clock"),
+    ]
+    table = counted(
+        "twice,nowhere",
+        write("mine.ini", ("twice", "2 * work"), ("nowhere", "1 + gpu"), ("gpu", "SQ_WAVES"), *ways),
+    )
     assert value(table, "twice") == 20 * value(table, "page-faults")
     assert "SQ_WAVES" in only(table, counter="nowhere", status="unavailable")["reason"]
 
@@ -61,16 +74,29 @@ def test_a_counter_wins_over_a_metric_of_its_name() -> None:
     )
     table = counted("faults,twice,task-clock,SQ_WAVES", file)
     pages = value(table, "page-faults")
-    assert [value(table, name) for name in ("faults", "twice", "SQ_WAVES")] == [pages / 2, pages * 2, pages + 1]
+    assert [value(table, name) for name in ("faults", "twice", "SQ_WAVES")] == [
+        pages / 2,
+        pages * 2,
+        pages + 1,
+    ]
     assert value(table, "task-clock") == 3 * value(table, "minor-faults") >= 768
 
 
 def test_a_cycle_is_refused_and_shown() -> None:
-    file = write("mine.ini", ("top", "a + 1"), ("a", "faults + b"), ("b", "2 * C"), ("c", "min(a, 1)"), ("me", "me / 2"))
+    file = write(
+        "mine.ini",
+        ("top", "a + 1"),
+        ("a", "faults + b"),
+        ("b", "2 * C"),
+        ("c", "min(a, 1)"),
+        ("me", "me / 2"),
+    )
     assert "a -> b -> c -> a" in refusal("top", file)
     assert "c -> a -> b -> c" in refusal("faults,c", file)
     assert "me -> me" in refusal("me", file)
-    assert "cpus-used -> cpus-used" in refusal("cpus-used", write("own.ini", ("cpus-used", "100 * cpus-used")))
+    assert "cpus-used -> cpus-used" in refusal(
+        "cpus-used", write("own.ini", ("cpus-used", "100 * cpus-used"))
+    )
     listed = rows(run(COMMAND, "list", "--format", "csv", "top", env={"CLPMU_METRICS": file}).stdout)
     assert "a -> b -> c -> a" in next(row for row in listed if row["counter"] == "top")["reason"]
 
@@ -96,7 +122,11 @@ def test_a_recording_needs_no_file() -> None:
     Path(file).unlink()
     table = rows(run(COMMAND, "report", "--format", "csv", "run").stdout)
     total = [row for row in table if row["kernel"] == "touch"]
-    assert float(only(total, counter="mib")["value"]) == int(only(total, counter="page-faults")["value"]) / 256 >= 2
+    assert (
+        float(only(total, counter="mib")["value"])
+        == int(only(total, counter="page-faults")["value"]) / 256
+        >= 2
+    )
 
 
 def test_braces_in_a_formula_hold_one_name() -> None:
@@ -105,7 +135,11 @@ def test_braces_in_a_formula_hold_one_name() -> None:
         "[pinned]\nformula = {faults//D} - {software/config=2/} + 7\n"
     )
     table = counted("list,group,of-set,pinned", "mine.ini")
-    for name, reason in [("list", "one counter is wanted"), ("group", "braces make a group"), ("of-set", "is a set")]:
+    for name, reason in [
+        ("list", "one counter is wanted"),
+        ("group", "braces make a group"),
+        ("of-set", "is a set"),
+    ]:
         assert reason in only(table, counter=name, status="unavailable")["reason"]
     assert abs(value(table, "pinned") - 7) <= 2
 

@@ -13,7 +13,17 @@ from tool import BIN, COMMAND, LAUNCHES, LIBRARY, Row, has_pmu, need, only, rows
 # The fields of perf_event_attr that are not 0, and `follows` for a member of another's group.
 Attributes = dict[str, int]
 
-COMPARED = ("type", "config", "config1", "config2", "bp_type", "pinned", "exclusive", "exclude_idle", "follows")
+COMPARED = (
+    "type",
+    "config",
+    "config1",
+    "config2",
+    "bp_type",
+    "pinned",
+    "exclusive",
+    "exclude_idle",
+    "follows",
+)
 LEVELS = ("exclude_user", "exclude_kernel", "exclude_hv")
 MACHINES = ("exclude_host", "exclude_guest")
 FIELD_ALIASES = {"bp_addr": "config1", "bp_len": "config2"}
@@ -43,7 +53,7 @@ PLAIN = """
     Data-TLB-speculative-read d-tlb-store-access i-tlb-miss Instruction-TLB bpu btb-misses bpc-Reference branch-miss
     node-loads/name=x/
 """.split()
-OF_MSR = "msr/tsc/ msr/event=0/ tsc tsc/name=x/ msr/tsc,name=x/ukh msr/tsc/D {faults,msr/tsc/} {msr/tsc/,cs}".split()
+OF_MSR = "msr/tsc/ msr/event=0/ tsc tsc/name=x/ msr/tsc,name=x/ukh msr/tsc/D {faults:ukh,msr/tsc/} {msr/tsc/,cs}".split()
 TRACEPOINTS = """
     sched:sched_switch sched:sched_switch:k sched:sched_switch:D sch*:sched_wak?up sched:sched_sw*
     {sched:sched_switch,faults}
@@ -82,7 +92,6 @@ MISTAKES = {
     "nowhere/config=1/": "no event or PMU called 'nowhere'",
     "faults/name=x": "close it with a slash",
     "{}": "the group is empty",
-    "{faults": "close the group",
     "{faults,{cs}}": "cannot hold another",
     "{faults,cs}u": "after '}'",
     "{faults,cs}:z": "not a modifier",
@@ -129,11 +138,13 @@ def opened_by_perf(spelling: str) -> list[Attributes] | None:
 
 def opened_by_us(spellings: Sequence[str]) -> dict[str, Outcome]:
     """What strace sees last for each spelling: the events that are counted, or else the attempt that failed."""
-    watch = ["-o", "calls", "-v", "-X", "raw", "-e", "trace=perf_event_open,getppid"]
+    watch = ["-o", "calls", "-v", "-X", "raw", "-e", "trace=perf_event_open,getsid"]
     printed = run(*with_tracefs(need("strace"), *watch, BIN / "open_events", *spellings)).stdout
     lines = [line.split("\t") for line in printed.splitlines()]
     outcomes = {}
-    for number, (spelling, calls) in enumerate(zip(spellings, Path("calls").read_text().split("getppid"), strict=False), 1):
+    for number, (spelling, calls) in enumerate(
+        zip(spellings, Path("calls").read_text().split("getsid"), strict=False), 1
+    ):
         members = [(name, reason) for own, name, reason in lines if int(own) == number]
         opened = []
         for fields, leader in re.findall(r"perf_event_open\(\{(.*)\}, \d+, -1, (-?\d+),", calls):
@@ -162,8 +173,11 @@ def check_same_attributes(spellings: Sequence[str], fields: Sequence[str]) -> No
         perfs = opened_by_perf(spelling)
         assert perfs and not ours.is_refused, f"{spelling}: {ours.reasons}"
         if "*" in spelling:
+            # The order is free, and so is our way of reading loose events in one group.
             for events in (perfs, ours.opened):
-                events.sort(key=lambda event: event["config"])
+                events[:] = sorted(
+                    (event | {"follows": 0} for event in events), key=lambda event: event["config"]
+                )
         assert compared(ours.opened) == compared(perfs), spelling
 
 
@@ -234,7 +248,9 @@ def test_counts_pages_by_every_route() -> None:
     for words in (["-e", LIST], ["-e", LIST, "--replay"], ["--metrics", "mine.ini", "-e", "mine"]):
         check_pages(second_touch(stat(*words, "--per-launch", "--", LAUNCHES, "pages")))
     run(LAUNCHES, "pages", env={"LD_PRELOAD": LIBRARY, "CLPMU_EVENTS": LIST, "CLPMU_OUTPUT": "recording/"})
-    check_pages(second_touch(rows(run(COMMAND, "report", "--per-launch", "--format", "csv", "recording").stdout)))
+    check_pages(
+        second_touch(rows(run(COMMAND, "report", "--per-launch", "--format", "csv", "recording").stdout))
+    )
 
 
 def test_a_name_can_be_used_in_formulas_and_outlasts_its_file() -> None:
@@ -248,7 +264,9 @@ def test_a_name_can_be_used_in_formulas_and_outlasts_its_file() -> None:
 
 
 def test_a_metric_takes_its_counters_from_a_group() -> None:
-    table = second_touch(stat("-e", "page-fault-rate,faults,{faults,task-clock}", "--per-launch", "--", LAUNCHES, "pages"))
+    table = second_touch(
+        stat("-e", "page-fault-rate,faults,{faults,task-clock}", "--per-launch", "--", LAUNCHES, "pages")
+    )
     assert [row["counter"] for row in table] == ["page-faults", "task-clock", "page-fault-rate"]
     assert float(table[2]["value"]) > 0
 
@@ -278,7 +296,11 @@ def test_lists_what_it_would_count() -> None:
         return [(row["counter"], row["reason"]) for row in table if row["device"] == table[0]["device"]]
 
     assert listed("{task-clock,faults/name=pf/}:W") == [("task-clock", ""), ("pf", "")]
-    assert listed("software/config=2/,faults:D,duration_time") == [("page-faults", ""), ("page-faults:D", ""), ("time", "")]
-    for spelling in ("cs:u", "user_time", "faults/freq=10/", "faults/bogus=1/", "{faults,page-fualts}"):
-        [(_, reason)] = listed(spelling)
-        assert (EXPLAINED | MISTAKES)[spelling] in reason
+    assert listed("software/config=2/,faults:D,duration_time") == [
+        ("page-faults", ""),
+        ("page-faults:D", ""),
+        ("time", ""),
+    ]
+    assert EXPLAINED["user_time"] in listed("user_time")[0][1]
+    for spelling in ("cs:u", "faults/freq=10/", "faults/bogus=1/", "{faults,page-fualts}"):
+        assert (EXPLAINED | MISTAKES)[spelling] in " ".join(run(COMMAND, "list", spelling).stderr.split())

@@ -37,7 +37,8 @@ pub fn definitions() -> Result<&'static Definitions> {
     LOADED.get_or_init(load).as_ref().map_err(Error::clone)
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
+/// The bytes of a file that a user wrote, which may have 1 MiB.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))

@@ -116,7 +116,8 @@ impl Pfm {
         let encoding = Encoding {
             exclude_user: attr.exclude_user() != 0,
             exclude_kernel: attr.exclude_kernel() != 0,
-            exclude_hypervisor: attr.exclude_hv() != 0,
+            // The library clears this bit by itself on x86, where it has no effect.
+            exclude_hypervisor: attr.exclude_hv() != 0 || cfg!(target_arch = "x86_64"),
             exclude_guest: attr.exclude_guest() != 0,
             exclude_host: attr.exclude_host() != 0,
             pinned: attr.pinned() != 0,

@@ -180,7 +180,10 @@ impl Lookup<'_> {
     }
 
     fn pmus(&self) -> Result<&Pmus> {
-        self.pmus.map_or_else(|| Pmus::of_machine(), Ok)
+        match self.pmus {
+            Some(pmus) => Ok(pmus),
+            None => Pmus::of_machine(),
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use clpmu::model::counter::{Counter, Rollup, Scope};
 use clpmu::model::error::{Error, ErrorKind, Result};
 use clpmu::model::filter::Expression;
 use clpmu::model::metric::Derived;
-use clpmu::model::names;
+use clpmu::model::names::{self, perf_syntax};
 use clpmu::report::Align::Left;
 use clpmu::report::{self, Cell, Footnotes, Format, Grid, text};
 use clpmu::session::settings;
@@ -90,7 +90,12 @@ fn no_match(Pattern { text, expression }: &Pattern, devices: &[Arc<Profiler>], i
     let refusals = devices.iter().filter_map(|device| device.backend().find(text).err());
     let mut guesses =
         refusals.filter(|refusal| expression.is_none() && refusal.message().contains("did you mean"));
-    match guesses.next() {
+    let is_perfs = expression.is_none() && (text.contains('{') || text.matches('/').count() > 1);
+    let mistake = device::host().backend().find_all(text).err().filter(|refusal| {
+        is_perfs
+            || (refusal.kind() == ErrorKind::Invalid && expression.is_none() && !text.contains(['/', '*']))
+    });
+    match mistake.or_else(|| guesses.next()) {
         Some(guess) => guess.to_string(),
         None if is_chip => format!("no counter matches '{text}'; try a shorter pattern"),
         None => format!(
@@ -121,16 +126,24 @@ pub fn devices() -> Vec<Arc<Profiler>> {
 /// What matches `pattern`. The name of a set, or `default`, also gives what that comes to on `device`.
 fn entries(device: &Profiler, pattern: &Pattern) -> Vec<Entry> {
     let name = &pattern.text;
-    let is_set = metric_files::definitions().is_ok_and(|definitions| definitions.set(name).is_some());
-    let set = settings::counter_list(name)
-        .ok()
-        .filter(|_| is_set || ["default", device::EXPLAIN_SET].iter().any(|set| names::same(name, set)));
+    let is_set = metric_files::definitions()
+        .is_ok_and(|definitions| definitions.set(name).is_some() || definitions.group(name).is_some());
+    // These may come to `time`, which is no counter.
+    let is_perfs = names::same(name, perf_syntax::WALL_TIME)
+        || (name.contains('{') && device.backend().find_all(name).is_ok());
+    let set = settings::counter_list(name).ok().filter(|_| {
+        is_set || is_perfs || ["default", device::EXPLAIN_SET].iter().any(|set| names::same(name, set))
+    });
     let set = set.map(|names| Resolution::of(device, &names)).unwrap_or_default();
     let counter = |column: Column| {
         let passes = column.refusal.is_none().then(|| device.backend().passes_alone(&column.counter));
         (column, passes)
     };
-    let counters = set.columns.into_iter().chain(matching(device, pattern)).map(counter);
+    let counters = set
+        .columns
+        .into_iter()
+        .chain(if is_perfs { Vec::new() } else { matching(device, pattern) })
+        .map(counter);
     counters.chain(metrics(device, pattern, &set.derived)).collect()
 }
 
@@ -143,9 +156,11 @@ pub fn matching(device: &Profiler, pattern: &Pattern) -> Vec<Column> {
     };
     counters.retain(|counter| pattern.finds(&counter.name));
     // An alias, or a form that no list could hold, such as a metric with another suffix than its usual one.
-    match (!pattern.text.is_empty() && pattern.expression.is_none()).then(|| backend.find(&pattern.text)) {
-        Some(Ok(whole)) if counters.iter().all(|counter| counter.name != whole.name) => {
-            counters.insert(0, whole)
+    match (!pattern.text.is_empty() && pattern.expression.is_none()).then(|| backend.find_all(&pattern.text))
+    {
+        Some(Ok(mut whole)) => {
+            whole.retain(|found| counters.iter().all(|counter| counter.name != found.name));
+            counters.splice(..0, whole);
         }
         Some(Err(reason)) if counters.is_empty() && reason.kind() == ErrorKind::Unavailable => {
             return vec![Column::unresolved(&pattern.text, reason)];
@@ -165,7 +180,9 @@ fn metrics(device: &Profiler, pattern: &Pattern, members: &[Derived]) -> Vec<Ent
     let of_platform = device.backend().metric_names();
     let column = |name: &String| {
         let resolution = Resolution::of(device, std::slice::from_ref(name));
-        let Some(Derived { name, unit, description, .. }) = resolution.derived.first().cloned() else {
+        let own = resolution.derived.iter().find(|metric| names::same(&metric.name, name));
+        let Some(Derived { name, unit, description, .. }) = own.or(resolution.derived.first()).cloned()
+        else {
             return Some((
                 resolution
                     .columns
@@ -200,7 +217,7 @@ fn write_rows(listed: &[(&str, Vec<Entry>)], format: Format, out: &mut dyn Write
             for (Column { counter, refusal }, passes) in columns {
                 row(&[
                     (*device).into(),
-                    counter.name.as_str().into(),
+                    counter.label().as_str().into(),
                     counter.id.map(|id| id.block).into(),
                     counter.id.map(|id| id.event).into(),
                     counter.unit.as_str().into(),
@@ -228,7 +245,7 @@ fn write_table(listed: &[(&str, Vec<Entry>)], out: &mut dyn Write) -> io::Result
                 .map(|passes| format!("it needs {passes} passes; add --replay"));
             let hex = |number: Option<u64>| number.map_or("-".to_owned(), |number| format!("{number:#x}"));
             grid.row([
-                &counter.name,
+                &counter.label(),
                 &hex(counter.id.map(|id| id.block)),
                 &hex(counter.id.map(|id| id.event)),
                 &counter.unit,

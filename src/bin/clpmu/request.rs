@@ -45,7 +45,7 @@ pub fn check_names(names: &[String]) -> Result<Vec<Arc<Profiler>>> {
     let foreign: Vec<(&String, Error)> = names
         .iter()
         .filter(|name| !names::same(name, EXPLAIN_SET) && !names::same(name, Derived::TIME))
-        .filter_map(|name| Some((name, host.backend().find(name).err()?)))
+        .filter_map(|name| Some((name, host.backend().find_all(name).err()?)))
         .collect();
     if let Some(refusal) = foreign.iter().find_map(|(name, _)| nsights_prefix(name)) {
         return Err(refusal);
@@ -55,6 +55,7 @@ pub fn check_names(names: &[String]) -> Result<Vec<Arc<Profiler>>> {
         return Ok(Vec::new());
     }
     let devices = list::devices();
+    device::check_metrics(&devices, names)?;
     for (name, on_host) in foreign.iter().filter(|(name, _)| !is_defined(name)) {
         let refusals: Option<Vec<Error>> =
             devices.iter().map(|device| device.backend().find(name).err()).collect();
@@ -62,7 +63,8 @@ pub fn check_names(names: &[String]) -> Result<Vec<Arc<Profiler>>> {
         if devices.iter().any(|device| device.backend().metric(name).is_some()) {
             continue;
         }
-        if on_host.kind() != ErrorKind::Unknown {
+        // Only a CPU takes these signs, so its complaint says more than a list of similar names.
+        if on_host.kind() != ErrorKind::Unknown || name.contains(['/', '{', '*', '?']) {
             return Err(on_host.clone());
         }
         // An NVIDIA GPU that does not call this one unknown knows why it can never count it. It is no typo.
