@@ -149,6 +149,6 @@ def test_a_sign_can_use_a_metric_that_uses_others() -> None:
         "[kib]\nformula = 4 * pf\n[mib]\nformula = kib / 1024\n[sign: touched]\nformula = mib\n"
         "[finding: touches]\nwhen = touched > 0.9 and pf > 1\ncause = It touches pages.\n"
     )
-    words = ["--metrics", "mine.ini", "-e", "faults/name=pf/", "-o", "out.csv", "--", LAUNCHES, "touch"]
-    run(COMMAND, "explain", *words)
+    words = ["--metrics", "mine.ini", "-e", "faults/name=pf/", "-o", "out.csv"]
+    run(COMMAND, "explain", *words, "--", LAUNCHES, "touch")
     only(rows(Path("out.csv").read_text()), kernel="touch", finding="touches")

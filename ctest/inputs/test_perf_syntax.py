@@ -1,6 +1,7 @@
 """perf's event syntax: against what the real perf accepts and opens, and against pages touched."""
 
 import os
+import platform
 import re
 import subprocess
 from collections.abc import Sequence
@@ -28,36 +29,41 @@ LEVELS = ("exclude_user", "exclude_kernel", "exclude_hv")
 MACHINES = ("exclude_host", "exclude_guest")
 FIELD_ALIASES = {"bp_addr": "config1", "bp_len": "config2"}
 
-# perf's plain names include the kernel for root, and ours never do. So levels are compared where they are written.
+# perf's plain names include the kernel for root, and ours do not. So only written levels are compared.
 WITH_LEVELS = """
-    faults:u faults:k faults:uk faults:ku faults:ukh faults:uh faults:kh faults:uD faults:ke faults:uI faults:upp
-    faults//u faults/name=pf/k faults/period=1000/uk software/config=2/u software/config=5,name=x/k 1:2:u 1:6:ukh
-    {faults,minor-faults}:u {faults:k,minor-faults}:u {faults:u,minor-faults:k}:D mine{faults,major-faults}:ukhW
-    cycles:u cycles:k instructions:ukh r1a8:k r1a8/name=x/uk LLC-load-misses:uk cycles/period=10/u mem:0x1000:rw:u
-    mem:0x1000/8:w:uk
-""".split()
-WITH_MACHINES = "cycles:uG cycles:uH cycles:kGH cycles:ukhG r1a8:uG branches/name=b/kH".split()
+    faults:u faults:k faults:uk faults:ku faults:ukh faults:uh faults:kh faults:uD faults:ke faults:uI
+    faults:upp faults//u faults/name=pf/k faults/period=1000/uk software/config=2/u
+    software/config=5,name=x/k 1:2:u 1:6:ukh {faults,minor-faults}:u {faults:k,minor-faults}:u
+    {faults:u,minor-faults:k}:D mine{faults,major-faults}:ukhW cycles:u cycles:k instructions:ukh r1a8:k
+    r1a8/name=x/uk LLC-load-misses:uk cycles/period=10/u mem:0x1000:rw:u mem:0x1000/8:w:uk
+"""
+WITH_MACHINES = """
+    cycles:uG cycles:uH cycles:kGH cycles:ukhG r1a8:uG branches/name=b/kH
+"""
 PLAIN = """
-    cpu-clock task-clock page-faults faults context-switches cs cpu-migrations migrations minor-faults major-faults
-    alignment-faults emulation-faults cgroup-switches cycles cpu-cycles instructions cache-references cache-misses
-    branches branch-instructions branch-misses bus-cycles stalled-cycles-frontend idle-cycles-backend ref-cycles
-    faults: faults// faults:D faults:e faults:De faults:I faults:H faults:GH faults:p faults:ppp faults:P faults:S
-    faults:W faults:b cs:k cs:ukh task-clock:uk task-clock:ukhD page-faults/name=pf/ faults/name='a:b=c,d'/
-    faults/period=0x10,name=x/ faults/percore/ faults/metric-id=x/ faults/config=5/ software/config=2/
-    software/config=0x3/ software/config=1,period=100000/ software/r2/ 1:2 0x1:0x2/name=x/ 0:1 3:0x10002 4:0x1c0
-    r1a8 r20000038f cycles/config1=1/ {faults} {task-clock,page-faults} {faults,cs}:W {faults,cs}:D {faults:D,cs}
-    {faults,cs}:e {cs,faults/name=pf/,software/config=5/}:S {faults,mem:0x1000:w}
-    mem:0x1000 mem:4096:w mem:0x1000:x mem:0x1000/8 mem:0x1000/2:w mem:0x1000:wr mem:0x1000:r mem:0x1000/3
-    L1-dcache-loads L1-dcache-store-misses L1-icache-prefetches dTLB-load-misses iTLB-loads branch-loads node-stores
-    l1d l1-d-miss l1d-misses-load L1-data-write-refs l1i-speculative-load L1-instruction-read-ops L2-read-miss LLC
-    Data-TLB-speculative-read d-tlb-store-access i-tlb-miss Instruction-TLB bpu btb-misses bpc-Reference branch-miss
-    node-loads/name=x/
-""".split()
-OF_MSR = "msr/tsc/ msr/event=0/ tsc tsc/name=x/ msr/tsc,name=x/ukh msr/tsc/D {faults:ukh,msr/tsc/} {msr/tsc/,cs}".split()
+    cpu-clock task-clock page-faults faults context-switches cs cpu-migrations migrations minor-faults
+    major-faults alignment-faults emulation-faults cgroup-switches cycles cpu-cycles instructions
+    cache-references cache-misses branches branch-instructions branch-misses bus-cycles
+    stalled-cycles-frontend idle-cycles-backend ref-cycles faults: faults// faults:D faults:e faults:De
+    faults:I faults:H faults:GH faults:p faults:ppp faults:P faults:S faults:W faults:b cs:k cs:ukh
+    task-clock:uk task-clock:ukhD page-faults/name=pf/ faults/name='a:b=c,d'/ faults/period=0x10,name=x/
+    faults/percore/ faults/metric-id=x/ faults/config=5/ software/config=2/ software/config=0x3/
+    software/config=1,period=100000/ software/r2/ 1:2 0x1:0x2/name=x/ 0:1 3:0x10002 4:0x1c0 r1a8 r20000038f
+    cycles/config1=1/ {faults} {task-clock,page-faults} {faults,cs}:W {faults,cs}:D {faults:D,cs}
+    {faults,cs}:e {cs,faults/name=pf/,software/config=5/}:S {faults,mem:0x1000:w} mem:0x1000 mem:4096:w
+    mem:0x1000:x mem:0x1000/8 mem:0x1000/2:w mem:0x1000:wr mem:0x1000:r mem:0x1000/3 L1-dcache-loads
+    L1-dcache-store-misses L1-icache-prefetches dTLB-load-misses iTLB-loads branch-loads node-stores l1d
+    l1-d-miss l1d-misses-load L1-data-write-refs l1i-speculative-load L1-instruction-read-ops L2-read-miss
+    LLC Data-TLB-speculative-read d-tlb-store-access i-tlb-miss Instruction-TLB bpu btb-misses bpc-Reference
+    branch-miss node-loads/name=x/
+"""
+OF_MSR = """
+    msr/tsc/ msr/event=0/ tsc tsc/name=x/ msr/tsc,name=x/ukh msr/tsc/D {faults:ukh,msr/tsc/} {msr/tsc/,cs}
+"""
 TRACEPOINTS = """
     sched:sched_switch sched:sched_switch:k sched:sched_switch:D sch*:sched_wak?up sched:sched_sw*
     {sched:sched_switch,faults}
-""".split()
+"""
 
 # perf takes these. They would give no count or a false one, so we say why not.
 EXPLAINED = {
@@ -77,6 +83,11 @@ EXPLAINED = {
     "software//": "name an event or terms",
     "breakpoint/config=0/": "mem:ADDRESS",
 }
+
+SAMPLING_TERMS = """
+    freq=10 time=1 call-graph=fp stack-size=8 max-stack=3 nr=3 inherit no-inherit overwrite no-overwrite
+    branch_type=any aux-output aux-sample-size=8
+"""
 
 # Neither takes these.
 MISTAKES = {
@@ -99,11 +110,7 @@ MISTAKES = {
     "page*": "wildcard is for tracepoints",
     "iTLB-stores": "has no stores",
     "mem:0x1000:q": "mem:ADDRESS",
-} | {
-    f"faults/{term}/": "is for `perf record`"
-    for term in """freq=10 time=1 call-graph=fp stack-size=8 max-stack=3 nr=3 inherit no-inherit overwrite
-        no-overwrite branch_type=any aux-output aux-sample-size=8""".split()
-}
+} | {f"faults/{term}/": "is for `perf record`" for term in SAMPLING_TERMS.split()}
 
 
 @dataclass
@@ -124,7 +131,7 @@ def with_tracefs(*words: str | Path) -> list[str]:
 
 
 def opened_by_perf(spelling: str) -> list[Attributes] | None:
-    """None if perf refuses it. Of perf's attempts at an event, this gives the one that worked, or else the first."""
+    """The attempts that worked, or else the first. None if perf refuses the spelling."""
     finished = run(*with_tracefs(need("perf"), "stat", "-vv", "-e", spelling, "true"), status=None)
     attempts: list[tuple[bool, Attributes]] = []
     for block in finished.stderr.split("perf_event_attr:")[1:]:
@@ -137,7 +144,7 @@ def opened_by_perf(spelling: str) -> list[Attributes] | None:
 
 
 def opened_by_us(spellings: Sequence[str]) -> dict[str, Outcome]:
-    """What strace sees last for each spelling: the events that are counted, or else the attempt that failed."""
+    """What strace sees last for each spelling: the events that count, or else the attempt that failed."""
     watch = ["-o", "calls", "-v", "-X", "raw", "-e", "trace=perf_event_open,getsid"]
     printed = run(*with_tracefs(need("strace"), *watch, BIN / "open_events", *spellings)).stdout
     lines = [line.split("\t") for line in printed.splitlines()]
@@ -165,11 +172,11 @@ def numbers_in(fields: str) -> Attributes:
     return {name: number(value) for name, value in re.findall(r"(\w+)=(\d[0-9a-fx<|]*)", fields)}
 
 
-def check_same_attributes(spellings: Sequence[str], fields: Sequence[str]) -> None:
+def check_same_attributes(spellings: str, fields: Sequence[str]) -> None:
     def compared(events: list[Attributes]) -> list[Attributes]:
         return [{name: int(event[name]) for name in fields if event.get(name)} for event in events]
 
-    for spelling, ours in opened_by_us(spellings).items():
+    for spelling, ours in opened_by_us(spellings.split()).items():
         perfs = opened_by_perf(spelling)
         assert perfs and not ours.is_refused, f"{spelling}: {ours.reasons}"
         if "*" in spelling:
@@ -181,29 +188,29 @@ def check_same_attributes(spellings: Sequence[str], fields: Sequence[str]) -> No
         assert compared(ours.opened) == compared(perfs), spelling
 
 
-def need_root_and_one_kind_of_core() -> None:
+def need_root_on_plain_x86() -> None:
     if os.geteuid() != 0:
         pytest.skip("without privilege, perf changes what it is asked for")
-    if len(list(Path("/sys/bus/event_source/devices").glob("*/cpus"))) > 1:
-        pytest.skip("perf opens other events for several kinds of core")
+    if platform.machine() != "x86_64" or Path("/sys/bus/event_source/devices/cpu_core").exists():
+        pytest.skip("clpmu opens more than perf on Arm, and for several kinds of core")
 
 
 def test_opens_what_perf_opens() -> None:
-    need_root_and_one_kind_of_core()
+    need_root_on_plain_x86()
     check_same_attributes(PLAIN, COMPARED)
     check_same_attributes(WITH_LEVELS, COMPARED + LEVELS)
     check_same_attributes(WITH_MACHINES, COMPARED + LEVELS + MACHINES)
 
 
 def test_opens_what_perf_opens_on_another_pmu() -> None:
-    need_root_and_one_kind_of_core()
+    need_root_on_plain_x86()
     if not Path("/sys/bus/event_source/devices/msr/events/tsc").exists():
         pytest.skip("this needs x86's msr PMU")
     check_same_attributes(OF_MSR, COMPARED + LEVELS)
 
 
 def test_opens_the_tracepoints_that_perf_opens() -> None:
-    need_root_and_one_kind_of_core()
+    need_root_on_plain_x86()
     if run(*with_tracefs("test", "-r", "/sys/kernel/tracing/events/sched"), status=None).returncode:
         pytest.skip("tracefs cannot be read")
     check_same_attributes(TRACEPOINTS, COMPARED)
@@ -228,7 +235,10 @@ def test_the_command_names_a_mistake_before_the_program_starts() -> None:
     assert "never closed" in run(COMMAND, "stat", "-e", "cs,{faults", "--", "true", status=2).stderr
 
 
-LIST = "{task-clock,faults/name=pf/}:W,software/config=5,period=9/,faults:D,{1:2,minor-faults/name=pf/},duration_time"
+LIST = (
+    "{task-clock,faults/name=pf/}:W,software/config=5,period=9/,faults:D,"
+    "{1:2,minor-faults/name=pf/},duration_time"
+)
 PAGE_ROWS = ["pf", "minor-faults", "page-faults:D", "page-faults", "pf.2"]
 
 
