@@ -19,7 +19,8 @@ const LONGEST_WORD: usize = 48;
 /// Of several definitions of one name, only the first is there.
 pub fn settings(build: &Build) -> Vec<String> {
     let mut defined = HashSet::new();
-    let all = option_settings(&build.options).into_iter().chain(build.source.lines().filter_map(definition));
+    let lines = build.source.trim_start_matches('\u{feff}').lines();
+    let all = option_settings(&build.options).into_iter().chain(lines.filter_map(definition));
     Vec::from_iter(
         all.filter(|setting| setting.starts_with('-') || defined.insert(name_of(setting).to_owned())),
     )

@@ -21,7 +21,8 @@ pub fn add(files: &mut Vec<File>, options: &str) {
     let (macros, mut seen, mut next) = (values(&words, "-D"), HashSet::new(), 0);
     while let Some((name, text)) = files.get(next).cloned().filter(|_| files.len() < MOST_FILES) {
         next += 1;
-        for included in text.lines().filter_map(|line| included(line, &macros)) {
+        for included in text.trim_start_matches('\u{feff}').lines().filter_map(|line| included(line, &macros))
+        {
             let beside = Path::new(&name).parent();
             let mut paths =
                 beside.into_iter().chain(folders.iter().map(PathBuf::as_path)).map(|at| at.join(included));

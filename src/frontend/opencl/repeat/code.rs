@@ -20,7 +20,7 @@ pub fn memory_arguments(
 }
 
 /// NVIDIA's binaries are PTX, which has the answer however the program was made. `None` if this is not that.
-fn read_ptx(ptx: &str, name: &str) -> Option<Result<Vec<bool>>> {
+pub fn read_ptx(ptx: &str, name: &str) -> Option<Result<Vec<bool>>> {
     let after_name = |rest| str::strip_prefix(rest, name)?.trim_start().strip_prefix('(');
     let (parameters, _) = ptx.split(".entry ").skip(1).find_map(after_name)?.split_once(')')?;
     // The compiler's own tables, such as that of `sin`, are global too, and never change.
