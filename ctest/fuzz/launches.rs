@@ -2,7 +2,7 @@
 
 use crate::choices::{Choices, noise};
 use crate::target::Target;
-use crate::{pictures, reports};
+use crate::{pictures, reports, samples};
 use clpmu::model::counter::{Reading, Rollup, Scope, Span, Status, Value};
 use clpmu::model::device_id::DeviceId;
 use clpmu::model::error::Error;
@@ -19,9 +19,11 @@ pub const RECORDINGS: Target = Target {
     check: recording,
     seeds: || {
         let written = noise().into_iter().take(8).map(|input| recorded(&invent(&mut Choices(&input))));
-        written.chain([include_bytes!("../command/version1.clpmu").to_vec()]).collect()
+        let sampled =
+            noise().into_iter().take(3).map(|input| recorded(&samples::invent(&mut Choices(&input))));
+        written.chain(sampled).chain([include_bytes!("../command/version1.clpmu").to_vec()]).collect()
     },
-    words: "\x02|\x03|\x04|\x05|\x06\0|\x08|\x09|\x0a|\x0b|\x0c|\x0d|\x0e|\x11|\x12|ns|%",
+    words: "\x02|\x03|\x04|\x05|\x06\0|\x08|\x09|\x0a|\x0b|\x0c|\x0d|\x0e|\x11|\x12|\x14|\x15|\x16|\x17|ns|%",
     quick_runs: 1000,
 };
 
@@ -42,6 +44,7 @@ fn recording(input: &[u8]) -> bool {
     pictures::check(reader.process(), &events);
     reports::check_activities(&events);
     reports::check_findings(&events);
+    samples::check_lines(&events);
     if !launches.is_empty() {
         reports::check(reader.process(), &launches);
     }
@@ -77,7 +80,7 @@ fn process() -> Process {
     }
 }
 
-fn recorded(events: &[Event]) -> Vec<u8> {
+pub fn recorded(events: &[Event]) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let (mut writer, enqueued) = Writer::create(folder.path(), &process()).unwrap();
     for event in events {
@@ -88,13 +91,13 @@ fn recorded(events: &[Event]) -> Vec<u8> {
     std::fs::read(&record::files_in(folder.path()).unwrap()[0]).unwrap()
 }
 
-const COUNTS: [u64; 8] = [1000, 0, 1, 999_999, 999_999_999, 1 << 53 | 1, u64::MAX - 1, u64::MAX];
+pub const COUNTS: [u64; 8] = [1000, 0, 1, 999_999, 999_999_999, 1 << 53 | 1, u64::MAX - 1, u64::MAX];
 const REALS: [f64; 9] = [0.5, 0.0, -0.0, -3.0, 99.96, 1e40, 5e-324, f64::MAX, f64::MIN];
-const TEXTS: [&str; 8] = ["a", "b", "", "time", "=1,\"2\"", "<script>&", "\x1b[2J\n\u{202e}", "短 é"];
+pub const TEXTS: [&str; 8] = ["a", "b", "", "time", "=1,\"2\"", "<script>&", "\x1b[2J\n\u{202e}", "短 é"];
 const PEAKS: [&str; 2] =
     ["dram__bytes.sum.pct_of_peak_sustained_elapsed", "sm__inst_executed.sum.pct_of_peak_sustained_elapsed"];
 
-fn invent(choices: &mut Choices<'_>) -> Vec<Event> {
+pub fn invent(choices: &mut Choices<'_>) -> Vec<Event> {
     let devices: Vec<_> = (0..=choices.below(2)).map(|_| device(choices)).collect();
     let kernels: Vec<_> = (0..=choices.below(10)).map(|_| kernel(choices, &devices)).collect();
     let mut events = vec![launch(choices, &kernels).into()];

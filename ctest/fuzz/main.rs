@@ -1,20 +1,39 @@
 //! Fuzzes the parsers. `cargo test` makes a short pass that is the same each time, and `ctest/fuzz/run` a long run that
 //! is guided by coverage.
 
+mod amd;
 mod choices;
 mod guided;
 mod launches;
 mod metrics;
 mod names;
 mod pictures;
+mod programs;
 mod reports;
+mod rules;
+mod samples;
 mod settings;
 mod short_pass;
 mod target;
-/// The command's own reports, which are not in the library.
+
+// Parts of the command, and private parts of the library. Their unit tests are left out, but not what those import.
+#[allow(unused)]
+#[path = "../../src/bin/clpmu/explain"]
+mod explain {
+    pub mod cpu;
+    pub mod judge;
+    pub mod subject;
+}
+#[path = "../../src/frontend/opencl/line_tables/includes.rs"]
+mod includes;
+#[allow(unused)]
+#[path = "../../src/frontend/opencl/repeat/code.rs"]
+mod ptx;
 #[path = "../../src/bin/clpmu/views/mod.rs"]
 mod views;
 
+// What the library's parts know as `crate::`.
+use clpmu::{model, sys};
 use libtest_mimic::{Arguments, Trial};
 use std::path::Path;
 use target::{Running, Target};
@@ -28,6 +47,19 @@ const TARGETS: &[Target] = &[
     metrics::FORMULAS,
     metrics::ARITHMETIC,
     metrics::METRIC_FILES,
+    rules::CONDITIONS,
+    rules::SENTENCES,
+    rules::RULE_FILES,
+    amd::NAMES,
+    amd::DEFINITIONS,
+    amd::EXPRESSIONS,
+    programs::INCLUDES,
+    programs::BUILD_SETTINGS,
+    programs::PTX,
+    samples::SAMPLED_EVENTS,
+    samples::MACHINE_CODE,
+    samples::KERNEL_FILES,
+    samples::LINE_DIRECTIVES,
     launches::RECORDINGS,
     launches::LAUNCHES,
     settings::VARIABLES,

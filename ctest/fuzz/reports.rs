@@ -168,7 +168,7 @@ pub fn written(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> String {
 }
 
 /// Writes all three formats, checks that CSV has JSON's shape and numbers, and gives JSON's rows.
-fn rows(write: impl Fn(Format, &mut dyn Write) -> io::Result<()>) -> Vec<Json> {
+pub fn rows(write: impl Fn(Format, &mut dyn Write) -> io::Result<()>) -> Vec<Json> {
     let [_, csv, json] =
         [Format::Table, Format::Csv, Format::Json].map(|format| written(|out| write(format, out)));
     let rows: Vec<Json> = serde_json::from_str(&json).unwrap();
