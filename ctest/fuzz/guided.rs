@@ -2,6 +2,7 @@
 
 use crate::settings::CPU_TRACES;
 use crate::target::{Target, most_bytes};
+use std::ffi::{CStr, c_char};
 use std::fs;
 
 /// bolero splits this at spaces, so the paths in it are relative.
@@ -22,19 +23,27 @@ pub fn prepare(target: &Target) {
     };
     fs::write(format!("{corpus}.dict"), String::from_iter(words.map(line))).unwrap();
 
-    let ours =
-        format!("{corpus} -dict={corpus}.dict -artifact_prefix={saved}/ -max_len={}", most_bytes(&seeds));
+    let ours = format!(
+        "{corpus} -dict={corpus}.dict -artifact_prefix={saved}/ -len_control=0 -max_len={}",
+        most_bytes(&seeds)
+    );
     let given = std::env::var(OPTIONS).expect("start it with ctest/fuzz/run");
     // SAFETY: the program has one thread.
     unsafe { std::env::set_var(OPTIONS, format!("{ours} {given}")) };
 }
 
-/// Panics on any CPU trace that the library accepts. With no seed to start from, a fuzzer finds the header's 16 fixed
-/// bytes only if it sees the library's branches and comparisons.
-pub const PLANTED: Target = Target {
-    name: "planted",
-    check: |input| (CPU_TRACES.check)(input) && panic!("the planted bug"),
-    seeds: Vec::new,
-    words: "",
-    quick_runs: 0,
-};
+/// Panics once the library takes its input for a CPU trace of another version. With no seed to start from, a fuzzer finds
+/// the four bytes that start a trace only if it sees the library's branches and comparisons.
+pub const PLANTED: Target =
+    Target { name: "planted", check: planted, seeds: Vec::new, words: "", quick_runs: 0 };
+
+fn planted(input: &[u8]) -> bool {
+    unsafe extern "C" {
+        safe fn clpmu_last_error() -> *const c_char;
+    }
+    let is_accepted = (CPU_TRACES.check)(input);
+    // SAFETY: the text ends with a zero, and lasts until this thread's next failure.
+    let error = unsafe { CStr::from_ptr(clpmu_last_error()) }.to_string_lossy();
+    assert!(!error.contains("another version"), "the planted bug");
+    is_accepted
+}

@@ -4,6 +4,7 @@
 mod amd;
 mod choices;
 mod guided;
+mod input_files;
 mod launches;
 mod metrics;
 mod names;
@@ -50,6 +51,11 @@ const TARGETS: &[Target] = &[
     rules::CONDITIONS,
     rules::SENTENCES,
     rules::RULE_FILES,
+    input_files::ROCPROF_TEXT,
+    input_files::ROCPROF_YAML,
+    input_files::ROCPROF_JSON,
+    input_files::JOB_VARIABLES,
+    input_files::KERNEL_EXPRESSIONS,
     amd::NAMES,
     amd::DEFINITIONS,
     amd::EXPRESSIONS,
