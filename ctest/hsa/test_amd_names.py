@@ -104,6 +104,7 @@ def test_every_chip_is_listed_with_no_gpu_and_no_rocm() -> None:
         assert refused == ({"WRITE_SIZE", "dram-bandwidth"} if chip == "gfx1201" else set()), chip
     table = listed("--chip", " GFX942:xnack-", env=no_definitions())
     assert only(table, counter="SQ_WAVES", block=14, event=4) and only(table, counter="TCC_HIT", block="")
+    assert only(table, counter="SQ_WAVES", passes=1) and only(table, counter="dram-bandwidth", passes="")
     refusal = run(COMMAND, "list", "--chip", "gfx803", runtime="none", status=None)
     assert refusal.returncode and "gfx803" in refusal.stderr and "gfx900" in refusal.stderr
 

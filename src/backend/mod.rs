@@ -91,6 +91,11 @@ pub trait Backend: Send + Sync {
         self.open(counters)
     }
 
+    /// Whether it knows how many counters fit the hardware at once.
+    fn knows_passes(&self) -> bool {
+        true
+    }
+
     /// How many passes `counter` needs by itself. With more than one, only a [`Schedule`] can count it.
     fn passes_alone(&self, _counter: &Counter) -> usize {
         1

@@ -61,6 +61,11 @@ impl Backend for AbsentGpu {
         self.0.default_names()
     }
 
+    /// Only aqlprofile knows how many registers a block has.
+    fn knows_passes(&self) -> bool {
+        false
+    }
+
     fn open(&self, _: &[Counter]) -> Result<Arc<dyn Collector>> {
         Err(Error::unavailable("this is only a chip's catalogue; count on a GPU of this machine"))
     }

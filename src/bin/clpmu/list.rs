@@ -194,6 +194,7 @@ fn metrics(device: &Profiler, pattern: &Pattern, members: &[Derived]) -> Vec<Ent
         };
         let runs =
             resolution.refusal().is_none().then(|| Runs::of(device, &resolution.working()).ok()).flatten();
+        let runs = runs.filter(|_| device.backend().knows_passes());
         // A CPU multiplexes what does not fit.
         let passes = runs.map(|runs| if device.capabilities().multiplexes { 1 } else { runs.count().max(1) });
         let scope = resolution.columns.first().map_or(Scope::Device, |column| column.counter.scope);
