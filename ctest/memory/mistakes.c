@@ -1,8 +1,10 @@
-/* Mistakes that only the library's own instructions commit, so that a checker of C alone would miss them. */
+/* Mistakes across the library's boundary. In most, the bad access is the library's own, so a checker of C
+ * alone would miss it. */
 #include "check.h"
 
 #include <clpmu.h>
 #include <stdlib.h>
+#include <string.h>
 
 static clpmu_sampler *running_sampler(void) {
     const char *names[] = {"page-faults", "task-clock"};
@@ -30,6 +32,21 @@ CASE(use_after_release) {
     size_t count;
     CHECK_OK(clpmu_sampler_release(sampler));
     clpmu_sampler_count(sampler, &count);
+}
+
+CASE(name_without_its_end) {
+    char *name = malloc(2);
+    memcpy(name, "cs", 2);
+    clpmu_sampler *sampler;
+    clpmu_sampler_create(CLPMU_SCOPE_THREAD, NULL, 0, (const char *const *)&name, 1, &sampler);
+}
+
+CASE(text_after_release) {
+    clpmu_sampler *sampler = running_sampler();
+    clpmu_event_info info = {.struct_size = sizeof info};
+    CHECK_OK(clpmu_sampler_describe(sampler, 0, &info));
+    CHECK_OK(clpmu_sampler_release(sampler));
+    CHECK_EQ(info.name[0], 'p');
 }
 
 CASE(uninitialised_size) {
