@@ -2,15 +2,22 @@
 
 # Each list is of regular expressions for the start of a name.
 set(LABELS nvidia amd pmu quick alone)
-set(TESTS_nvidia [[gpu\.]] [[gpu_(api|misuse|native|hosts|twins|explain)\.]])
+set(TESTS_nvidia [[gpu\.]] [[gpu_(api|misuse|native|hosts|twins|explain|wheel)\.]])
 set(TESTS_amd [[amd_gpu\.]])
 set(TESTS_pmu [[cpu_hardware\.[a-z0-9_]+$]])
 
 # A sample of each part of the product, for about two minutes on two cores.
-set(TESTS_quick [[abi\.]])
+set(TESTS_quick
+    [[(routes|counter_(errors|windows|misuse|model)|trace_(routes|errors)|bridge|passthrough[._])[a-z_.]*(pocl|amd)\.]]
+    [[(routes_linked|counter_windows)\.]]
+    [[(native_api|hsa_pmu|call_order|cpu_(sampler|events|refusals|descriptors|budget|owner)|gpu_owner|icd_client)\.(pocl\.)?[a-z0-9_]+$]]
+    [[hsa_(tables|traps|counters|pmus|trace|any_card|shim)\.[a-z0-9_]+$]]
+    [[(choosing|diff|recordings|table|list_and_check|notices|phases|exact|rules|pages|embed|replay)\.]]
+    [[(hsa_command|amd_opencl|hip|power_level|triggered)\.]]
+    [[python_count\.(a_queue_of_debians|nested_blocks)]])
 
 # What these compare depends on time: samples, idle workers, or how long a thread was kept waiting.
-set(TESTS_alone [[cpu_findings\.]] [[cpu_lines\.]] [[trace_samples\.]])
+set(TESTS_alone [[cpu_findings\.]] [[cpu_lines\.]] [[trace_samples\.]] [[walks\.tune_a_kernel]])
 
 set(CLPMU_TEST_REQUIRE "" CACHE STRING "Labels, with commas between them, whose tests fail if they cannot run; or all")
 string(REPLACE "," ";" required_labels "${CLPMU_TEST_REQUIRE}")

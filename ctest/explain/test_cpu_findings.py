@@ -27,7 +27,7 @@ VECTOR = """
 """
 CHASE = """
     uint at = id * 977;
-    for (uint i = 0; i < rounds; i++)
+    for (uint i = 0; i < rounds + id % 2; i++)
         at = in[at];
     out[id] = at;
 """
@@ -110,6 +110,14 @@ def test_load_wait_and_memory_streaming(runtime: str) -> None:
     assert "`sum += in[i * 4096 + id];`" in ill["evidence"] and well["finding"] == "memory-streaming"
     chased = findings(CHASE, Run(group=4, rounds=400), runtime)[0]
     assert chased["finding"] == "load-wait" and "line 5, `at = in[at];`" in chased["evidence"]
+
+
+@on_pocl
+@on_x86
+def test_loads_that_have_lost_their_line_are_placed_in_their_loop(runtime: str) -> None:
+    in_step = findings(CHASE.replace(" + id % 2", ""), Run(group=4, rounds=400), runtime)[0]
+    places = ["at line 5, `at = in[at];`.", "in the loop at line 4, `for (uint i = 0; i < rounds; i++)`."]
+    assert in_step["finding"] == "load-wait" and in_step["evidence"].split("most of it ")[1] in places
 
 
 @on_pocl

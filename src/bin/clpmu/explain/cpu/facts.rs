@@ -84,7 +84,10 @@ fn place<'a>(spots: impl Iterator<Item = &'a Spot>) -> String {
             let of_file = if file.is_empty() { String::new() } else { format!(" of {file}") };
             let (start, rest) =
                 text.split_at(text.char_indices().nth(QUOTED).map_or(text.len(), |(end, _)| end));
-            format!("at line {number}{of_file}, `{start}{}`", if rest.is_empty() { "" } else { "..." })
+            // A loop's head can have the time of loads in its body, whose own line the compiler has dropped.
+            let is_loop = text.split(['(', ' ']).next().is_some_and(|word| ["for", "while"].contains(&word));
+            let at = if is_loop { "in the loop at" } else { "at" };
+            format!("{at} line {number}{of_file}, `{start}{}`", if rest.is_empty() { "" } else { "..." })
         }
         Some((line, _)) if line.text.starts_with("(in ") => line.text[1..line.text.len() - 1].to_owned(),
         Some(_) => "in code with no source line".to_owned(),

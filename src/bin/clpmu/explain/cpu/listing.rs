@@ -115,6 +115,21 @@ impl Listing {
         }
     }
 
+    /// If the instruction at `index` loads one lane of a vector in a loop: the branch that closes that loop, and the
+    /// instruction in it that last changed the address.
+    pub fn lane_load(&self, index: usize) -> Option<(usize, usize)> {
+        let load = &self.instructions[index];
+        let is_lane = load.op0_register().is_xmm() && !load.memory_size().is_packed() && !load.is_vsib();
+        let body = self.innermost_loop(index).filter(|_| is_lane && touches_buffer(load) == Some(false))?;
+        let address = [load.memory_base(), load.memory_index()].map(Register::full_register);
+        let mut factory = InstructionInfoFactory::new();
+        let changes_address = |&earlier: &usize| {
+            let written = strides::registers(&mut factory, &self.instructions[earlier]).1;
+            written.iter().any(|register| address.contains(register))
+        };
+        Some((*body.end(), (*body.start()..index).rev().find(changes_address)?))
+    }
+
     /// Whether the code around `index` works mostly on vectors.
     pub fn is_vectorised(&self, index: usize) -> bool {
         let nearby = index.saturating_sub(NEIGHBOURS)..=(index + NEIGHBOURS).min(self.instructions.len() - 1);
@@ -215,6 +230,16 @@ mod tests {
             Listing::decode(&bytes, 0, &BTreeSet::new()).cost(1)
         };
         assert_eq!([cost(32), cost(4096)], [Cost::Streaming, Cost::Scattered]);
+    }
+
+    #[test]
+    fn a_lanes_load_leads_to_what_computed_its_address() {
+        let (lea_rcx, insert_from_rax_at_rcx) =
+            ([0x48, 0x8d, 0x4f, 0x10], [0x66, 0x0f, 0x3a, 0x22, 0x04, 0x88, 1]);
+        let bytes =
+            [&lea_rcx, ADD_4_TO_RDI, &insert_from_rax_at_rcx, VADDPS_FROM_RDI, &[0x75, 0xeb]].concat();
+        let listing = Listing::decode(&bytes, 0, &BTreeSet::new());
+        assert_eq!([2, 3].map(|index| listing.lane_load(index)), [Some((4, 0)), None]);
     }
 
     #[test]

@@ -82,23 +82,40 @@ pub fn of(code: &Code, places: &[(u64, Hits)], sources: &Sources<'_>) -> Vec<Spo
     let mut spots = Vec::new();
     for &(offset, Hits { running, in_faults, .. }) in places {
         if in_faults > 0 {
-            spots.push(Spot { line: line_at(offset), used_for: Use::Faults, samples: in_faults as f64 });
+            let decoded = listing.as_ref().and_then(|listing| Some((listing, listing.index_of(offset)?)));
+            let line =
+                decoded.map_or_else(|| line_at(offset), |(listing, index)| line_of(listing, index, line_at));
+            spots.push(Spot { line, used_for: Use::Faults, samples: in_faults as f64 });
         }
         if running > 0 {
             let decoded = listing
                 .as_ref()
                 .and_then(|listing| Some((listing, listing.cause_of(listing.index_of(offset)?))));
-            let (address, used_for) = decoded.map_or((offset, Use::Unread), |(listing, cause)| {
-                let used_for = Use::Instruction {
-                    cost: listing.cost(cause),
-                    is_vectorised: listing.is_vectorised(cause),
-                };
-                (listing.instructions[cause].ip(), used_for)
-            });
-            spots.push(Spot { line: line_at(address), used_for, samples: running as f64 });
+            let (line, used_for) = match decoded {
+                Some((listing, cause)) => (
+                    line_of(listing, cause, line_at),
+                    Use::Instruction {
+                        cost: listing.cost(cause),
+                        is_vectorised: listing.is_vectorised(cause),
+                    },
+                ),
+                None => (line_at(offset), Use::Unread),
+            };
+            spots.push(Spot { line, used_for, samples: running as f64 });
         }
     }
     spots
+}
+
+/// Where LLVM fills a vector by separate loads, it gives them the line of the loop's head. The line that has the
+/// access may survive on the code that computes their addresses.
+fn line_of(listing: &Listing, index: usize, line_at: impl Fn(u64) -> Line) -> Line {
+    let line = |index: usize| line_at(listing.instructions[index].ip());
+    let own = line(index);
+    let of_address = listing.lane_load(index).filter(|&(branch, _)| line(branch) == own);
+    let is_in_body =
+        |line: &Line| line.number.is_some() && (line.file != own.file || line.number > own.number);
+    of_address.map(|(_, address)| line(address)).filter(is_in_body).unwrap_or(own)
 }
 
 fn without_line(function: Option<&str>) -> Line {

@@ -103,7 +103,7 @@ fn constant(instruction: &Instruction, operand: u32) -> Option<i64> {
 }
 
 /// The registers that `instruction` reads, and those that it writes.
-fn registers(
+pub fn registers(
     factory: &mut InstructionInfoFactory,
     instruction: &Instruction,
 ) -> (Vec<Register>, Vec<Register>) {
