@@ -60,6 +60,13 @@ def test_options_add_counters_and_narrow_the_launches() -> None:
     assert counted("-i", file("range: 24"), env={"CLPMU_EVENTS": "page-faults"}) == (0, [6])
 
 
+def test_a_pmc_line_takes_what_e_takes() -> None:
+    lines = "pmc: {task-clock, page-faults}\npmc: major-faults/name=major/\nrange: 24"
+    table = stat("--per-launch", "-i", file(lines), "--", *PROGRAM)
+    assert turns_in(table) == [6]
+    assert {row["counter"] for row in table if row["value"]} == {"task-clock", "page-faults", "major"}
+
+
 def test_record_and_explain_take_the_file_too() -> None:
     for folder, options in {"plain": [], "explained": ["--explain"]}.items():
         run(COMMAND, "record", "-o", folder, *options, "-i", file(TEXT), "--", *PROGRAM)

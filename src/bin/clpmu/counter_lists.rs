@@ -63,7 +63,7 @@ fn counters_of(list: &str) -> Result<String> {
 
 fn is_known(name: &str, devices: &[Arc<Profiler>]) -> Result<bool> {
     let has_it = |device: &Arc<Profiler>| {
-        device.backend().find(name).is_ok() || device.backend().metric(name).is_some()
+        device.backend().find_all(name).is_ok() || device.backend().metric(name).is_some()
     };
     Ok(metric_files::definitions()?.names().any(|defined| names::same(defined, name))
         || devices.iter().any(has_it))

@@ -2,14 +2,13 @@
 
 use crate::arguments::Collection;
 use crate::request;
+use clpmu::device::metric_files;
 use clpmu::model::error::{Error, Result};
 use clpmu::model::filter::JobFilter;
 use clpmu::model::rocprof::{self, Job, Syntax};
 use clpmu::report::text;
-use std::io::Read;
 use std::path::Path;
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Linux allows a variable twice this.
 const MAX_FILTER_BYTES: usize = 64 * 1024;
 
@@ -31,19 +30,12 @@ pub fn apply(collection: &mut Collection) -> Result<()> {
 
 /// The job with this number, or all of them as one.
 fn read(path: &Path, number: Option<usize>) -> Result<Job> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| Error::invalid(format!("cannot be read: {error}")))?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(Error::invalid("it is larger than the limit of 1 MiB; -i takes rocprof's input files"));
-    }
     let syntax = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         Some("yaml" | "yml") => Syntax::Yaml,
         Some("json") => Syntax::Json,
         _ => Syntax::Text,
     };
-    let jobs = rocprof::parse(&bytes, syntax)?;
+    let jobs = rocprof::parse(&metric_files::read(path)?, syntax)?;
     let job = match number {
         None => Job::joined(&jobs)?,
         Some(number) => jobs.get(number - 1).cloned().ok_or_else(|| {

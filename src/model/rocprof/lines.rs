@@ -3,11 +3,15 @@
 use super::{Job, unknown_key};
 use crate::model::error::{Error, Result};
 use crate::model::filter::{Expression, LaunchRanges};
+use crate::model::metric::likwid;
 use crate::model::names;
 
 const FILTERS: [&str; 3] = ["range", "gpu", "kernel"];
 
 pub fn read(text: &str) -> Result<Job> {
+    if likwid::is_group(text) {
+        return Err(Error::invalid("it is a LIKWID group; give it to --metrics, not to -i"));
+    }
     let lines = text.lines().flat_map(|line| line.split('\r'));
     let lines = lines.map(|line| names::trim(line.split('#').next().unwrap_or_default()));
     if let Some(refusal) = lines.clone().find_map(other_kind_of_file) {
@@ -27,18 +31,14 @@ pub fn read(text: &str) -> Result<Job> {
 
 /// What to do with a file that has `line`, if that shows it to be of another kind.
 fn other_kind_of_file(line: &str) -> Option<&'static str> {
-    match line {
-        "EVENTSET" => Some("it is a LIKWID group file; give it to --metrics, not to -i"),
-        _ if line.starts_with('[') && line.ends_with(']') && !line.contains(['"', '{']) => {
-            Some("it is a metric file; give it to --metrics, not to -i")
-        }
-        _ if line.starts_with("<metric") => {
-            Some("rocprof's XML is not supported; write its counters as a line `pmc: NAME NAME`")
-        }
-        _ if line.starts_with("jobs:") || line.contains("\"jobs\"") => {
-            Some("it has rocprofv3's jobs; end its name in .yaml or .json, which says how it is written")
-        }
-        _ => None,
+    if line.starts_with('[') && line.ends_with(']') && !line.contains(['"', '{']) {
+        Some("it is a metric file; give it to --metrics, not to -i")
+    } else if line.starts_with("<metric") {
+        Some("rocprof's XML is not supported; write its counters as a line `pmc: NAME NAME`")
+    } else if line.starts_with("jobs:") || line.contains("\"jobs\"") {
+        Some("it has rocprofv3's jobs; end its name in .yaml or .json, which says how it is written")
+    } else {
+        None
     }
 }
 
