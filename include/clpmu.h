@@ -396,6 +396,8 @@ clpmu_result clpmu_device_find_number(const struct clpmu_device *device,
 /**
  * Makes a group of the named counters, and sets up the hardware. It fails unless all can be counted.
  *
+ * One of perf's groups in braces, or a wildcard, takes one index for each of its events.
+ *
  * # Safety
  * `names` must hold `count` strings, and `group` must be valid.
  */
@@ -442,7 +444,7 @@ clpmu_result clpmu_group_create_from_list(const struct clpmu_device *device,
 clpmu_result clpmu_group_count(const struct clpmu_group *group, size_t *count);
 
 /**
- * Describes the counter or metric at `index`.
+ * Describes the counter or metric at `index`, under the name that a report would show.
  *
  * # Safety
  * `info` must be valid, with its `struct_size` set.
@@ -567,7 +569,8 @@ clpmu_result clpmu_resume(void);
  *
  * With no names it has six: cycles, instructions, cache-references, cache-misses, branch-instructions
  * and branch-misses. One that cannot be counted keeps its place and gives its reason. It fails if none
- * can be counted, if a name is wrong, or if descriptors run out.
+ * can be counted, if a name is wrong, or if descriptors run out. One of perf's groups in braces, or a wildcard,
+ * takes one index for each of its events.
  *
  * # Safety
  * `threads` must hold `thread_count` ids, `names` must hold `count` strings, and `sampler` must be valid.

@@ -102,6 +102,21 @@ CASE(a_list_has_its_counters_and_then_its_metrics) {
     CHECK_OK(clpmu_device_release(device));
 }
 
+CASE(perfs_group_takes_an_index_for_each_event) {
+    const char *names[] = {"{task-clock,page-faults}", "minor-faults/name=minor/"};
+    clpmu_device *device = cpu(CLPMU_SCOPE_THREAD, NULL, 0);
+    clpmu_group *group;
+    CHECK_OK(clpmu_group_create(device, names, 2, &group));
+    CHECK_OK(clpmu_group_begin(group, NULL));
+    fault_pages(500);
+    CHECK_OK(clpmu_group_end(group, NULL));
+    CHECK_NEAR(value_of(group, 1).count, 500, 8);
+    clpmu_event_info info = {.struct_size = sizeof info};
+    CHECK(clpmu_group_describe(group, 2, &info) == CLPMU_OK && strcmp(info.name, "minor") == 0);
+    CHECK_OK(clpmu_group_release(group));
+    CHECK_OK(clpmu_device_release(device));
+}
+
 CASE(a_collection_needs_valid_settings) {
     CHECK_EQ(clpmu_collection_start(), CLPMU_ERROR_INVALID);
     CHECK_TEXT(clpmu_last_error(), "set CLPMU_EVENTS");

@@ -104,6 +104,11 @@ def names() -> None:
     for default in [clpmu.count(), clpmu.count("default")]:
         check_near(default.run(lambda: touch(300))[FAULTS].value, 300)
 
+    perfs = clpmu.count("{task-clock,page-faults}", "minor-faults/name=minor/").run(lambda: touch(400))
+    assert [*perfs] == ["task-clock", FAULTS, "minor"]
+    check_near(perfs[FAULTS].value, 400)
+    check_near(perfs["minor"].value, 400)
+
 
 def with_no_pmu() -> None:
     for names in [["cycles", "ipc"], ["cycles", "ipc", FAULTS]]:

@@ -80,7 +80,7 @@ def choice_of_device() -> None:
     assert chosen("time") == chosen() == "host CPU"
     assert chosen(GROUPS) == "Stand-in GPU"
     use_cuda(1)
-    assert chosen("page-faults", "time") == "host CPU"
+    assert chosen("time,\r\nfaults") == chosen("{cs,faults}") == "host CPU"
     assert chosen("dram-bandwidth") == chosen("memory") == chosen() == "Stand-in GPU #2"
     with raises(clpmu.UnknownCounterError, GROUPS.removesuffix(".sum")):
         chosen("gr__ctas_lanuched.sum")

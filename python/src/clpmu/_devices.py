@@ -56,7 +56,8 @@ def open_group(names: str, queue: Queue | None, wanted: object) -> tuple[Device,
     if wanted is not None:
         return group_on(_named(wanted))
     cpu = _cpu(SCOPE_PROCESS)
-    if any(cpu.own_name(name) for name in re.split(r"[,{}\n]", names)):
+    has_perfs_syntax = re.search("[{/:]", names)
+    if has_perfs_syntax or any(map(cpu.own_name, re.split("[,\r\n]", names))):
         return group_on(cpu)
     if (ordinal := _cuda.gpu_in_use()) is not None:
         return group_on(_gpu(ordinal))

@@ -14,6 +14,8 @@ use std::time::Duration;
 
 /// Makes a group of the named counters, and sets up the hardware. It fails unless all can be counted.
 ///
+/// One of perf's groups in braces, or a wildcard, takes one index for each of its events.
+///
 /// # Safety
 /// `names` must hold `count` strings, and `group` must be valid.
 #[unsafe(no_mangle)]
@@ -56,8 +58,8 @@ unsafe fn create(
     let profiler = &Device::of(device)?.profiler;
     // SAFETY: the caller vouches for the list and its strings.
     let counters = unsafe {
-        let find = |&name| profiler.backend().find(&input_text(name)?);
-        input_list(names, count)?.iter().map(find).collect::<Result<Vec<_>>>()?
+        let find = |&name| profiler.backend().find_all(&input_text(name)?);
+        input_list(names, count)?.iter().map(find).collect::<Result<Vec<_>>>()?.concat()
     };
     Ok(GROUPS.insert(Arc::new(make(profiler, &counters)?)))
 }
@@ -95,7 +97,7 @@ pub unsafe extern "C" fn clpmu_group_count(group: *const clpmu_group, count: *mu
     export(|| unsafe { output(count, || Ok(Group::of(group)?.count())) })
 }
 
-/// Describes the counter or metric at `index`.
+/// Describes the counter or metric at `index`, under the name that a report would show.
 ///
 /// # Safety
 /// `info` must be valid, with its `struct_size` set.
@@ -108,6 +110,7 @@ pub unsafe extern "C" fn clpmu_group_describe(
     export(|| {
         let group = Group::of(group)?;
         let (counter, refusal) = group.describe(index)?;
+        let counter = &Counter { name: counter.label(), ..counter.clone() };
         // SAFETY: the caller vouches for `info`.
         unsafe { output_struct(info, &group.texts.event_info(counter, refusal)) }
     })

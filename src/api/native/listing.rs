@@ -6,20 +6,23 @@ use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::event::Heading;
 use crate::model::metric::Definitions;
 use crate::model::names;
+use std::sync::Arc;
 
 /// The counters that a list names or needs, followed by its metrics. Those that cannot be counted keep their place.
 pub struct Listing(Resolution);
 
 impl Listing {
-    /// Fails on a name that is mistyped, and not on one that cannot be counted.
-    pub fn of(profiler: &Profiler, list: &str) -> Result<Self> {
+    /// Fails on a mistake in a name or a metric, and not on one that cannot be counted.
+    pub fn of(profiler: &Arc<Profiler>, list: &str) -> Result<Self> {
         let definitions = metric_files::definitions()?;
         let mut names = names::split_list(list)?;
         if matches!(&names[..], [only] if names::same(only, "default")) {
             names.clear();
         }
+        device::check_metrics(std::slice::from_ref(profiler), &names)?;
         let resolution = Resolution::of(profiler, &names);
-        resolution.columns.iter().try_for_each(|column| check_spelling(profiler, definitions, column))?;
+        let mut typed = resolution.columns.iter().filter(|column| names.contains(&column.counter.name));
+        typed.try_for_each(|column| check_spelling(profiler, definitions, column))?;
         Ok(Self(resolution))
     }
 
@@ -98,7 +101,7 @@ fn check_spelling(profiler: &Profiler, definitions: &Definitions, column: &Colum
     let is_mistake = |error: &Error| matches!(error.kind(), ErrorKind::Unknown | ErrorKind::Invalid);
     let host = device::host();
     if definitions.names().any(|defined| names::same(defined, name))
-        || !host.backend().find(name).is_err_and(|error| is_mistake(&error))
+        || !host.backend().find_all(name).is_err_and(|error| is_mistake(&error))
     {
         return Ok(());
     }

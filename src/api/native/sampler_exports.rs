@@ -11,7 +11,8 @@ use std::ffi::c_char;
 ///
 /// With no names it has six: cycles, instructions, cache-references, cache-misses, branch-instructions
 /// and branch-misses. One that cannot be counted keeps its place and gives its reason. It fails if none
-/// can be counted, if a name is wrong, or if descriptors run out.
+/// can be counted, if a name is wrong, or if descriptors run out. One of perf's groups in braces, or a wildcard,
+/// takes one index for each of its events.
 ///
 /// # Safety
 /// `threads` must hold `thread_count` ids, `names` must hold `count` strings, and `sampler` must be valid.
