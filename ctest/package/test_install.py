@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from snapshot import snapshot_url
 from tool import COMMAND, LAUNCHES, ROOT, Word, launch_counts, need, only, rows, run
 
 CONSUMER = ROOT / "ctest/package/consumer"
@@ -60,19 +61,7 @@ def test_an_installed_tree_and_its_packages_work_wherever_they_are_put() -> None
 
 
 def test_fetch_content_builds_it_from_a_git_repository() -> None:
-    shutil.copytree(ROOT, "source", ignore=shutil.ignore_patterns("target", "build", ".*"))
-    git: list[Word] = [
-        need("git"),
-        "-C",
-        "source",
-        "-c",
-        "user.name=test",
-        "-c",
-        "user.email=test@example.invalid",
-    ]
-    for words in [["init", "-b", "main"], ["add", "."], ["commit", "-m", "Snapshot"]]:
-        run(*git, *words)
-    build(CONSUMER, "consumer", f"-DCLPMU_URL=file://{Path('source').absolute()}")
+    build(CONSUMER, "consumer", f"-DCLPMU_URL={snapshot_url()}")
     check_count("consumer/count")
 
 

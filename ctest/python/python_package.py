@@ -5,7 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from tool import BUILD, COMMAND, LAUNCHES, LIBRARY, ROOT, Finished, Variables, Word, need, only, rows, run
+from snapshot import snapshot_url
+from tool import BUILD, COMMAND, LAUNCHES, LIBRARY, ROOT, Finished, Variables, Word, only, rows, run
 
 SCRIPTS = Path(__file__).with_name("scripts")
 FROM_CHECKOUT: dict[str, Word] = {"PYTHONPATH": ROOT / "python/src", "CLPMU_LIBRARY": LIBRARY}
@@ -69,12 +70,7 @@ def check_installation(command: Path, python: Word, **variables: Word) -> None:
 
 
 def git_url() -> str:
-    """pip's URL of a new repository that has the checkout's files."""
-    shutil.copytree(ROOT, "source", symlinks=True, ignore=shutil.ignore_patterns("target", "build", ".*"))
-    git = [need("git"), "-C", "source", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    for words in [["init", "-b", "main"], ["add", "."], ["commit", "-m", "Snapshot"]]:
-        run(*git, *words)
-    return f"git+{Path('source').absolute().as_uri()}#subdirectory=python"
+    return f"git+{snapshot_url()}#subdirectory=python"
 
 
 def sdist() -> Path:
