@@ -14,10 +14,11 @@ set(TESTS_quick
     [[hsa_(tables|traps|counters|pmus|trace|any_card|shim)\.[a-z0-9_]+$]]
     [[(choosing|diff|recordings|table|list_and_check|notices|phases|exact|rules|pages|embed|replay)\.]]
     [[(hsa_command|amd_opencl|hip|power_level|triggered)\.]]
+    [[(native_api|opencl_tour)_asan\.]] [[(formulas|habits|rocprof_files)\.]]
     [[python_count\.(a_queue_of_debians|nested_blocks)]])
 
 # What these compare depends on time: samples, idle workers, or how long a thread was kept waiting.
-set(TESTS_alone [[cpu_findings\.]] [[cpu_lines\.]] [[trace_samples\.]] [[walks\.tune_a_kernel]])
+set(TESTS_alone [[cpu_findings\.]] [[cpu_lines\.]] [[trace_samples(_asan)?\.]] [[walks\.tune_a_kernel]])
 
 set(CLPMU_TEST_REQUIRE "" CACHE STRING "Labels, with commas between them, whose tests fail if they cannot run; or all")
 string(REPLACE "," ";" required_labels "${CLPMU_TEST_REQUIRE}")
@@ -32,12 +33,13 @@ function(label_test name)
     set(labels "")
     set(may_skip TRUE)
     foreach(label IN LISTS LABELS)
-        list(JOIN TESTS_${label} "|" patterns)
-        if(name MATCHES "^(${patterns})")
-            list(APPEND labels ${label})
-            if(label IN_LIST required_labels)
-                set(may_skip FALSE)
+        foreach(pattern IN LISTS TESTS_${label})
+            if(name MATCHES "^${pattern}" AND NOT label IN_LIST labels)
+                list(APPEND labels ${label})
             endif()
+        endforeach()
+        if(label IN_LIST labels AND label IN_LIST required_labels)
+            set(may_skip FALSE)
         endif()
     endforeach()
     set_tests_properties(${name} PROPERTIES LABELS "${labels}")
