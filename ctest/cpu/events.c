@@ -80,10 +80,10 @@ CASE(perfs_spellings_of_one_event_count_the_same_pages) {
 }
 
 CASE(a_group_that_lacks_a_member_is_counted_only_if_it_is_weak) {
-    /* No processor watches 8 bytes at an odd address. */
-    CHECK_TEXT(refusal(CLPMU_ERROR_UNAVAILABLE, CLPMU_SCOPE_THREAD, NAMES("{faults,mem:0x1001/8:w}")),
+    /* No breakpoint in user space can watch the kernel's memory. */
+    CHECK_TEXT(refusal(CLPMU_ERROR_UNAVAILABLE, CLPMU_SCOPE_THREAD, NAMES("{faults,mem:0xffffffffffffff00}")),
                "add :W");
-    clpmu_sampler *sampler = start_sampler(CLPMU_SCOPE_THREAD, NAMES("{mem:0x1001/8:w,faults}:W"));
+    clpmu_sampler *sampler = start_sampler(CLPMU_SCOPE_THREAD, NAMES("{mem:0xffffffffffffff00,faults}:W"));
     fault_pages(40);
     take_sample(sampler);
     CHECK_EQ(values[0].status, CLPMU_STATUS_UNAVAILABLE);
@@ -96,7 +96,7 @@ static __attribute__((noinline)) void watched_function(void) {
 
 CASE(a_breakpoint_counts_each_access) {
 #ifndef __x86_64__
-    skip("other processors stop at a breakpoint again and again, unless a debugger steps past it");
+    skip("the number of breakpoint registers is x86's");
 #endif
     static volatile uint64_t watched;
     char writes[40], both[40], calls[40];

@@ -70,6 +70,11 @@ pub trait Backend: Send + Sync {
     /// Whether `counter` can be counted here, now.
     fn probe(&self, counter: &Counter) -> Result<()>;
 
+    /// The same for each of the counters that one name stands for. A group is tried once, and not for each member.
+    fn probe_all(&self, counters: &[Counter]) -> Vec<Result<()>> {
+        counters.iter().map(|counter| self.probe(counter)).collect()
+    }
+
     /// Whether a counter that passes [`Self::probe`] can also serve `purpose`.
     fn probe_for(&self, _counter: &Counter, _purpose: Purpose) -> Result<()> {
         Ok(())

@@ -6,7 +6,7 @@ use crate::model::names::Modifiers;
 use crate::model::names::perf_syntax::Group;
 use std::sync::Arc;
 
-/// Each member's name lists them all, and each member is tried with them all.
+/// Each member's name lists them all, so the work grows with the square.
 const MAX_MEMBERS: usize = 64;
 
 /// What each member knows of its group.

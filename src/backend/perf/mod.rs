@@ -92,7 +92,14 @@ impl Backend for Perf {
     }
 
     fn probe(&self, counter: &Counter) -> Result<()> {
-        set::probe(&lookup::by_name(&counter.name)?, &self.coverage)
+        self.probe_all(std::slice::from_ref(counter)).remove(0)
+    }
+
+    fn probe_all(&self, counters: &[Counter]) -> Vec<Result<()>> {
+        events_of(counters).map_or_else(
+            |error| vec![Err(error); counters.len()],
+            |events| set::probe(&events, &self.coverage),
+        )
     }
 
     fn default_names(&self) -> Vec<String> {

@@ -104,8 +104,8 @@ fn explain_on(machine: &Machine, event: &Event, error: &io::Error) -> Error {
         }
         (libc::ENOSPC, _) => PINNED_WITHOUT_ROOM.to_owned(),
         (libc::EINVAL | libc::EOPNOTSUPP, _) if is_breakpoint => {
-            "the processor has no such breakpoint; use a length of 1, 2, 4 or 8 that divides the address, \
-             and on x86 an access of w, rw or x"
+            "the processor has no such breakpoint; use an address of the program, a length of 1, 2, 4 or 8 \
+             that divides it, and on x86 an access of w, rw or x"
                 .to_owned()
         }
         (libc::EINVAL | libc::EOPNOTSUPP, _) if event.encoding.exclude_idle && machine.has_pmu => {

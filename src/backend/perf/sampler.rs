@@ -104,13 +104,13 @@ impl Sampler {
 /// Describes the events of `name`, and adds those that can be counted to `events`.
 fn admit(name: &str, coverage: &Coverage, events: &mut Vec<Event>) -> Result<Vec<Member>> {
     let scope = coverage.scope();
-    let member = |event: Event| {
-        let slot = set::probe(&event, coverage).map(|()| events.len());
+    let member = |(outcome, event): (Result<()>, Event)| {
+        let slot = outcome.map(|()| events.len());
         events.extend(slot.is_ok().then(|| event.clone()));
         Member { counter: event.into_counter(scope), slot }
     };
     match lookup::each_by_name(name) {
-        Ok(found) => Ok(found.into_iter().map(member).collect()),
+        Ok(found) => Ok(set::probe(&found, coverage).into_iter().zip(found).map(member).collect()),
         Err(reason) if reason.kind() == ErrorKind::Unavailable => {
             let (name, unit, description) = (name.to_owned(), String::new(), String::new());
             let counter = Counter { name, id: None, unit, description, scope, rollup: Rollup::Sum };

@@ -30,8 +30,11 @@ impl<'a> Columns<'a> {
     /// The columns of one entry of the list, which may be a group or have a wildcard.
     pub fn all(&self, name: &str) -> Result<Vec<Column>> {
         let backend = self.profiler.backend();
-        let column = |counter| Column { refusal: backend.probe(&counter).err(), counter };
-        let find = || Ok(backend.find_all(name)?.into_iter().map(column).collect());
+        let find = || {
+            let counters = backend.find_all(name)?;
+            let probed = backend.probe_all(&counters).into_iter().zip(counters);
+            Ok(probed.map(|(outcome, counter)| Column { counter, refusal: outcome.err() }).collect())
+        };
         let found = self.known.borrow_mut().entry(name.to_owned()).or_insert_with(find).clone()?;
         Ok(found.into_iter().map(|column| self.in_a_group(column)).collect())
     }

@@ -67,7 +67,8 @@ impl Row {
             (Self::Metric(own), Self::Metric(other)) => {
                 own.formula == other.formula && own.unit == other.unit
             }
-            _ => self == other,
+            (Self::Unavailable(..), Self::Unavailable(..)) => true,
+            _ => false,
         }
     }
 }
@@ -131,7 +132,7 @@ struct Event<'a> {
 impl<'a> Group<'a> {
     fn add_event(&mut self, line: &'a str) -> Result<()> {
         let is_word =
-            |word: &str| word.chars().all(|sign| sign.is_ascii_alphanumeric() || "_:=.".contains(sign));
+            |word: &str| word.chars().all(|sign| sign.is_ascii_alphanumeric() || "_:=.[]".contains(sign));
         let (register, event) = match Vec::from_iter(line.split_whitespace())[..] {
             [register, event] if is_word(register) && is_word(event) => (register, event),
             _ => return Err(Error::invalid("write a register and an event, as in `PMC0 L1D_REPLACEMENT`")),

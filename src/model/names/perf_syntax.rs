@@ -101,7 +101,7 @@ impl Spelling {
         let opening = event.match_indices('/').map(|(at, _)| at).find(|&at| !is_length_slash(event, at));
         self.head = trim(&event[..opening.unwrap_or(event.len())]).to_owned();
         if self.head.contains(',') {
-            return Err(Error::invalid("this is a list, where one counter is wanted; name them one by one"));
+            return Err(Error::unknown("this is a list, where one counter is wanted; name them one by one"));
         }
         let Some(opening) = opening else { return Ok(()) };
         let (terms, after) = event[opening + 1..]

@@ -12,10 +12,19 @@ use crate::sys::perf::{Encoding, Group};
 use crate::sys::threads;
 use std::io;
 
-/// Opens and reads `event`, in the way that `coverage` needs. A member of a group works only if the group does.
-pub fn probe(event: &Event, coverage: &Coverage) -> Result<()> {
-    probe_alone(event, matches!(coverage, Coverage::Process))?;
-    event.group.as_deref().filter(|group| !group.is_weak()).map_or(Ok(()), probe_group)
+/// Opens and reads each of `events`, in the way that `coverage` needs. A member of a group works only if the group does.
+pub fn probe(events: &[Event], coverage: &Coverage) -> Vec<Result<()>> {
+    let inherit = matches!(coverage, Coverage::Process);
+    let mut outcomes = Vec::from_iter(events.iter().map(|event| probe_alone(event, inherit)));
+    for unit in group::units(events) {
+        let strict = events[unit[0]].group.as_deref().filter(|group| !group.is_weak());
+        if let Some(Err(reason)) = strict.map(probe_group) {
+            for member in unit {
+                outcomes[member] = outcomes[member].clone().and(Err(reason.clone()));
+            }
+        }
+    }
+    outcomes
 }
 
 fn probe_alone(event: &Event, inherit: bool) -> Result<()> {
