@@ -302,15 +302,19 @@ def test_a_set_shows_a_members_mistake() -> None:
 
 def test_lists_what_it_would_count() -> None:
     def listed(pattern: str) -> list[tuple[str, str]]:
-        table = rows(run(COMMAND, "list", "--format", "csv", pattern).stdout)
+        table = rows(
+            run(COMMAND, "list", "--format", "csv", pattern, env={"CLPMU_METRICS": "mine.ini"}).stdout
+        )
         return [(row["counter"], row["reason"]) for row in table if row["device"] == table[0]["device"]]
 
+    Path("mine.ini").write_text("[kib]\nformula = 4 * pf\n[mine]\ncounters = faults/name=pf/, kib")
     assert listed("{task-clock,faults/name=pf/}:W") == [("task-clock", ""), ("pf", "")]
     assert listed("software/config=2/,faults:D,duration_time") == [
         ("page-faults", ""),
         ("page-faults:D", ""),
         ("time", ""),
     ]
+    assert listed("mine") == [("pf", ""), ("kib", "")]
     assert EXPLAINED["user_time"] in listed("user_time")[0][1]
     for spelling in ("cs:u", "faults/freq=10/", "faults/bogus=1/", "{faults,page-fualts}"):
         assert (EXPLAINED | MISTAKES)[spelling] in " ".join(run(COMMAND, "list", spelling).stderr.split())

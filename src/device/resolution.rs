@@ -85,6 +85,14 @@ impl Resolution {
             .collect()
     }
 
+    /// The metric called `name` with its counters, if it is among these.
+    pub fn metric(&self, name: &str) -> Option<Self> {
+        let metric = self.derived.iter().find(|metric| metric.name == name)?;
+        let inputs =
+            self.columns.iter().filter(|column| metric.formula.inputs().contains(&column.counter.name));
+        Some(Self { columns: inputs.cloned().collect(), derived: vec![metric.clone()] })
+    }
+
     /// `readings`, one for each column, followed by the metrics' for a window of `span`.
     pub fn with_derived(&self, mut readings: Vec<Reading>, span: Option<Span>) -> Vec<Reading> {
         for metric in &self.derived {

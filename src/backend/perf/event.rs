@@ -87,6 +87,11 @@ impl Event {
         )
     }
 
+    /// The modifiers `D` and `e` that hold for it: its group's, if it has one.
+    pub fn group_placement(&self) -> Modifiers {
+        self.group.as_ref().map_or(self.placement, |group| group.spelling.modifiers.only("De"))
+    }
+
     /// Whether its type is one of those that the kernel hands to a core's PMU.
     pub fn is_generic_or_raw(&self) -> bool {
         matches!(self.encoding.kind, abi::PERF_TYPE_HARDWARE | abi::PERF_TYPE_HW_CACHE | abi::PERF_TYPE_RAW)

@@ -141,10 +141,11 @@ fn entries(device: &Profiler, pattern: &Pattern) -> Vec<Entry> {
     };
     let counters = set
         .columns
-        .into_iter()
+        .iter()
+        .cloned()
         .chain(if is_perfs { Vec::new() } else { matching(device, pattern) })
         .map(counter);
-    counters.chain(metrics(device, pattern, &set.derived)).collect()
+    counters.chain(metrics(device, pattern, &set)).collect()
 }
 
 /// The counters of `device` that match `pattern`, each of them probed.
@@ -170,16 +171,18 @@ pub fn matching(device: &Profiler, pattern: &Pattern) -> Vec<Column> {
     counters.into_iter().map(|counter| Column { refusal: backend.probe(&counter).err(), counter }).collect()
 }
 
-/// The metrics that match `pattern` or are among `members`. One whose counters `device` does not know is left out,
+/// The metrics that match `pattern` or are in `set`. One whose counters `device` does not know is left out,
 /// unless it is its platform's, or is asked for by its whole name.
-fn metrics(device: &Profiler, pattern: &Pattern, members: &[Derived]) -> Vec<Entry> {
+fn metrics(device: &Profiler, pattern: &Pattern, set: &Resolution) -> Vec<Entry> {
     let defined = metric_files::definitions()
         .into_iter()
         .flat_map(|definitions| &definitions.metrics)
         .map(|metric| &metric.name);
     let of_platform = device.backend().metric_names();
     let column = |name: &String| {
-        let resolution = Resolution::of(device, std::slice::from_ref(name));
+        // In its set, a metric may use another member's `name=`.
+        let resolution =
+            set.metric(name).unwrap_or_else(|| Resolution::of(device, std::slice::from_ref(name)));
         let own = resolution.derived.iter().find(|metric| names::same(&metric.name, name));
         let Some(Derived { name, unit, description, .. }) = own.or(resolution.derived.first()).cloned()
         else {
@@ -205,7 +208,7 @@ fn metrics(device: &Profiler, pattern: &Pattern, members: &[Derived]) -> Vec<Ent
         defined
             .chain(&of_platform)
             .filter(|name| pattern.finds(name))
-            .chain(members.iter().map(|member| &member.name)),
+            .chain(set.derived.iter().map(|member| &member.name)),
     )
     .into_iter()
     .filter_map(column)

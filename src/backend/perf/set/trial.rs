@@ -68,8 +68,7 @@ pub fn plan(events: &[Event]) -> Result<Layout> {
     let pieces = pieces_of(events)?;
     let bundle = |mut unit: Vec<usize>| {
         let leader = &events[unit[0]];
-        let placement =
-            leader.group.as_ref().map_or(leader.placement, |group| group.spelling.modifiers.only("De"));
+        let placement = leader.group_placement();
         let own = || Vec::from_iter(unit.iter().map(|&event| pieces[event].clone()));
         if leader.group.as_ref().is_some_and(|group| group.is_weak()) && run_together(&own()).is_err() {
             unit.truncate(1);
@@ -94,15 +93,9 @@ pub fn plan(events: &[Event]) -> Result<Layout> {
 /// Whether `events` can all have a register all the time.
 pub fn need_no_multiplexing(events: &[Event]) -> bool {
     let Ok(pieces) = pieces_of(events) else { return true };
-    let on_hardware = Vec::from_iter(
-        group::units(events)
-            .into_iter()
-            .filter(|unit| unit.iter().any(|&event| events[event].needs_register())),
-    );
-    let is_exclusive = |event: &Event| {
-        event.group.as_ref().map_or(event.placement, |group| group.spelling.modifiers).has('e')
-    };
-    if on_hardware.len() > 1 && on_hardware.iter().any(|unit| is_exclusive(&events[unit[0]])) {
+    let mut on_hardware = group::units(events);
+    on_hardware.retain(|unit| unit.iter().any(|&event| events[event].needs_register()));
+    if on_hardware.len() > 1 && on_hardware.iter().any(|unit| events[unit[0]].group_placement().has('e')) {
         return false;
     }
     let groups = Layout::plan(&pieces, &[], fit).groups;
