@@ -1,8 +1,8 @@
 //! One event, and what the kernel is asked for to count it.
 
-use super::group::Grouping;
 use crate::model::counter::{Counter, CounterId, Rollup, Scope};
 use crate::model::names::Modifiers;
+use crate::model::names::perf_syntax::Group;
 use crate::sys::perf::Encoding;
 use perf_event_open_sys::bindings as abi;
 use std::sync::Arc;
@@ -46,6 +46,15 @@ pub struct Event {
     pub group: Option<Arc<Grouping>>,
     /// Why it is never counted, for a name of perf's that gives no count for a thread.
     pub obstacle: Option<&'static str>,
+}
+
+/// What each member of a group in braces knows of it.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Grouping {
+    /// Its one spelling. The modifiers are `D`, `e` and `W`; the others are in the members.
+    pub spelling: Group,
+    /// Each as it would be alone.
+    pub members: Vec<Event>,
 }
 
 impl Event {

@@ -1,6 +1,6 @@
 //! Events that the user has put in braces, so that the kernel counts them together.
 
-use super::event::Event;
+use super::event::{Event, Grouping};
 use crate::model::error::{Error, Result};
 use crate::model::names::Modifiers;
 use crate::model::names::perf_syntax::Group;
@@ -8,15 +8,6 @@ use std::sync::Arc;
 
 /// Each member's name lists them all, so the work grows with the square.
 const MAX_MEMBERS: usize = 64;
-
-/// What each member knows of its group.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Grouping {
-    /// Its one spelling. The modifiers are `D`, `e` and `W`; the others are in the members.
-    pub spelling: Group,
-    /// Each as it would be alone.
-    pub members: Vec<Event>,
-}
 
 impl Grouping {
     /// The group of those `events` that the kernel counts.

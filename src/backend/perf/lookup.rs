@@ -1,7 +1,6 @@
 //! From a counter's name to its events, whichever source knows it.
 
-use super::event::Event;
-use super::group::Grouping;
+use super::event::{Event, Grouping};
 use super::pmu::Pmus;
 use super::{breakpoint, generic, likwid, modifiers, numbered, sysfs, terms, tracepoint, vendor};
 use crate::model::error::{Error, Result};

@@ -5,7 +5,7 @@ use super::pmu::Pmus;
 use super::{generic, sysfs, tracepoint};
 use crate::model::counter::CounterId;
 use crate::model::error::{Error, Result};
-use crate::model::names::perf_syntax::number;
+use crate::model::names::perf_syntax::{number, raw_code};
 use perf_event_open_sys::bindings as abi;
 
 /// The event that `r1c0` or `4:0x1c0` stands for. `None` if `name` has neither form.
@@ -16,13 +16,6 @@ pub fn find(name: &str, pmus: &Pmus) -> Result<Option<Event>> {
     let numbers =
         name.split_once(':').and_then(|(kind, config)| number(kind)?.try_into().ok().zip(number(config)));
     numbers.map(|(kind, config)| need(kind, config, pmus)).transpose()
-}
-
-/// The code in `r1c0`.
-pub fn raw_code(name: &str) -> Option<u64> {
-    let digits = name.strip_prefix(['r', 'R'])?;
-    let digits = digits.strip_prefix("0x").unwrap_or(digits);
-    u64::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
 }
 
 fn raw(config: u64, pmus: &Pmus) -> Event {

@@ -1,10 +1,10 @@
 //! Events of the PMUs in sysfs: `pmu/name/` and `pmu/term=value,flag/`.
 
 use super::event::{Event, Modes};
-use super::numbered::raw_code;
 use super::pmu::{Pmu, Pmus};
 use crate::model::error::{Error, Result};
-use crate::model::names::{self, perf_syntax::number};
+use crate::model::names;
+use crate::model::names::perf_syntax::{number, raw_code};
 use perf_event_open_sys::bindings as abi;
 
 const WORDS: [&str; 3] = ["config", "config1", "config2"];

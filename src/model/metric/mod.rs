@@ -2,11 +2,13 @@
 //! and the user's own.
 
 mod definitions;
+mod derived;
 mod formula;
 pub mod likwid;
 mod rule;
 mod sections;
 
-pub use definitions::{Definitions, Derived};
+pub use definitions::Definitions;
+pub use derived::Derived;
 pub use formula::Formula;
 pub use rule::{Comparison, Rule, Sentence, is_fact};

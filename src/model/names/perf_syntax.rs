@@ -183,6 +183,13 @@ pub fn number(text: &str) -> Option<u64> {
     }
 }
 
+/// The code in `r1c0`.
+pub fn raw_code(name: &str) -> Option<u64> {
+    let digits = name.strip_prefix(['r', 'R'])?;
+    let digits = digits.strip_prefix("0x").unwrap_or(digits);
+    u64::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
+}
+
 fn label_from(value: &str) -> Result<String> {
     let label = trim(value.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).unwrap_or(value));
     if label.is_empty() || label.contains(|sign: char| sign.is_control() || "'/{}".contains(sign)) {

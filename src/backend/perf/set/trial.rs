@@ -2,8 +2,8 @@
 
 use crate::backend::perf::cores::{self, Home, Piece};
 use crate::backend::perf::coverage::Coverage;
-use crate::backend::perf::event::Event;
-use crate::backend::perf::group::{self, Grouping};
+use crate::backend::perf::event::{Event, Grouping};
+use crate::backend::perf::group;
 use crate::backend::perf::layout::{Bundle, Layout};
 use crate::backend::perf::refusal;
 use crate::model::error::{Error, Result};
