@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="exact li
 on_pocl = pytest.mark.parametrize("runtime", POCLS)
 
 HOT = "at = in[at];"
-# Each work-item has its own number of rounds. A loop that is vectorised across them can lose its body's lines.
+# Each work-item has its own number of rounds, since a loop that is vectorised across them can lose lines.
 CHASE = f"""
     uint at = id * 977;
     for (uint i = 0; i < rounds + id % 2; i++)
