@@ -3,6 +3,7 @@
 
 mod amd;
 mod choices;
+mod cpu_inputs;
 mod guided;
 mod input_files;
 mod launches;
@@ -51,6 +52,9 @@ const TARGETS: &[Target] = &[
     rules::CONDITIONS,
     rules::SENTENCES,
     rules::RULE_FILES,
+    cpu_inputs::PERF_SYNTAX,
+    cpu_inputs::PERF_GROUPS,
+    cpu_inputs::LIKWID_GROUPS,
     input_files::ROCPROF_TEXT,
     input_files::ROCPROF_YAML,
     input_files::ROCPROF_JSON,
