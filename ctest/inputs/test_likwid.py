@@ -103,6 +103,14 @@ def test_two_groups_keep_their_own_formulas_for_one_title() -> None:
     assert "CPI (B)" in names and "CPI" not in names and names.count("Good branches") == 1
 
 
+def test_a_formula_can_use_a_groups_metrics() -> None:
+    Path("MINE.txt").write_text(GROUP)
+    Path("more.ini").write_text("[half]\nformula = good-branches / 2\n[milliwatts]\nformula = 1000 * Power")
+    table = listed("more.ini:MINE.txt", "half,milliwatts")
+    assert only(table, counter="half")["unit"] == "ratio"
+    assert "PWR0 measures a whole socket" in only(table, counter="milliwatts")["reason"]
+
+
 def test_a_formula_can_use_the_nominal_clock() -> None:
     """The kernel's count of the same clock is the ground truth."""
     if os.geteuid() != 0 or not Path("/sys/bus/event_source/devices/msr/events/tsc").exists():

@@ -6,6 +6,7 @@
 use super::columns::Columns;
 use super::{Column, Resolution};
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::metric::likwid::Row;
 use crate::model::metric::{Definitions, Derived, Formula};
 use crate::model::names::{self, perf_syntax};
 use std::collections::{HashMap, VecDeque};
@@ -144,6 +145,11 @@ impl Resolver<'_> {
         }
         let part = |(input, &is_used): (&String, &bool)| {
             let is_time = [Derived::TIME, perf_syntax::WALL_TIME].iter().any(|time| names::same(time, input));
+            if let Some([Row::Unavailable(_, reason)]) = self.definitions.group(input)
+                && self.columns.one(input).is_err()
+            {
+                return Err(Failure::Lacks(reason.about(input)));
+            }
             match is_used {
                 true => self.best(input).map(|way| way.written),
                 false if is_time && self.columns.labelled(input).is_none() => Ok(Formula::seconds()),
