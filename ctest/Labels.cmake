@@ -18,7 +18,8 @@ set(TESTS_quick
     [[python_count\.(a_queue_of_debians|nested_blocks)]])
 
 # What these compare depends on time: samples, idle workers, or how long a thread was kept waiting.
-set(TESTS_alone [[cpu_findings\.]] [[cpu_lines\.]] [[trace_samples(_asan)?\.]] [[walks\.tune_a_kernel]])
+set(TESTS_alone [[cpu_findings\.]] [[cpu_lines\.]] [[trace_samples(_asan)?\.]] [[walks\.tune_a_kernel]]
+    [[likwid\.a_formula_can_use_the_nominal_clock]])
 
 set(CLPMU_TEST_REQUIRE "" CACHE STRING "Labels, with commas between them, whose tests fail if they cannot run; or all")
 string(REPLACE "," ";" required_labels "${CLPMU_TEST_REQUIRE}")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from tool import BIN, COMMAND, LAUNCHES, LIBRARY, Row, has_pmu, need, only, rows, run, stat
+from tool import BIN, COMMAND, LAUNCHES, LIBRARY, Row, Word, has_pmu, need, only, rows, run, stat
 
 # The fields of perf_event_attr that are not 0, and `follows` for a member of another's group.
 Attributes = dict[str, int]
@@ -271,6 +271,12 @@ def test_a_name_can_be_used_in_formulas_and_outlasts_its_file() -> None:
     table = second_touch(rows(run(COMMAND, "report", "--per-launch", "--format", "csv", "run").stdout))
     assert {row["counter"] for row in table} == {"pf", "a:b=c,d", "half"}
     assert float(only(table, counter="half")["value"]) == 2 * int(only(table, counter="pf")["value"]) >= 512
+
+
+def test_rows_can_be_sorted_by_a_given_name() -> None:
+    words: list[Word] = [COMMAND, "stat", "-e", "faults/name=pf/", "--sort"]
+    assert "touch" in run(*words, "pf", "--", LAUNCHES, "touch").stderr
+    assert "--sort takes" in run(*words, "pg", "--", LAUNCHES, "touch", status=2).stderr
 
 
 def test_a_metric_takes_its_counters_from_a_group() -> None:

@@ -33,10 +33,9 @@ impl Launcher {
     /// Fails on anything that can be known to be wrong before the program starts.
     pub fn new(collection: &Collection) -> Result<Self> {
         let mut environment = Environment::inherited();
-        let Settings { mut counters, repeat, .. } = Settings::from_environment(Path::new(""))?;
+        let (repeat, counters) =
+            (Settings::from_environment(Path::new(""))?.repeat, request::counters(collection)?);
         if !collection.events.is_empty() {
-            counters =
-                settings::counter_list(&collection.events.join(",")).map_err(|error| error.about("-e"))?;
             environment.set(settings::EVENTS, counters.join(","));
         }
         let repeats = collection.repetition().is_some() || repeat.is_some();

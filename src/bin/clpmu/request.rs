@@ -1,5 +1,6 @@
 //! Checking a list of counters before the program starts.
 
+use crate::arguments::Collection;
 use crate::list;
 use clpmu::backend;
 use clpmu::device::metric_files;
@@ -8,7 +9,26 @@ use clpmu::model::counter::Counter;
 use clpmu::model::error::{Error, ErrorKind, Result};
 use clpmu::model::metric::Derived;
 use clpmu::model::names;
+use clpmu::session::settings::{self, Settings};
+use std::path::Path;
 use std::sync::Arc;
+
+/// The counters that `-e` names, or else the environment.
+pub fn counters(collection: &Collection) -> Result<Vec<String>> {
+    match &collection.events[..] {
+        [] => Ok(Settings::from_environment(Path::new(""))?.counters),
+        lists => settings::counter_list(&lists.join(",")).map_err(|error| error.about("-e")),
+    }
+}
+
+/// Fails unless a report of `counters` could have a row called `name`. An event's `name=` can give it any name.
+pub fn check_row(name: &str, counters: &[String]) -> Result<()> {
+    let columns = || Resolution::of(&device::host(), counters).columns;
+    let is_given = || columns().iter().any(|column| names::same(&column.counter.label(), name));
+    check_names(&[name.to_owned()])
+        .map(drop)
+        .or_else(|unknown| if is_given() { Ok(()) } else { Err(unknown) })
+}
 
 /// Fails on a name that no device knows, and on a set that a device cannot count in one run. It gives a warning for
 /// each device with counters that only a replay can count; the others are still worth the run.

@@ -30,7 +30,7 @@ fn measure(collection: &Collection, view: &View, output: &OutputOptions) -> Resu
     if let Some(SortKey::Counter(name)) = &view.sort {
         let refusal =
             |error| Error::invalid(format!("--sort takes {} or a counter: {error}", SortKey::WORDS));
-        request::check_names(std::slice::from_ref(name)).map_err(refusal)?;
+        request::check_row(name, &request::counters(collection)?).map_err(refusal)?;
     }
     temporary::prepare()?;
     let folder = temporary::Folder::new()?;

@@ -10,7 +10,6 @@ use crate::temporary::Folder;
 use crate::{list, request};
 use clpmu::device::{self, Profiler, Resolution, Runs};
 use clpmu::model::error::Result;
-use clpmu::session::settings::{self, Settings};
 use clpmu::sys::logging::tell_user;
 use join::Wanted;
 use std::path::Path;
@@ -30,10 +29,7 @@ pub struct Replay<'a> {
 impl<'a> Replay<'a> {
     /// Asks each device how it must split the counters.
     pub fn plan(collection: &'a Collection) -> Result<Self> {
-        let names = match &collection.events[..] {
-            [] => Settings::from_environment(Path::new(""))?.counters,
-            lists => settings::counter_list(&lists.join(","))?,
-        };
+        let names = request::counters(collection)?;
         request::check_names(&names)?;
         let (mut separate, mut joint) = (Vec::<Vec<String>>::new(), Vec::new());
         let devices = list::devices();
