@@ -24,7 +24,11 @@ fn perf_syntax(input: &[u8]) -> bool {
     let text = String::from_utf8_lossy(input);
     let (group, spelling) = (Group::parse(&text), Spelling::parse(&text));
     let errors = [group.as_ref().err(), spelling.as_ref().err()];
-    assert!(errors.into_iter().flatten().all(|error| error.kind() == ErrorKind::Invalid));
+    for error in errors.into_iter().flatten() {
+        // The C API has always called a list, in place of one name, an unknown counter.
+        let is_list = error.message().ends_with("name them one by one");
+        assert_eq!(error.kind(), if is_list { ErrorKind::Unknown } else { ErrorKind::Invalid });
+    }
     if let Ok(Some(read)) = &group {
         assert!(!read.members.is_empty());
         assert_eq!(Group::parse(&read.to_string()), group);
