@@ -2,6 +2,7 @@
 #include "series.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -46,6 +47,20 @@ CASE(stream) {
     printf("{\"warm_up_ns\": %lu, \"enqueue_ns\": %lu, \"queue_ns\": %lu, \"finished_at_ns\": %lu, "
            "\"peak_kib\": %ld}\n",
            warm - started, enqueued - warm, finished - warm, finished, usage.ru_maxrss);
+}
+
+/* stops_itself LAUNCHES GROUPS: that many launches on each side of a SIGSTOP, during which none is running.
+ */
+CASE(stops_itself) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    workload work = new_arithmetic(&rig, (size_t)case_argument(1, USUAL_GROUPS), 400);
+    for (int half = 0; half < 2; half++) {
+        if (half)
+            CHECK_OK(raise(SIGSTOP));
+        for (long launch = 0; launch < case_argument(0, 200); launch++)
+            enqueue(rig.queue, &work);
+        CHECK_OK(clFinish(rig.queue));
+    }
 }
 
 /* bursts UNTIL_RECOVERED: launches of differing sizes, eight at a time. It prints how many there were. */

@@ -139,10 +139,11 @@ def test_an_unfinished_sample_is_kept_though_cupti_does_not_count_it() -> None:
 def test_a_stall_of_decoding_loses_nothing() -> None:
     # An image holds 8,192 samples, so 0.8 s of them.
     variables = stand_in() | {"CLPMU_SAMPLE_INTERVAL_US": "100", "STAND_IN_LOG": "calls"}
-    program = f"'{BIN}/gpu_launches' stream 4000 5 400 & until grep -qs DecodeData calls; do sleep 0.01; done"
-    stall = "sleep 0.03; kill -STOP $!; sleep 2; kill -CONT $!; wait"
-    table = stat("-e", GROUPS, "--per-launch", "--", "sh", "-c", f"{program}; {stall}", env=variables)
-    assert sum(int(row["value"]) for row in table) == 4008 * 5
+    # A kernel that is stopped with the process would hold back the stand-in's samples, as no GPU's does.
+    program = f"'{BIN}/gpu_launches' stops_itself 200 5 &"
+    stall = "while grep -q '^State:.[RSD]' /proc/$!/status; do sleep 0.01; done; sleep 2; kill -CONT $!; wait"
+    table = stat("-e", GROUPS, "--per-launch", "--", "sh", "-c", f"{program} {stall}", env=variables)
+    assert [int(row["value"]) for row in table] == [5] * 400
     assert Path("calls").read_text().count("DecodeCounters_V3") >= 3
 
 
