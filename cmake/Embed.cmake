@@ -1,10 +1,10 @@
 # The libraries that a runtime links: the static one, and clpmu::embed, which is linked from it.
 
-# Without the interposing symbols, which would clash with a runtime's own.
+# Without the interposing symbols, which would clash with a runtime's own. One codegen unit makes it a sixth smaller.
 set(static_library "${CLPMU_TARGET_DIR}/static/release/libclpmu.a")
 add_custom_target(clpmu_static
     COMMAND "${CLPMU_CARGO}" rustc --release --locked --lib --no-default-features --crate-type staticlib
-        --target-dir "${CLPMU_TARGET_DIR}/static"
+        --target-dir "${CLPMU_TARGET_DIR}/static" -- -C codegen-units=1
     WORKING_DIRECTORY "${CLPMU_ROOT}"
     BYPRODUCTS "${static_library}"
     USES_TERMINAL VERBATIM)
