@@ -13,7 +13,7 @@ set(TESTS_quick
     [[(native_api|hsa_pmu|call_order|cpu_(sampler|events|refusals|descriptors|budget|owner)|gpu_owner|icd_client)\.(pocl\.)?[a-z0-9_]+$]]
     [[hsa_(tables|traps|counters|pmus|trace|any_card|shim)\.[a-z0-9_]+$]]
     [[(choosing|diff|recordings|table|list_and_check|notices|phases|exact|rules|pages|embed|replay)\.]]
-    [[(hsa_command|amd_opencl|hip|power_level|triggered)\.]]
+    [[(hsa_command|power_level|triggered)\.]]
     [[(native_api|opencl_tour)_asan\.]] [[(formulas|habits|rocprof_files)\.]]
     [[python_count\.(a_queue_of_debians|nested_blocks)]])
 
