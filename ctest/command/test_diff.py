@@ -121,6 +121,19 @@ def test_scheduling_fails_only_when_it_is_named() -> None:
     assert all(f"{name} of k rose" in alarms("-e", name) for name in ["context-switches", "page-faults"])
 
 
+def test_a_total_that_is_no_whole_number_is_not_rounded_before_it_is_compared() -> None:
+    # The first launch is taken to be like the mean of the later two.
+    for side, last in ("before", 2), ("after", 3):
+        workload = Workload().kernel("k", [MS, MS], counts={"page-faults": 1})
+        workload.recording.launch(
+            "cpu", counts={"page-faults": last}, span=workload.takes(MS), is_on_cpu=True
+        )
+        workload.save(side)
+    printed = run(COMMAND, "diff", "before", "after").stdout
+    totals = [line.split()[-4:-1] for line in printed.splitlines() if "page-faults" in line]
+    assert totals == 2 * [["4.50", "6", "+33.3%"]], printed
+
+
 def test_several_runs_see_through_a_machine_that_is_often_busy() -> None:
     chance = random.Random(1)
 

@@ -153,8 +153,7 @@ fn figures(change: &Change<'_>, has_median: bool) -> [String; 8] {
         }
     };
     let [median_before, median_after, median_change] = three(has_median, |side| side.median);
-    let [total_before, total_after, total_change] =
-        three(change.quantity.adds_up, |side| side.total.map(f64::round));
+    let [total_before, total_after, total_change] = three(change.quantity.adds_up, |side| side.total);
     let verdict = match (change.verdict, change.sides) {
         (Verdict::Unjudged, [None, _] | [_, None]) if change.level != Level::Total => change.status(),
         (verdict, _) => verdict.name(),
