@@ -21,6 +21,7 @@ mod summary;
 mod summary_rows;
 mod table;
 pub mod text;
+mod time_sum;
 mod totals;
 mod wall_time;
 
@@ -39,6 +40,7 @@ pub use running::Running;
 pub use summary::{Grouping, KernelTotals, Summary, VariantTotals};
 pub use summary_rows::{COLUMNS as SUMMARY_COLUMNS, rows as summary_rows};
 pub use table::{write_kernels, write_overview};
+pub use time_sum::TimeSum;
 pub use totals::{Total, Totals};
 pub use wall_time::{Part, Split, WallTime};
 

@@ -5,6 +5,7 @@ use clpmu::model::counter::{Reading, Rollup, Status, Value};
 use clpmu::model::error::Error;
 use clpmu::model::event::{Event, Kernel, Launch, Variant};
 use clpmu::model::names;
+use clpmu::report::TimeSum;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -20,10 +21,7 @@ pub struct Subject {
     /// The counted launches, from the most telling kind to the least: later ones, first ones, which may include
     /// compilation, and those that ran beside other work.
     counted: [Sums; 3],
-    launches: u64,
-    timed_launches: u64,
-    /// The time of those.
-    running_ns: f64,
+    running: TimeSum,
     compile_ns: f64,
 }
 
@@ -88,11 +86,7 @@ impl Subject {
 
     /// The time of the mean launch, of those that were counted if any was.
     pub fn time_ns(&self) -> Option<f64> {
-        self.sums().map(|sums| sums.time_ns / sums.launches as f64).or(self.mean_ns())
-    }
-
-    fn mean_ns(&self) -> Option<f64> {
-        (self.timed_launches > 0).then(|| self.running_ns / self.timed_launches as f64)
+        self.sums().map(|sums| sums.time_ns / sums.launches as f64).or(self.running.mean_ns())
     }
 
     /// The name of a counter that no launch has a value for since it was lost, and the reason.
@@ -125,9 +119,7 @@ impl Subject {
 
     fn add(&mut self, launch: &Launch) {
         let time_ns = launch.running_span().map(|span| span.duration_ns as f64);
-        self.launches += 1;
-        self.timed_launches += u64::from(time_ns.is_some());
-        self.running_ns += time_ns.unwrap_or(0.0);
+        self.running.add(launch);
         self.compile_ns += launch.compile_ns as f64;
         let statuses = launch.readings.iter().filter(|reading| reading.value().is_ok()).map(Reading::status);
         match statuses.max().zip(time_ns) {
@@ -152,9 +144,9 @@ impl Subject {
         let groups =
             std::array::from_fn(|side| if local[side] == 0 { 0 } else { global[side].div_ceil(local[side]) });
         let facts = [
-            ("kernel.launches", Some(self.launches as f64)),
-            ("kernel.total-ns", (self.timed_launches == self.launches).then_some(self.running_ns)),
-            ("kernel.mean-ns", self.mean_ns()),
+            ("kernel.launches", Some(self.running.launches() as f64)),
+            ("kernel.total-ns", self.running.total_ns()),
+            ("kernel.mean-ns", self.running.mean_ns()),
             ("kernel.compile-ns", Some(self.compile_ns)),
             ("kernel.settled-launches", Some(self.counted[0].launches as f64)),
             ("kernel.items", product(global)),
@@ -199,9 +191,7 @@ impl Subjects {
                 phrases: HashMap::new(),
                 failure: None,
                 counted: Default::default(),
-                launches: 0,
-                timed_launches: 0,
-                running_ns: 0.0,
+                running: TimeSum::default(),
                 compile_ns: 0.0,
             });
             self.all.len() - 1
@@ -211,7 +201,7 @@ impl Subjects {
 
     /// Those that were launched.
     pub fn finish(mut self) -> Vec<Subject> {
-        self.all.retain(|subject| subject.launches > 0);
+        self.all.retain(|subject| subject.running.launches() > 0);
         for subject in &mut self.all {
             subject.add_own_facts();
             let cpu::Facts { numbers, phrases } = self.profiles.facts(&subject.kernel);

@@ -3,7 +3,7 @@
 use super::Profiles;
 use super::sources::Line;
 use clpmu::model::event::Event;
-use clpmu::report::{self, Align, Cell, Format, Grid, text};
+use clpmu::report::{self, Align, Cell, Format, Grid, TimeSum, text};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
@@ -20,8 +20,7 @@ const UNSAMPLED: &str =
 struct Kernel<'a> {
     device: &'a str,
     name: &'a str,
-    time_ns: f64,
-    has_untimed_launch: bool,
+    time: TimeSum,
     samples: f64,
     lines: Vec<(Line, f64)>,
 }
@@ -59,31 +58,30 @@ pub fn write(events: impl Iterator<Item = Event>, format: Format, out: &mut dyn 
 }
 
 fn kernels(profiles: &Profiles) -> Vec<Kernel<'_>> {
-    let mut sums = BTreeMap::<_, (f64, bool, BTreeMap<Line, f64>)>::new();
+    let mut sums = BTreeMap::<_, (TimeSum, BTreeMap<Line, f64>)>::new();
     for ((device, name, variant), profile) in &profiles.variants {
-        let (time_ns, has_untimed_launch, lines) = sums.entry((device, name)).or_default();
-        *time_ns += profile.time_ns;
-        *has_untimed_launch |= profile.has_untimed_launch;
+        let (time, lines) = sums.entry((device, name)).or_default();
+        time.merge(profile.time);
         for spot in profiles.spots(variant.build, &profile.samples) {
             *lines.entry(spot.line).or_default() += spot.samples;
         }
     }
-    let kernels = sums.into_iter().map(|((device, name), (time_ns, has_untimed_launch, lines))| {
+    let kernels = sums.into_iter().map(|((device, name), (time, lines))| {
         let mut lines = Vec::from_iter(lines);
         lines.sort_by(|left, right| right.1.total_cmp(&left.1));
         let samples = lines.iter().map(|(_, samples)| samples).sum();
-        Kernel { device, name, time_ns, has_untimed_launch, samples, lines }
+        Kernel { device, name, time, samples, lines }
     });
     let mut kernels = Vec::from_iter(kernels);
-    kernels.sort_by(|left, right| right.time_ns.total_cmp(&left.time_ns));
+    kernels.sort_by(|left, right| right.time.known_ns().total_cmp(&left.time.known_ns()));
     kernels
 }
 
 fn write_table(kernel: &Kernel<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let time = match kernel.has_untimed_launch {
-        true if kernel.time_ns == 0.0 => "no time".to_owned(),
-        true => format!("over {}", text::duration(kernel.time_ns)),
-        false => text::duration(kernel.time_ns),
+    let time = match (kernel.time.total_ns(), kernel.time.known_ns()) {
+        (Some(total_ns), _) => text::duration(total_ns),
+        (None, 0.0) => "no time".to_owned(),
+        (None, known_ns) => format!("over {}", text::duration(known_ns)),
     };
     let samples = text::counted(kernel.samples as u64, "sample");
     let samples = match kernel.samples {

@@ -2,6 +2,7 @@
 
 use super::Facts;
 use clpmu::model::event::{Build, Kernel, Launch};
+use clpmu::report::TimeSum;
 use std::collections::{HashMap, HashSet};
 
 /// A launch that is held up for less has only loaded its code from the runtime's cache.
@@ -20,8 +21,7 @@ struct Launches {
     builds: HashSet<u64>,
     compilations: f64,
     compile_ns: f64,
-    running_ns: f64,
-    has_untimed_launch: bool,
+    running: TimeSum,
 }
 
 impl Compiling {
@@ -38,8 +38,7 @@ impl Compiling {
     pub fn add_launch(&mut self, launch: &Launch) {
         let launches = self.kernels.entry(key(&launch.kernel)).or_default();
         launches.builds.insert(launch.kernel.variant.build);
-        launches.running_ns += launch.running_span().map_or(0.0, |span| span.duration_ns as f64);
-        launches.has_untimed_launch |= launch.span.is_none();
+        launches.running.add(launch);
         if launch.compile_ns >= SHORTEST_NS {
             launches.compilations += 1.0;
             launches.compile_ns += launch.compile_ns as f64;
@@ -53,8 +52,8 @@ impl Compiling {
         facts.number("compilations", launches.compilations.max(calls));
         facts.number("compile-ns", launches.compile_ns + build_ns);
         facts.number("launch-compile-ns", launches.compile_ns);
-        if !launches.has_untimed_launch {
-            facts.number("running-ns", launches.running_ns);
+        if let Some(running_ns) = launches.running.total_ns() {
+            facts.number("running-ns", running_ns);
         }
     }
 }

@@ -13,6 +13,7 @@ mod strides;
 pub use facts::Facts;
 
 use clpmu::model::event::{Code, CodeKind, Event, Kernel, Sampled, Samples, SourceFile, Variant};
+use clpmu::report::TimeSum;
 use compiling::Compiling;
 use sources::Sources;
 use spots::Spot;
@@ -32,8 +33,7 @@ pub struct Profiles {
 
 #[derive(Default)]
 struct Profile {
-    time_ns: f64,
-    has_untimed_launch: bool,
+    time: TimeSum,
     samples: Samples,
 }
 
@@ -41,9 +41,7 @@ impl Profiles {
     pub fn add(&mut self, event: &Event) {
         match event {
             Event::Launch(launch) => {
-                let profile = self.variants.entry(key(&launch.kernel)).or_default();
-                profile.time_ns += launch.running_span().map_or(0.0, |span| span.duration_ns as f64);
-                profile.has_untimed_launch |= launch.span.is_none();
+                self.variants.entry(key(&launch.kernel)).or_default().time.add(launch);
                 self.compiling.add_launch(launch);
             }
             Event::Build(build) => self.compiling.add_build(build),

@@ -3,6 +3,7 @@
 use super::name::Name;
 use super::table::{Column, Figure, Group, Row, Table};
 use clpmu::model::event::Event;
+use clpmu::report::TimeSum;
 use std::collections::HashMap;
 
 /// Further ranges are added together. A program may put a frame's number in each name.
@@ -18,9 +19,7 @@ pub struct Ranges {
 struct Sums {
     entries: u64,
     host_ns: f64,
-    launches: u64,
-    kernel_ns: f64,
-    has_untimed_launch: bool,
+    kernels: TimeSum,
 }
 
 impl Ranges {
@@ -32,10 +31,7 @@ impl Ranges {
                 sums.host_ns += range.span.duration_ns as f64;
             }
             Event::Launch(launch) if !launch.kernel.range.is_empty() => {
-                let sums = self.sums(&launch.kernel.range);
-                sums.launches += 1;
-                sums.kernel_ns += launch.running_span().map_or(0.0, |span| span.duration_ns as f64);
-                sums.has_untimed_launch |= launch.span.is_none();
+                self.sums(&launch.kernel.range).kernels.add(launch);
             }
             _ => {}
         }
@@ -54,8 +50,8 @@ impl Ranges {
             let figures = vec![
                 Figure::time((sums.entries > 0).then_some(sums.host_ns)),
                 Figure::count(sums.entries),
-                Figure::time((!sums.has_untimed_launch).then_some(sums.kernel_ns)),
-                Figure::count(sums.launches),
+                Figure::time(sums.kernels.total_ns()),
+                Figure::count(sums.kernels.launches()),
             ];
             Group::new(Row { name: Name::new(path), figures }, "range")
         });
