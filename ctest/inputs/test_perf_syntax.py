@@ -233,6 +233,8 @@ def test_the_command_names_a_mistake_before_the_program_starts() -> None:
         refusal = run(COMMAND, "stat", "-e", spelling, "--", "touch", "started", status=2).stderr
         assert MISTAKES[spelling] in " ".join(refusal.split()) and not Path("started").exists()
     assert "never closed" in run(COMMAND, "stat", "-e", "cs,{faults", "--", "true", status=2).stderr
+    refusal = run(COMMAND, "stat", "-e", "{faults,ipc}", "--", "true", status=2).stderr
+    assert "ipc is not one; name it outside the braces" in refusal
 
 
 LIST = (

@@ -70,6 +70,11 @@ def test_a_set_of_two_passes_is_refused_before_the_program_starts() -> None:
     assert not Path("started").exists()
 
 
+def test_a_gpus_counter_in_braces_is_not_called_unknown() -> None:
+    refusal = run(COMMAND, "stat", "-e", f"{{faults,{GROUPS}}}", "--", "true", env=stand_in(), status=2).stderr
+    assert f"{GROUPS} is not one; name it outside the braces" in refusal
+
+
 def test_replay_joins_passes_and_says_when_runs_differ() -> None:
     Path("warps.ini").write_text("[warps-a-group]\nformula = sm__warps_launched / sm__ctas_launched")
     options = [

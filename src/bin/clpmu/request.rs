@@ -8,7 +8,7 @@ use clpmu::device::{self, EXPLAIN_SET, Profiler, Resolution, Runs};
 use clpmu::model::counter::Counter;
 use clpmu::model::error::{Error, ErrorKind, Result};
 use clpmu::model::metric::Derived;
-use clpmu::model::names;
+use clpmu::model::names::{self, perf_syntax};
 use clpmu::session::settings::{self, Settings};
 use std::path::Path;
 use std::sync::Arc;
@@ -83,6 +83,17 @@ pub fn check_names(names: &[String]) -> Result<Vec<Arc<Profiler>>> {
         if devices.iter().any(|device| device.backend().metric(name).is_some()) {
             continue;
         }
+        let is_no_event = |member: &&String| {
+            host.backend().find_all(member).is_err()
+                && (is_defined(member) || devices.iter().any(|device| knows(device, member)))
+        };
+        if let Ok(Some(group)) = perf_syntax::Group::parse(name)
+            && let Some(member) = group.members.iter().find(is_no_event)
+        {
+            return Err(Error::invalid(format!(
+                "'{name}': a group holds only a CPU's events, and {member} is not one; name it outside the braces"
+            )));
+        }
         // Only a CPU takes these signs, so its complaint says more than a list of similar names.
         if on_host.kind() != ErrorKind::Unknown || name.contains(['/', '{', '*', '?']) {
             return Err(on_host.clone());
@@ -111,6 +122,10 @@ pub fn check_names(names: &[String]) -> Result<Vec<Arc<Profiler>>> {
         }
     }
     Ok(devices)
+}
+
+fn knows(device: &Profiler, name: &str) -> bool {
+    device.backend().find(name).is_ok() || device.backend().metric(name).is_some()
 }
 
 /// The error for a name with one of Nsight Compute's prefixes.
