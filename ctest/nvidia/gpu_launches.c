@@ -8,15 +8,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Three copies of 1 GiB, with a transfer of the same size right before and after each. */
+/* Copies, by default three of 1 GiB, with a transfer of the same size right before and after each. */
 CASE(copy) {
     rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
     size_t bytes = (size_t)case_argument(0, 1 << 30);
+    int launches = (int)case_argument(1, 3);
     workload copy = new_copy(&rig, bytes);
     cl_mem spare = filled_buffer(&rig, bytes);
-    for (int launch = 0; launch <= 3; launch++) {
+    for (int launch = 0; launch <= launches; launch++) {
         CHECK_OK(clEnqueueCopyBuffer(rig.queue, copy.buffer, spare, 0, 0, bytes, 0, NULL, NULL));
-        if (launch < 3)
+        if (launch < launches)
             enqueue(rig.queue, &copy);
     }
     CHECK_OK(clFinish(rig.queue));

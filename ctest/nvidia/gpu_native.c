@@ -82,6 +82,35 @@ CASE(a_window_loses_nothing_to_those_that_begin_and_end_in_it) {
     CHECK(instructions > 0 && seen_inside <= launches * groups);
 }
 
+/* In one pass of several, the image cannot be emptied without harm to a window that is open. */
+CASE(a_pass_with_many_windows_inside_it_is_lost_and_they_are_not) {
+    const char *names[] = {"smsp__thread_inst_executed.sum", "sm__inst_executed.sum",
+                           "gr__ctas_launched.sum"};
+    enum { INNER = 8 };
+    clpmu_device *gpu = listed_gpu();
+    clpmu_group *outer, *inner[INNER];
+    CHECK_OK(clpmu_group_create_in_passes(gpu, names, 3, &outer));
+    for (size_t index = 0; index < INNER; index++)
+        CHECK_OK(clpmu_group_create_in_passes(gpu, names, 3, &inner[index]));
+    size_t passes;
+    CHECK_OK(clpmu_group_passes(outer, &passes));
+    workload work = new_arithmetic(&host, 20, 4096);
+    for (size_t pass = 0; pass < passes; pass++) {
+        CHECK_OK(clpmu_group_begin(outer, NULL));
+        for (size_t index = 0; index < INNER; index++)
+            measure(inner[index], &work, 0);
+        CHECK_OK(clpmu_group_end(outer, NULL));
+    }
+    for (size_t index = 0; index < INNER; index++) {
+        CHECK_EQ(exact(inner[index], 0).count, 32 * exact(inner[index], 1).count);
+        CHECK_EQ(exact(inner[index], 2).count, work.groups);
+    }
+    clpmu_value value = {.struct_size = sizeof value};
+    CHECK_OK(clpmu_group_read(outer, 2, &value));
+    CHECK_EQ(value.status, CLPMU_STATUS_LOST);
+    CHECK_TEXT(value.reason, "measure it alone");
+}
+
 CASE(passes_inside_one_run_give_one_result) {
     const char *names[] = {"smsp__thread_inst_executed.sum", "sm__inst_executed.sum", "gr__ctas_launched.sum",
                            "sm__cycles_elapsed.avg.per_second"};

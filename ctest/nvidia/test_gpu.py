@@ -40,11 +40,9 @@ def test_held_transfers_are_shown_when_they_ran() -> None:
 
 def test_a_repeated_copy_reads_its_size_and_none_of_what_came_before() -> None:
     counters = "dram__bytes_read.sum,dram__bytes_write.sum,smsp__thread_inst_executed.sum"
-    table = launches("--repeat-launches", "-e", counters, "--", PROGRAM, "copy")
-    assert [abs(int(value) / GIB - 1) < 0.01 for value in column(table, "dram__bytes_read.sum")] == 3 * [True]
-    assert [abs(int(value) / GIB - 1) < 0.05 for value in column(table, "dram__bytes_write.sum")] == 3 * [
-        True
-    ]
+    table = launches("--repeat-launches", "-e", counters, "--", PROGRAM, "copy", GIB, 60)
+    for counter, tolerance in [("dram__bytes_read.sum", 0.01), ("dram__bytes_write.sum", 0.05)]:
+        assert list(map(int, column(table, counter))) == pytest.approx(60 * [GIB], rel=tolerance)
 
 
 def test_back_to_back_launches_are_each_exact() -> None:

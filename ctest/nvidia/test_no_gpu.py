@@ -71,7 +71,9 @@ def test_a_set_of_two_passes_is_refused_before_the_program_starts() -> None:
 
 
 def test_a_gpus_counter_in_braces_is_not_called_unknown() -> None:
-    refusal = run(COMMAND, "stat", "-e", f"{{faults,{GROUPS}}}", "--", "true", env=stand_in(), status=2).stderr
+    refusal = run(
+        COMMAND, "stat", "-e", f"{{faults,{GROUPS}}}", "--", "true", env=stand_in(), status=2
+    ).stderr
     assert f"{GROUPS} is not one; name it outside the braces" in refusal
 
 

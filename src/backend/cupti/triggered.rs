@@ -25,6 +25,9 @@ const PERIOD_NS: u64 = 10_000_000;
 /// For this long, the trigger that ended one launch can begin the next.
 const SHARED_TRIGGER_NS: u64 = 200_000;
 
+const CROWDED: &str =
+    "too many measurements began and ended inside this one, which takes several passes; measure it alone";
+
 /// Who gets a window's result.
 enum Receiver {
     /// With the kernel's own time.
@@ -47,6 +50,8 @@ struct Open {
     opened_ns: u64,
     first_sample: usize,
     extent: Extent,
+    /// Whether a sample may have been added twice. See [`TriggeredRun::make_room_for_window`].
+    is_spoiled: bool,
     /// Made with its first sample, when no gate waits.
     sum: Option<Sum>,
     /// Each end, with the number of the first sample after it.
@@ -68,6 +73,8 @@ pub struct TriggeredRun {
     image: Image,
     /// The sample that is first in the image.
     image_start: usize,
+    /// How many of the image's samples hold anything.
+    begun: usize,
     /// How many samples a trigger has ended.
     triggered: usize,
     /// How many have been added to their windows.
@@ -77,7 +84,7 @@ pub struct TriggeredRun {
     decoded_ns: u64,
     /// Since when a sample has been overdue.
     awaited_since_ns: Option<u64>,
-    /// When the latest trigger was, if it ended a launch and nothing has been let go since.
+    /// When the latest trigger was, if it ended a launch and nothing has been let go or decoded since.
     quiet_since_ns: Option<u64>,
     windows: Vec<Open>,
     /// The first failure. The next [`Counting::absorb`] reports it.
@@ -96,6 +103,7 @@ impl TriggeredRun {
             sampler,
             totals,
             image_start: 0,
+            begun: 0,
             triggered: 0,
             taken: 0,
             taken_until: 0,
@@ -116,8 +124,7 @@ impl TriggeredRun {
     }
 
     fn try_trigger(&mut self) -> Result<()> {
-        // The image needs a place for the sample that this begins, too.
-        if self.triggered - self.image_start + 2 > self.image.capacity() {
+        if !self.has_room_for(1) {
             self.await_samples()?;
         }
         self.sampler.trigger()?;
@@ -138,6 +145,8 @@ impl TriggeredRun {
     /// Gives the windows every sample that has come.
     fn decode(&mut self) -> Result<()> {
         let began_ns = monotonic_ns();
+        // Whoever waited for a result may go on to work that we are not told of, such as a repeated launch's copies.
+        self.quiet_since_ns = None;
         let mut filling = self.sampler.decode(&mut self.image)?;
         let mut ready = self.image_start + filling.complete;
         if self.plan.passes() > 1 {
@@ -148,6 +157,7 @@ impl TriggeredRun {
                 filling = self.sampler.decode(&mut self.image)?;
             }
         }
+        self.begun = filling.begun;
         if ready > self.triggered {
             return Err(nonsense(format_args!("{ready} samples for {} triggers", self.triggered)));
         }
@@ -159,7 +169,7 @@ impl TriggeredRun {
         }
         self.decoded_ns = monotonic_ns();
         if self.taken == self.triggered {
-            return self.reuse_image(filling);
+            return self.reuse_image();
         }
         let awaited_since_ns = *self.awaited_since_ns.get_or_insert(self.decoded_ns);
         if began_ns.saturating_sub(awaited_since_ns) > SILENCE_NS {
@@ -203,7 +213,10 @@ impl TriggeredRun {
                         Span { start_ns: open.opened_ns, duration_ns: open.extent.sampled_ns }
                     }
                 };
-                receiver.deliver(self.totals.measure(sum, open.extent, span));
+                receiver.deliver(match open.is_spoiled {
+                    true => Err(Error::lost(CROWDED)),
+                    false => self.totals.measure(sum, open.extent, span),
+                });
             }
         }
         Ok(())
@@ -213,30 +226,36 @@ impl TriggeredRun {
         2 * (self.triggered - self.image_start) >= self.image.capacity()
     }
 
-    /// In one pass of several no sample is known to be complete, so what is left of the last one could be taken for
-    /// the first of an emptied image. The image is therefore emptied between windows, where that sample is not used.
-    /// It gives whether that was due.
-    fn make_room_for_window(&mut self) -> bool {
-        let is_due = self.plan.passes() > 1 && self.is_half_used() && self.failure.is_none();
-        if is_due {
-            self.failure = self.await_samples().err();
-        }
-        is_due
+    /// The image needs a place for the sample that the last trigger begins, too.
+    fn has_room_for(&self, triggers: usize) -> bool {
+        self.triggered - self.image_start + triggers < self.image.capacity()
     }
 
-    /// Empties the image once it is half used, but for what the present sample has counted so far.
-    fn reuse_image(&mut self, filling: Filling) -> Result<()> {
-        let used = self.taken - self.image_start;
-        let can_wait = self.plan.passes() > 1
-            && used + 2 <= self.image.capacity()
-            && self.windows.iter().any(Open::is_wanted);
-        if self.is_half_used() && !can_wait {
-            let unfinished = self.image.unfinished(used..filling.begun.max(used));
-            let unfinished = unfinished.ok_or_else(|| nonsense("an image whose layout is not known"))?;
-            self.image.clear(used + 1);
-            self.image.resume(&unfinished);
-            self.image_start = self.taken;
+    /// In one pass of several no sample is ever complete, and the last one can turn up again as the first of an
+    /// emptied image. The image is therefore emptied before a window, where that sample is not used.
+    fn make_room_for_window(&mut self) {
+        if self.plan.passes() > 1 && self.is_half_used() && self.failure.is_none() {
+            let make_room = |run: &mut Self| if run.has_room_for(2) { Ok(()) } else { run.empty_image() };
+            self.failure = self.await_samples().and_then(|()| make_room(self)).err();
         }
+    }
+
+    /// Empties the image once it is half used, or as late as it can if that would spoil a window.
+    fn reuse_image(&mut self) -> Result<()> {
+        let would_spoil = self.plan.passes() > 1 && self.windows.iter().any(Open::is_wanted);
+        let is_due = if would_spoil { !self.has_room_for(1) } else { self.is_half_used() };
+        if is_due { self.empty_image() } else { Ok(()) }
+    }
+
+    /// Keeps only what the present sample has counted so far. Every earlier one must have been taken.
+    fn empty_image(&mut self) -> Result<()> {
+        let used = self.taken - self.image_start;
+        let unfinished = self.image.unfinished(used..self.begun.max(used));
+        let unfinished = unfinished.ok_or_else(|| nonsense("an image whose layout is not known"))?;
+        self.image.clear(used + 1);
+        self.begun = self.image.resume(&unfinished);
+        self.image_start = self.taken;
+        self.windows.iter_mut().for_each(|open| open.is_spoiled |= self.plan.passes() > 1);
         Ok(())
     }
 
@@ -246,6 +265,7 @@ impl TriggeredRun {
             opened_ns: monotonic_ns(),
             first_sample: self.triggered,
             extent: Extent { sampled_ns: 0, is_launch, is_overlapped },
+            is_spoiled: false,
             sum: None,
             ends: Vec::new(),
         });
@@ -280,14 +300,14 @@ impl Counting for TriggeredRun {
     fn release(&mut self, command: &mut Stamped, is_alone: bool) {
         let running = self.windows.iter_mut().filter(|open| open.extent.is_launch && open.ends.is_empty());
         running.for_each(|open| open.extent.is_overlapped = true);
-        let is_fresh =
-            self.quiet_since_ns.take().is_some_and(|since| monotonic_ns() - since < SHARED_TRIGGER_NS);
         if command.launch.is_some() {
-            if self.make_room_for_window() || !is_fresh {
+            self.make_room_for_window();
+            if self.quiet_since_ns.is_none_or(|since| monotonic_ns() - since >= SHARED_TRIGGER_NS) {
                 self.trigger();
             }
             self.open(Arc::clone(command.window.insert(Arc::default())), true, !is_alone);
         }
+        self.quiet_since_ns = None;
     }
 
     fn finished(&mut self, command: Stamped, stamps: Range<u64>, seen_ns: u64, _gated: bool) {
