@@ -38,7 +38,8 @@ impl Definitions {
         if likwid::is_group(&text) {
             self.add_group(name, likwid::parse(&text)?);
         } else {
-            self.add(&text)?;
+            let sections = self.add(&text)?;
+            self.check_signs(&sections)?;
         }
         (self.own_metrics, self.own_rules) = (self.metrics.len(), self.rules.len());
         Ok(())
@@ -52,7 +53,8 @@ impl Definitions {
         self.add(include_str!("cpu_findings.ini"))?;
         self.add(include_str!("gpu_signs.ini"))?;
         self.add(include_str!("gpu_findings.ini"))?;
-        self.add(include_str!("amd_findings.ini"))
+        self.add(include_str!("amd_findings.ini"))?;
+        self.check_signs(&[])
     }
 
     /// The definitions of one file.
@@ -130,20 +132,28 @@ impl Definitions {
         self.groups.push((name.to_owned(), kept));
     }
 
-    fn add(&mut self, text: &str) -> Result<()> {
-        for section in sections::split(text)? {
+    fn add(&mut self, text: &str) -> Result<Vec<Section>> {
+        let sections = sections::split(text)?;
+        for section in &sections {
             match section.kind {
-                Kind::Plain => self.add_metric_or_set(&section)?,
+                Kind::Plain => self.add_metric_or_set(section)?,
                 Kind::Sign => {
-                    self.signs.push(derived(&section, section.need("formula", Formula::parse_part)?)?)
+                    self.signs.push(derived(section, section.need("formula", Formula::parse_part)?)?)
                 }
-                Kind::Finding => self.rules.push(rule(&section)?),
+                Kind::Finding => self.rules.push(rule(section)?),
             }
         }
+        Ok(sections)
+    }
+
+    /// Refuses signs that never end. The error has a line if one of the `latest` sections leads to them.
+    fn check_signs(&self, latest: &[Section]) -> Result<()> {
         let mut depths = HashMap::new();
-        self.signs
-            .iter()
-            .try_for_each(|sign| self.depth_of(&sign.name, &mut Vec::new(), &mut depths).map(drop))
+        let mut check = |name: &str| self.depth_of(name, &mut Vec::new(), &mut depths).map(drop);
+        for section in latest.iter().filter(|section| section.kind == Kind::Sign) {
+            section.need("formula", |_| check(&section.name))?;
+        }
+        self.signs.iter().try_for_each(|sign| check(&sign.name))
     }
 
     fn add_metric_or_set(&mut self, section: &Section) -> Result<()> {
@@ -263,6 +273,7 @@ mod tests {
     fn signs_that_never_end_are_refused() {
         let refusal = |text: &str| parse(text).unwrap_err().to_string();
         assert!(refusal("[sign: a]\nformula = b\n[sign: b]\nformula = 2 * A").contains("uses itself"));
+        assert!(refusal("[a]\nformula = b\n[sign: s]\nformula = s").starts_with("line 4:"));
         let link = |link: usize| format!("[sign: s{link}]\nformula = s{}\n", link + 1);
         assert!(refusal(&String::from_iter((0..5000).map(link))).contains("32 deep"));
         assert!(refusal(&String::from_iter((0..40).rev().map(link))).contains("32 deep"));
