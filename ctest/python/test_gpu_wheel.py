@@ -9,13 +9,20 @@ import pytest
 from python_package import SCRIPTS, install, new_environment, wheel
 
 
-def test_the_wheel_counts_a_pytorch_operation_on_1_gib() -> None:
-    torch = importlib.util.find_spec("torch")
-    if not (torch and torch.origin and Path("/dev/nvidiactl").exists()):
-        pytest.skip("this needs PyTorch and an NVIDIA GPU")
+def count_an_addition_with(library: str) -> None:
+    if not (importlib.util.find_spec(library) and Path("/dev/nvidiactl").exists()):
+        pytest.skip(f"this needs {library} and an NVIDIA GPU")
     environment = new_environment()
     install(environment, "--no-index", wheel())
-    # The fresh environment borrows PyTorch, and the CUPTI that came with it.
+    # The fresh environment borrows the library, and any CUPTI that came with it.
     site = next(environment.glob("lib/*/site-packages"))
     (site / "borrowed.pth").write_text("\n".join(folder for folder in sys.path if "-packages" in folder))
-    subprocess.run([environment / "bin/python", SCRIPTS / "on_pytorch.py"], check=True)
+    subprocess.run([environment / "bin/python", SCRIPTS / "on_cuda.py", library], check=True)
+
+
+def test_the_wheel_counts_a_pytorch_operation_on_1_gib() -> None:
+    count_an_addition_with("torch")
+
+
+def test_the_wheel_counts_a_cupy_operation_on_1_gib() -> None:
+    count_an_addition_with("cupy")
