@@ -12,7 +12,6 @@ use crate::model::error::{Error, Result};
 use crate::sys::sync::lock;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
@@ -31,8 +30,6 @@ pub struct Repeater {
     variants: Mutex<Variants>,
     /// Held while a launch is repeated. Other commands wait for it before they are enqueued.
     running: Mutex<()>,
-    /// Changing passes is slow, so each round starts with the pass that the last one ended with.
-    runs_backwards: AtomicBool,
 }
 
 #[derive(Default)]
@@ -68,7 +65,7 @@ pub struct Turn<'a> {
 
 impl Repeater {
     pub fn new(which: Repeat) -> Self {
-        Self { which, variants: Mutex::default(), running: Mutex::default(), runs_backwards: false.into() }
+        Self { which, variants: Mutex::default(), running: Mutex::default() }
     }
 
     /// Returns once no launch is being repeated.
@@ -136,7 +133,7 @@ impl Repeater {
         let _running = lock(&self.running);
         // Another thread may have enqueued something until now.
         let is_alone = was_quiet && launch.await_work_ahead(may_wait) == Ok(true);
-        let results = match launch.replica().and_then(|mut replica| self.run(passes, &mut *replica)) {
+        let results = match launch.replica().and_then(|mut replica| run_round(passes, &mut *replica)) {
             Ok(results) => results,
             Err(obstacle) => return self.spread(key, passes, obstacle, is_alone),
         };
@@ -153,20 +150,6 @@ impl Repeater {
             Err(reason) => vec![Reading::lost(reason); passes.counter_count()],
         };
         Ok(Turn { correction: Some(with_readings(readings)), ..Turn::default() })
-    }
-
-    /// Each pass's result. It fails if the replica cannot run.
-    fn run(&self, passes: &Passes, replica: &mut dyn Replica) -> Result<Vec<Result<Measurement>>> {
-        let mut sets = Vec::from_iter(passes.sets());
-        let runs_backwards = self.runs_backwards.fetch_xor(true, Ordering::Relaxed);
-        if runs_backwards {
-            sets.reverse();
-        }
-        let mut results = sets.into_iter().map(|set| run_pass(set, replica)).collect::<Result<Vec<_>>>()?;
-        if runs_backwards {
-            results.reverse();
-        }
-        Ok(results)
     }
 
     /// Has the program's own launch count its variant's next pass. `obstacle` says why it was not repeated.
@@ -206,6 +189,14 @@ impl Repeater {
         };
         Ok(Turn { set: Some(set), correction: Some(Box::new(join)), ..Turn::default() })
     }
+}
+
+/// Each pass's result. It fails if the replica cannot run.
+///
+/// Starting with the pass that the last round ended with would save a change of pass. But a window that opens so soon
+/// gets DRAM writes that are not the kernel's, probably from NVIDIA's driver zeroing the last round's freed copies.
+fn run_round(passes: &Passes, replica: &mut dyn Replica) -> Result<Vec<Result<Measurement>>> {
+    passes.sets().iter().map(|set| run_pass(set, replica)).collect()
 }
 
 /// The outer error is the replica's, and the inner one the counters'.

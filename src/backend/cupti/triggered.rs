@@ -231,7 +231,7 @@ impl TriggeredRun {
         self.triggered - self.image_start + triggers < self.image.capacity()
     }
 
-    /// In one pass of several no sample is ever complete, and the last one can turn up again as the first of an
+    /// In one pass of several no sample is ever complete, and the last one could turn up again as the first of an
     /// emptied image. The image is therefore emptied before a window, where that sample is not used.
     fn make_room_for_window(&mut self) {
         if self.plan.passes() > 1 && self.is_half_used() && self.failure.is_none() {
