@@ -17,7 +17,7 @@ def count_an_addition_with(library: str) -> None:
     # The fresh environment borrows the library, and any CUPTI that came with it.
     site = next(environment.glob("lib/*/site-packages"))
     (site / "borrowed.pth").write_text("\n".join(folder for folder in sys.path if "-packages" in folder))
-    subprocess.run([environment / "bin/python", SCRIPTS / "on_cuda.py", library], check=True)
+    subprocess.run([environment / "bin/python", SCRIPTS / "on_cuda.py", f"on_{library}"], check=True)
 
 
 def test_the_wheel_counts_a_pytorch_operation_on_1_gib() -> None:

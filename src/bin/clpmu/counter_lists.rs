@@ -62,11 +62,8 @@ fn counters_of(list: &str) -> Result<String> {
 }
 
 fn is_known(name: &str, devices: &[Arc<Profiler>]) -> Result<bool> {
-    let has_it = |device: &Arc<Profiler>| {
-        device.backend().find_all(name).is_ok() || device.backend().metric(name).is_some()
-    };
     Ok(metric_files::definitions()?.names().any(|defined| names::same(defined, name))
-        || devices.iter().any(has_it))
+        || devices.iter().any(|device| request::knows(device, name)))
 }
 
 /// `list`, with the names that each `regex:` finds in its place.

@@ -124,8 +124,9 @@ pub fn check_names(names: &[String]) -> Result<Vec<Arc<Profiler>>> {
     Ok(devices)
 }
 
-fn knows(device: &Profiler, name: &str) -> bool {
-    device.backend().find(name).is_ok() || device.backend().metric(name).is_some()
+/// Whether `name` is one of `device`'s own counters or metrics.
+pub fn knows(device: &Profiler, name: &str) -> bool {
+    device.backend().find_all(name).is_ok() || device.backend().metric(name).is_some()
 }
 
 /// The error for a name with one of Nsight Compute's prefixes.
