@@ -12,7 +12,10 @@
 #include <unistd.h>
 
 /* llvmpipe takes megabytes for each queue, and its workers fault if they allocate beyond the warm heap. */
-enum { HEAP_BYTES = 48 << 20, TOP_BYTES = 512 << 10 };
+enum { HEAP_BYTES = 48 << 20 };
+/* How much of each anonymous mapping is warmed. TBB, under Intel's runtime, does not use malloc. It maps a
+ * heap of several megabytes in advance, and each cold slab that it takes from there costs three faults. */
+enum { TOP_BYTES = 16 << 20 };
 
 void keep_one_heap(void) {
     CHECK(mallopt(M_ARENA_MAX, 1) && mallopt(M_MMAP_MAX, 0) && mallopt(M_TRIM_THRESHOLD, INT32_MAX));

@@ -6,7 +6,7 @@
 void keep_one_heap(void);
 /* Makes the next few megabytes that malloc hands out resident. */
 void warm_heap(void);
-/* Makes the code and data of all libraries, and the top of each thread's stack, resident. */
+/* Makes the code and data of all libraries, their own heaps, and each thread's stack resident. */
 void warm_mappings(void);
 
 #endif
