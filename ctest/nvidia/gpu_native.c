@@ -82,11 +82,11 @@ CASE(a_window_loses_nothing_to_those_that_begin_and_end_in_it) {
     CHECK(instructions > 0 && seen_inside <= launches * groups);
 }
 
-/* In one pass of several, the image cannot be emptied without harm to a window that is open. */
-CASE(a_pass_with_many_windows_inside_it_is_lost_and_they_are_not) {
+/* In one pass of several no sample is ever complete, and the inner windows use up several images. */
+CASE(a_pass_loses_nothing_to_the_windows_inside_it) {
     const char *names[] = {"smsp__thread_inst_executed.sum", "sm__inst_executed.sum",
                            "gr__ctas_launched.sum"};
-    enum { INNER = 8 };
+    enum { INNER = 40 };
     clpmu_device *gpu = listed_gpu();
     clpmu_group *outer, *inner[INNER];
     CHECK_OK(clpmu_group_create_in_passes(gpu, names, 3, &outer));
@@ -105,10 +105,13 @@ CASE(a_pass_with_many_windows_inside_it_is_lost_and_they_are_not) {
         CHECK_EQ(exact(inner[index], 0).count, 32 * exact(inner[index], 1).count);
         CHECK_EQ(exact(inner[index], 2).count, work.groups);
     }
-    clpmu_value value = {.struct_size = sizeof value};
-    CHECK_OK(clpmu_group_read(outer, 2, &value));
-    CHECK_EQ(value.status, CLPMU_STATUS_LOST);
-    CHECK_TEXT(value.reason, "measure it alone");
+    for (size_t counter = 0; counter < 3; counter++) {
+        uint64_t inside = 0;
+        for (size_t index = 0; index < INNER; index++)
+            inside += exact(inner[index], counter).count;
+        CHECK(inside > 0);
+        CHECK_EQ(exact(outer, counter).count, inside);
+    }
 }
 
 CASE(passes_inside_one_run_give_one_result) {

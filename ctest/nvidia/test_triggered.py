@@ -124,7 +124,7 @@ def test_a_preloaded_library_counts_what_fits_one_run() -> None:
 def test_the_native_api_counts_now_and_in_passes() -> None:
     run(BIN / "gpu_native", "extremes_come_straight_from_the_window", env=stand_in())
     run(BIN / "gpu_native", "passes_inside_one_run_give_one_result", env=stand_in())
-    run(BIN / "gpu_native", "a_pass_with_many_windows_inside_it_is_lost_and_they_are_not", env=stand_in())
+    run(BIN / "gpu_native", "a_pass_loses_nothing_to_the_windows_inside_it", env=stand_in())
     run(
         BIN / "gpu_native", "a_window_loses_nothing_to_those_that_begin_and_end_in_it", 5, 400, env=stand_in()
     )

@@ -25,9 +25,6 @@ const PERIOD_NS: u64 = 10_000_000;
 /// For this long, the trigger that ended one launch can begin the next.
 const SHARED_TRIGGER_NS: u64 = 200_000;
 
-const CROWDED: &str =
-    "too many measurements began and ended inside this one, which takes several passes; measure it alone";
-
 /// Who gets a window's result.
 enum Receiver {
     /// With the kernel's own time.
@@ -50,8 +47,6 @@ struct Open {
     opened_ns: u64,
     first_sample: usize,
     extent: Extent,
-    /// Whether a sample may have been added twice. See [`TriggeredRun::make_room_for_window`].
-    is_spoiled: bool,
     /// Made with its first sample, when no gate waits.
     sum: Option<Sum>,
     /// Each end, with the number of the first sample after it.
@@ -73,8 +68,6 @@ pub struct TriggeredRun {
     image: Image,
     /// The sample that is first in the image.
     image_start: usize,
-    /// How many of the image's samples hold anything.
-    begun: usize,
     /// How many samples a trigger has ended.
     triggered: usize,
     /// How many have been added to their windows.
@@ -103,7 +96,6 @@ impl TriggeredRun {
             sampler,
             totals,
             image_start: 0,
-            begun: 0,
             triggered: 0,
             taken: 0,
             taken_until: 0,
@@ -124,7 +116,8 @@ impl TriggeredRun {
     }
 
     fn try_trigger(&mut self) -> Result<()> {
-        if !self.has_room_for(1) {
+        // The image needs a place for the sample that this begins, too.
+        if self.triggered - self.image_start + 2 > self.image.capacity() {
             self.await_samples()?;
         }
         self.sampler.trigger()?;
@@ -157,7 +150,6 @@ impl TriggeredRun {
                 filling = self.sampler.decode(&mut self.image)?;
             }
         }
-        self.begun = filling.begun;
         if ready > self.triggered {
             return Err(nonsense(format_args!("{ready} samples for {} triggers", self.triggered)));
         }
@@ -169,7 +161,7 @@ impl TriggeredRun {
         }
         self.decoded_ns = monotonic_ns();
         if self.taken == self.triggered {
-            return self.reuse_image();
+            return self.reuse_image(filling);
         }
         let awaited_since_ns = *self.awaited_since_ns.get_or_insert(self.decoded_ns);
         if began_ns.saturating_sub(awaited_since_ns) > SILENCE_NS {
@@ -213,49 +205,23 @@ impl TriggeredRun {
                         Span { start_ns: open.opened_ns, duration_ns: open.extent.sampled_ns }
                     }
                 };
-                receiver.deliver(match open.is_spoiled {
-                    true => Err(Error::lost(CROWDED)),
-                    false => self.totals.measure(sum, open.extent, span),
-                });
+                receiver.deliver(self.totals.measure(sum, open.extent, span));
             }
         }
         Ok(())
     }
 
-    fn is_half_used(&self) -> bool {
-        2 * (self.triggered - self.image_start) >= self.image.capacity()
-    }
-
-    /// The image needs a place for the sample that the last trigger begins, too.
-    fn has_room_for(&self, triggers: usize) -> bool {
-        self.triggered - self.image_start + triggers < self.image.capacity()
-    }
-
-    /// In one pass of several no sample is ever complete, and the last one could turn up again as the first of an
-    /// emptied image. The image is therefore emptied before a window, where that sample is not used.
-    fn make_room_for_window(&mut self) {
-        if self.plan.passes() > 1 && self.is_half_used() && self.failure.is_none() {
-            let make_room = |run: &mut Self| if run.has_room_for(2) { Ok(()) } else { run.empty_image() };
-            self.failure = self.await_samples().and_then(|()| make_room(self)).err();
-        }
-    }
-
-    /// Empties the image once it is half used, or as late as it can if that would spoil a window.
-    fn reuse_image(&mut self) -> Result<()> {
-        let would_spoil = self.plan.passes() > 1 && self.windows.iter().any(Open::is_wanted);
-        let is_due = if would_spoil { !self.has_room_for(1) } else { self.is_half_used() };
-        if is_due { self.empty_image() } else { Ok(()) }
-    }
-
-    /// Keeps only what the present sample has counted so far. Every earlier one must have been taken.
-    fn empty_image(&mut self) -> Result<()> {
+    /// Empties the image once it is half used, but for what the present sample has counted so far. Every earlier one
+    /// must have been taken.
+    fn reuse_image(&mut self, filling: Filling) -> Result<()> {
         let used = self.taken - self.image_start;
-        let unfinished = self.image.unfinished(used..self.begun.max(used));
-        let unfinished = unfinished.ok_or_else(|| nonsense("an image whose layout is not known"))?;
-        self.image.clear(used + 1);
-        self.begun = self.image.resume(&unfinished);
-        self.image_start = self.taken;
-        self.windows.iter_mut().for_each(|open| open.is_spoiled |= self.plan.passes() > 1);
+        if 2 * used >= self.image.capacity() {
+            let unfinished = self.image.unfinished(used..filling.begun.max(used));
+            let unfinished = unfinished.ok_or_else(|| nonsense("an image whose layout is not known"))?;
+            self.image.clear(used + 1);
+            self.image.resume(&unfinished);
+            self.image_start = self.taken;
+        }
         Ok(())
     }
 
@@ -265,7 +231,6 @@ impl TriggeredRun {
             opened_ns: monotonic_ns(),
             first_sample: self.triggered,
             extent: Extent { sampled_ns: 0, is_launch, is_overlapped },
-            is_spoiled: false,
             sum: None,
             ends: Vec::new(),
         });
@@ -301,7 +266,6 @@ impl Counting for TriggeredRun {
         let running = self.windows.iter_mut().filter(|open| open.extent.is_launch && open.ends.is_empty());
         running.for_each(|open| open.extent.is_overlapped = true);
         if command.launch.is_some() {
-            self.make_room_for_window();
             if self.quiet_since_ns.is_none_or(|since| monotonic_ns() - since >= SHARED_TRIGGER_NS) {
                 self.trigger();
             }
@@ -323,7 +287,6 @@ impl Counting for TriggeredRun {
     }
 
     fn begin(&mut self, bracket: Arc<Bracket>, _now_ns: u64) {
-        self.make_room_for_window();
         self.trigger();
         self.open(bracket, false, false);
     }
