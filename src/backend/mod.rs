@@ -140,6 +140,9 @@ pub trait Collector: Send + Sync {
     /// Opens a window at `position`, without waiting for the queue to get there.
     fn begin(self: Arc<Self>, position: &mut dyn Position) -> Result<Arc<dyn Window>>;
 
+    /// Starts to take the hardware over from another set, without waiting. A window would do that when it begins.
+    fn get_ready(&self) {}
+
     /// Keeps `work` out of the windows around it, or else marks those windows as `overlapped`.
     fn exclude(self: Arc<Self>, _work: OtherWork<'_>) {}
 

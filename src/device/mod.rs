@@ -153,6 +153,11 @@ impl Set {
         self.collector(purpose).map(drop)
     }
 
+    /// The same. If another set has the hardware, the change goes on in the background.
+    pub fn get_ready(&self, purpose: Purpose) -> Result<()> {
+        self.collector(purpose).map(|collector| collector.get_ready())
+    }
+
     fn collector(&self, purpose: Purpose) -> Result<Arc<dyn Collector>> {
         let usable = || self.if_open().filter(|collector| collector.state() != State::Broken);
         if let Some(collector) = usable() {

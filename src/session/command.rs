@@ -96,7 +96,7 @@ pub trait Repeatable {
     fn replica(&self) -> Result<Box<dyn Replica>>;
 }
 
-/// A launch whose results go nowhere.
+/// A launch whose results go nowhere. Once it has been dropped, the device does no more work for it.
 pub trait Replica {
     /// Gives its memory the contents of the program's, and gives the stamp of its next run.
     fn reset(&mut self) -> Result<Box<dyn Stamp>>;

@@ -12,6 +12,7 @@ use crate::model::error::{Error, Result};
 use crate::sys::sync::lock;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
@@ -30,6 +31,8 @@ pub struct Repeater {
     variants: Mutex<Variants>,
     /// Held while a launch is repeated. Other commands wait for it before they are enqueued.
     running: Mutex<()>,
+    /// Changing passes is slow, so each round starts with the pass that the last one ended with.
+    runs_backwards: AtomicBool,
 }
 
 #[derive(Default)]
@@ -65,7 +68,7 @@ pub struct Turn<'a> {
 
 impl Repeater {
     pub fn new(which: Repeat) -> Self {
-        Self { which, variants: Mutex::default(), running: Mutex::default() }
+        Self { which, variants: Mutex::default(), running: Mutex::default(), runs_backwards: false.into() }
     }
 
     /// Returns once no launch is being repeated.
@@ -133,7 +136,7 @@ impl Repeater {
         let _running = lock(&self.running);
         // Another thread may have enqueued something until now.
         let is_alone = was_quiet && launch.await_work_ahead(may_wait) == Ok(true);
-        let results = match launch.replica().and_then(|mut replica| run_round(passes, &mut *replica)) {
+        let results = match launch.replica().and_then(|mut replica| self.run(passes, &mut *replica)) {
             Ok(results) => results,
             Err(obstacle) => return self.spread(key, passes, obstacle, is_alone),
         };
@@ -150,6 +153,16 @@ impl Repeater {
             Err(reason) => vec![Reading::lost(reason); passes.counter_count()],
         };
         Ok(Turn { correction: Some(with_readings(readings)), ..Turn::default() })
+    }
+
+    /// Each pass's result. It fails if the replica cannot run.
+    fn run(&self, passes: &Passes, replica: &mut dyn Replica) -> Result<Vec<Result<Measurement>>> {
+        let (sets, run) = (passes.sets().iter(), |set: &Arc<Set>| run_pass(set, replica));
+        if self.runs_backwards.fetch_xor(true, Ordering::Relaxed) {
+            Ok(sets.rev().map(run).collect::<Result<Vec<_>>>()?.into_iter().rev().collect())
+        } else {
+            sets.map(run).collect()
+        }
     }
 
     /// Has the program's own launch count its variant's next pass. `obstacle` says why it was not repeated.
@@ -191,19 +204,12 @@ impl Repeater {
     }
 }
 
-/// Each pass's result. It fails if the replica cannot run.
-///
-/// Starting with the pass that the last round ended with would save a change of pass. But a window that opens so soon
-/// gets DRAM writes that are not the kernel's, probably from NVIDIA's driver zeroing the last round's freed copies.
-fn run_round(passes: &Passes, replica: &mut dyn Replica) -> Result<Vec<Result<Measurement>>> {
-    passes.sets().iter().map(|set| run_pass(set, replica)).collect()
-}
-
 /// The outer error is the replica's, and the inner one the counters'.
 fn run_pass(set: &Set, replica: &mut dyn Replica) -> Result<Result<Measurement>> {
     /// A result is there once the set has been flushed, unless its back end has hung.
     const PATIENCE: Duration = Duration::from_secs(5);
-    if let Err(reason) = set.open(Purpose::Launches) {
+    // The pass changes while the copies are refreshed.
+    if let Err(reason) = set.get_ready(Purpose::Launches) {
         return Ok(Err(reason));
     }
     let (sender, receiver) = mpsc::channel();

@@ -258,6 +258,14 @@ impl Collector for GpuCollector {
         Ok(Arc::new(BracketWindow { collector: self, bracket }))
     }
 
+    fn get_ready(&self) {
+        if self.engine.origin.is_here() {
+            // A failure is left for the window to report.
+            let request = Request::Prepare(Arc::clone(&self.plan), mpsc::channel().0);
+            let _ = self.engine.post(lock(&self.engine.inbox), request);
+        }
+    }
+
     fn exclude(self: Arc<Self>, work: OtherWork<'_>) {
         let (position, is_kernel) = match work {
             OtherWork::Kernel(position) => (position, true),

@@ -62,6 +62,8 @@ pub struct Quirks {
     pub refuses_late: bool,
     /// It also stamps such a command as queued only then, and not in its enqueue call.
     pub stamps_queued_late: bool,
+    /// NVIDIA zeroes freed memory in the background, beside whatever runs next.
+    pub zeroes_freed_memory: bool,
     /// AMD's runtime dispatches its kernels through the HSA runtime, where they can be counted better.
     pub runs_on_hsa: bool,
 }
@@ -124,6 +126,7 @@ impl Quirks {
             stamps_unasked: false,
             refuses_late: device.vendor_id()? == NVIDIA,
             stamps_queued_late: device.vendor_id()? == NVIDIA,
+            zeroes_freed_memory: device.vendor_id()? == NVIDIA,
             runs_on_hsa: device.runs_on_hsa()?,
         };
         Ok(match platform.as_str() {

@@ -88,7 +88,12 @@ impl Repeatable for PendingLaunch<'_> {
         let arguments = arguments::of(self.kernel.key());
         // SAFETY: these are the launch's own arguments, and its code has said which are memory.
         let replica = unsafe {
-            OnCopies::new((self.runtime, queue), (own, (self.grid)()), (&arguments, &is_memory), most_bytes)
+            OnCopies::new(
+                (self.runtime, queue),
+                (own, (self.grid)()),
+                (&arguments, &is_memory),
+                (most_bytes, &self.facts.quirks),
+            )
         };
         Ok(Box::new(replica?))
     }

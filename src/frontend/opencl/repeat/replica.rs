@@ -3,10 +3,12 @@
 use super::arguments::{Argument, Arguments};
 use crate::backend;
 use crate::frontend::opencl::event_views::{EventSlot, Stamp};
+use crate::frontend::opencl::quirks::Quirks;
 use crate::model::error::{Error, Result};
 use crate::session::Replica;
 use crate::sys::opencl::{Buffer, Code, Grid, OwnKernel, OwnedQueue, Runtime};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 const SHARES_MEMORY: &str = "it uses shared virtual memory";
 
@@ -37,6 +39,24 @@ impl Copies {
     }
 }
 
+/// When dropped, waits for the driver to zero the copies that were freed. That work would slow the program's launch,
+/// and count among the next round's DRAM writes.
+struct Zeroing {
+    bytes: u64,
+    /// The least time that refreshing the copies took. With none, they never got any memory.
+    refresh: Option<Duration>,
+}
+
+impl Drop for Zeroing {
+    fn drop(&mut self) {
+        /// An H100's pace. Nothing tells when it is done, so one refresh is added for cards with slower memory.
+        const BYTES_PER_NS: u64 = 430;
+        if let Some(refresh) = self.refresh {
+            std::thread::sleep(Duration::from_nanos(self.bytes / BYTES_PER_NS) + refresh);
+        }
+    }
+}
+
 /// Our own kernel, queue and copies.
 pub struct OnCopies {
     kernel: OwnKernel,
@@ -44,6 +64,8 @@ pub struct OnCopies {
     copies: Copies,
     queue: OwnedQueue,
     slot: Option<EventSlot>,
+    /// Last, so that it is dropped after all that holds the copies.
+    zeroing: Option<Zeroing>,
 }
 
 impl OnCopies {
@@ -55,7 +77,7 @@ impl OnCopies {
         (runtime, queue): (Runtime, OwnedQueue),
         (kernel, grid): (OwnKernel, Grid),
         (arguments, is_memory): (&Arguments, &[bool]),
-        most_bytes: u64,
+        (most_bytes, quirks): (u64, &Quirks),
     ) -> Result<Self> {
         let mut copies = Copies { pairs: Vec::new(), bytes_left: most_bytes };
         if arguments.has_indirect_pointers {
@@ -81,17 +103,22 @@ impl OnCopies {
             };
             outcome.map_err(failed)?;
         }
-        Ok(Self { kernel, grid, copies, queue, slot: None })
+        let bytes = most_bytes - copies.bytes_left;
+        let zeroing = quirks.zeroes_freed_memory.then(|| Zeroing { bytes, refresh: None });
+        Ok(Self { kernel, grid, copies, queue, slot: None, zeroing })
     }
 }
 
 impl Replica for OnCopies {
     fn reset(&mut self) -> Result<Box<dyn backend::Stamp>> {
-        let queue = self.queue.get();
+        let (queue, began) = (self.queue.get(), Instant::now());
         let mut roots = self.copies.pairs.iter().filter(|(.., is_root)| *is_root);
         let enqueued = roots.try_for_each(|(original, copy, _)| original.copy_to(copy, queue));
         // Even after a failure: the program's launch must not overtake a copy.
         enqueued.and(queue.finish()).map_err(failed)?;
+        if let Some(Zeroing { refresh, .. }) = &mut self.zeroing {
+            *refresh = Some(began.elapsed().min(refresh.unwrap_or(Duration::MAX)));
+        }
         Ok(Box::new(Stamp::new(Arc::clone(self.slot.insert(EventSlot::default())))))
     }
 
