@@ -138,8 +138,14 @@ impl Hardware {
             Resting::Armed(_) | Resting::Free => None,
         };
         let totals = Totals::new(plan, self.device_index)?;
-        let take = || TriggeredSampler::take(plan.chip.cupti.nvpw()?, self.device_index, BUFFER_BYTES);
-        Ok(Box::new(TriggeredRun::start(plan, totals, kept.map_or_else(take, Ok)?)?))
+        Ok(Box::new(match kept {
+            Some(sampler) => TriggeredRun::start(plan, totals, sampler)?,
+            None => {
+                let sampler =
+                    TriggeredSampler::take(plan.chip.cupti.nvpw()?, self.device_index, BUFFER_BYTES)?;
+                TriggeredRun::start(plan, totals, sampler)?.proven()?
+            }
+        }))
     }
 
     fn stop(&mut self, reason: &Error) {

@@ -85,12 +85,12 @@ pub struct TriggeredRun {
 }
 
 impl TriggeredRun {
-    /// Starts sampling, and returns once a first sample has come.
+    /// Starts sampling. The first trigger will end a sample that no window uses.
     pub fn start(plan: &Arc<Plan>, totals: Totals, mut sampler: TriggeredSampler) -> Result<Self> {
         let pass = if let Method::Triggered { pass, .. } = plan.method { pass } else { 0 };
         sampler.start(&plan.configuration, pass)?;
         log::debug!("sampling by triggers, in pass {} of {}", pass + 1, plan.passes());
-        let mut run = Self {
+        Ok(Self {
             plan: Arc::clone(plan),
             image: totals.blanks().samples.try_clone()?,
             sampler,
@@ -99,14 +99,18 @@ impl TriggeredRun {
             triggered: 0,
             taken: 0,
             taken_until: 0,
-            decoded_ns: 0,
+            decoded_ns: monotonic_ns(),
             awaited_since_ns: None,
             quiet_since_ns: None,
             windows: Vec::new(),
             failure: None,
-        };
-        run.try_trigger()?;
-        run.await_samples().map(|()| run)
+        })
+    }
+
+    /// Returns once a first sample has come, which shows that the sampler works.
+    pub fn proven(mut self) -> Result<Self> {
+        self.try_trigger()?;
+        self.await_samples().map(|()| self)
     }
 
     fn trigger(&mut self) {
