@@ -23,6 +23,15 @@ CASE(copy) {
     CHECK_OK(clFinish(rig.queue));
 }
 
+/* copy_alone BYTES LAUNCHES: the same with no transfers. */
+CASE(copy_alone) {
+    rig rig = open_rig(CL_DEVICE_TYPE_GPU, 0);
+    workload copy = new_copy(&rig, (size_t)case_argument(0, 1 << 30));
+    for (long launch = 0; launch < case_argument(1, 3); launch++)
+        enqueue(rig.queue, &copy);
+    CHECK_OK(clFinish(rig.queue));
+}
+
 /* stream LAUNCHES GROUPS ROUNDS QUEUES STAMPS: after 8 launches to warm up, launches back to back.
  * With STAMPS each asks for its profiling event, which is the least that any profiler must do. */
 CASE(stream) {

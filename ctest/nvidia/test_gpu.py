@@ -38,11 +38,22 @@ def test_held_transfers_are_shown_when_they_ran() -> None:
     check_transfers_between_launches("nvidia", GIB)
 
 
-def test_a_repeated_copy_reads_its_size_and_none_of_what_came_before() -> None:
+def check_repeated_copies(case: str, size: int, count: int) -> None:
     counters = "dram__bytes_read.sum,dram__bytes_write.sum,smsp__thread_inst_executed.sum"
-    table = launches("--repeat-launches", "-e", counters, "--", PROGRAM, "copy", GIB, 60)
+    table = launches("--repeat-launches", "-e", counters, "--", PROGRAM, case, size, count)
     for counter, tolerance in [("dram__bytes_read.sum", 0.01), ("dram__bytes_write.sum", 0.05)]:
-        assert list(map(int, column(table, counter))) == pytest.approx(60 * [GIB], rel=tolerance)
+        assert list(map(int, column(table, counter))) == pytest.approx(count * [size], rel=tolerance)
+
+
+def test_a_repeated_copy_reads_its_size_and_none_of_what_came_before() -> None:
+    check_repeated_copies("copy", GIB, 60)
+
+
+def test_buffers_of_over_4_gib_are_repeated_too() -> None:
+    query = ["--query-gpu=memory.total", "--format=csv,noheader,nounits"]
+    if min(map(int, run(need("nvidia-smi"), *query, runtime="nvidia").stdout.split())) < 32 << 10:
+        pytest.skip("this needs a GPU with 32 GiB")
+    check_repeated_copies("copy_alone", 4 * GIB + GIB // 2, 8)
 
 
 def test_back_to_back_launches_are_each_exact() -> None:

@@ -63,12 +63,21 @@ impl Buffer {
     /// Enqueues a copy of all of it to its `twin`.
     pub fn copy_to(&self, twin: &Self, queue: Queue) -> Result<(), Code> {
         let (runtime, from, to, start) = (self.runtime, self.raw, twin.raw, [0usize; 3]);
-        let copy = match self.info::<cl_mem_object_type>(CL_MEM_TYPE, 0)? {
+        match self.info::<cl_mem_object_type>(CL_MEM_TYPE, 0)? {
             CL_MEM_OBJECT_BUFFER => {
+                /// NVIDIA's driver can hang on a fill of several GiB, so it is given no copy that large.
+                const MOST_BYTES: usize = 1 << 30;
                 let size = self.size()?;
-                // SAFETY: both objects are alive, and `enqueue` passes a valid wait list and event place.
-                queue.enqueue(WaitList::EMPTY, |count, list, event| unsafe {
-                    call!(runtime, clEnqueueCopyBuffer(queue.raw(), from, to, 0, 0, size, count, list, event))
+                (0..size).step_by(MOST_BYTES).try_for_each(|at| {
+                    let bytes = MOST_BYTES.min(size - at);
+                    // SAFETY: both objects are alive, and `enqueue` passes a valid wait list and event place.
+                    let copy = queue.enqueue(WaitList::EMPTY, |count, list, event| unsafe {
+                        call!(
+                            runtime,
+                            clEnqueueCopyBuffer(queue.raw(), from, to, at, at, bytes, count, list, event)
+                        )
+                    });
+                    copy.map(drop)
                 })
             }
             kind => {
@@ -82,15 +91,15 @@ impl Buffer {
                 };
                 let (start, region) = (start.as_ptr(), region.as_ptr());
                 // SAFETY: as above, and the origins and the region have three entries.
-                queue.enqueue(WaitList::EMPTY, |count, list, event| unsafe {
+                let copy = queue.enqueue(WaitList::EMPTY, |count, list, event| unsafe {
                     call!(
                         runtime,
                         clEnqueueCopyImage(queue.raw(), from, to, start, start, region, count, list, event)
                     )
-                })
+                });
+                copy.map(drop)
             }
-        };
-        copy.map(drop)
+        }
     }
 
     fn image_shape(&self, kind: cl_mem_object_type, parent: Option<&Self>) -> Result<cl_image_desc, Code> {
