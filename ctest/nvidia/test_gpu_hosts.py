@@ -34,7 +34,7 @@ def check_recovery(table: list[Row], launches: int, groups: int) -> None:
     # A launch beside a hole may be flagged too.
     flagged = [row for row in table if row["status"] not in ("exact", "lost")]
     assert len(flagged) < 10 and {row["value"] for row in table if row["status"] == "exact"} == {str(groups)}
-    assert values(table[-100:]) == 100 * [str(groups)]
+    assert [row for row in table[-100:] if row["value"] != str(groups)] == []
 
 
 def test_sees_its_own_errors_events_and_queues() -> None:
