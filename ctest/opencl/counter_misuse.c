@@ -52,6 +52,9 @@ static void fail_while_queued(int at_begin) {
                                           &events[0]));
     CHECK_OK(clEnqueueEndPerfCounterAMD(host.queue, 1, &counter, !at_begin, at_begin ? NULL : &doomed,
                                         &events[1]));
+    /* PoCL can finish a command twice, and abort, if it fails just as the one before it completes. */
+    if (!at_begin && platform_is(&host, "Portable"))
+        CHECK_OK(clWaitForEvents(1, &events[0]));
     CHECK_OK(clSetUserEventStatus(doomed, -1));
     clWaitForEvents(1, &events[1]);
     clFinish(host.queue);
